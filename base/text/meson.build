@@ -1,0 +1,1 @@
+text_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,3 @@
+foreach part : ['transport', 'log', 'engines']
+  subdir(part)
+endforeach

@@ -1,0 +1,2 @@
+subdir('log')
+ringbuf_dep = declare_dependency(dependencies: [shm_dep, log_dep])

@@ -1,0 +1,1 @@
+sdk_dep = declare_dependency(dependencies: ringbuf_dep)
