@@ -1,5 +1,19 @@
-agent_sources = []
+# The runtime is a library without an allocator of its own, so that another program can embed it.
+agent_sources = files('runtime/show.c')
 agent_libraries = [engines_dep, sdk_dep]
+# The program: a part that brings a command adds its file here and its name to cli/main.c.
+command_sources = files('cli/command.c', 'cli/main.c', 'cli/run.c')
+command_libraries = []
 foreach part : ['persister', 'history', 'replay']
   subdir(part)
 endforeach
+
+agent_lib = static_library('agent', agent_sources, dependencies: agent_libraries)
+agent_dep = declare_dependency(link_with: agent_lib, dependencies: agent_libraries)
+
+if get_option('b_sanitize') == 'none'
+  command_libraries += dependency('jemalloc')
+endif
+commands_lib = static_library('commands', command_sources, dependencies: [agent_dep, command_libraries],
+  c_args: '-DEDDY_VERSION_TEXT="@0@"'.format(meson.project_version()))
+program_dep = declare_dependency(link_whole: commands_lib, dependencies: [agent_dep, command_libraries])

@@ -1,0 +1,50 @@
+#include "agent/cli/command.h"
+#include "base/near.h"
+
+#include <string.h>
+
+/* In the order of `eddy --help`. */
+#define COMMANDS(X) X(run)
+
+#define DECLARE(name) extern const struct eddy_command eddy_##name##_command;
+COMMANDS(DECLARE)
+#define ADDRESS(name) &eddy_##name##_command,
+static const struct eddy_command *const commands[] = {COMMANDS(ADDRESS)};
+
+static void print_commands(FILE *out)
+{
+    fputs("usage: eddy COMMAND [OPTION...] [ARGUMENT...]\n\n", out);
+    for (size_t i = 0; i < EDDY_COUNT(commands); i++)
+        if (commands[i]->summary)
+            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n'eddy COMMAND --help' describes one. $EDDY_DIR names the namespace, and $EDDY_DATA its data folder.\n",
+          out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_commands(stderr);
+        return 2;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_commands(stdout);
+        return 0;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("eddy " EDDY_VERSION_TEXT);
+        return 0;
+    }
+    struct eddy_near near = {.wanted = argv[1]};
+    for (size_t i = 0; i < EDDY_COUNT(commands); i++) {
+        if (strcmp(commands[i]->name, argv[1]) == 0)
+            return eddy_command_main(commands[i], argc - 1, argv + 1);
+        if (commands[i]->summary)
+            eddy_near_offer(&near, commands[i]->name);
+    }
+    struct eddy_error err;
+    eddy_fail(&err, EINVAL, "there is no command '%s'", argv[1]);
+    eddy_near_help(&near, "commands", &err);
+    eddy_error_print(&err, stderr);
+    return 2;
+}
