@@ -1,0 +1,39 @@
+/* What the printers and the reader must agree on about the bytes of a text cell. */
+#ifndef EDDY_BASE_TEXT_CHARACTERS_H
+#define EDDY_BASE_TEXT_CHARACTERS_H
+
+#include "base/cell.h"
+
+#include <string.h>
+
+EDDY_INLINE bool eddy_is_digit(char c)
+{
+    return (unsigned char)(c - '0') < 10;
+}
+
+EDDY_INLINE bool eddy_is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+EDDY_INLINE eddy_span eddy_trim(eddy_span text)
+{
+    const char *at = text.data, *end = at + text.length;
+    while (at < end && eddy_is_blank(*at))
+        at++;
+    while (at < end && eddy_is_blank(end[-1]))
+        end--;
+    return (eddy_span){at, (size_t)(end - at)};
+}
+
+/* The size of the UTF-8 character that starts `text`, which is not empty; 0 if none does. */
+size_t eddy_utf8_next(eddy_span text, uint32_t *character);
+/* The number of bytes at the start of `text` that are valid UTF-8. */
+size_t eddy_utf8_prefix(eddy_span text);
+
+/* Whether a number, time or truth value spelled so is missing. */
+bool eddy_spells_null(eddy_span text);
+/* The fewer spellings that mean the same in a text column, where NA is a ticker. Quotes make them text. */
+bool eddy_spells_null_text(eddy_span text);
+
+#endif
