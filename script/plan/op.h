@@ -10,10 +10,13 @@
  * Every function here passes a NULL term on as NULL, and the first failure is kept, so a rule tests nothing between
  * its calls. */
 struct eddy_term {
-    eddy_type type;              /* of the cell; a constant vector has an array type; a list has EDDY_ANY */
+    eddy_type type;              /* of the cell, never an inline array; a constant vector has an array type */
     struct eddy_value *constant; /* or NULL */
+    eddy_cell cell;              /* of a constant scalar or vector */
+    /* Of a list, which has EDDY_ANY: [a, b], a call's several results, a pair or a tuple. The last two may be constant.
+     */
     const struct eddy_term **items;
-    size_t item_count; /* of a list: [a, b], or a call's several results */
+    size_t item_count;
 };
 
 /* One call of an operator, while its plan is made. */
@@ -43,6 +46,9 @@ struct eddy_op {
     const void *data;
     /* Set for max and min: the operator that takes over when the call has a second argument. */
     const struct eddy_op *binary;
+    /* The parameter, if any, whose constant is taken whole and is never a column or mapped over: the Y of in(), the
+     * pair of between(), the weights of mavg(). */
+    const char *whole;
 };
 
 struct eddy_node_spec {
@@ -83,6 +89,9 @@ bool eddy_const_bool(struct eddy_binding *binding, const char *name, bool absent
 int eddy_const_choice(struct eddy_binding *binding, const char *name, const char *const *choices);
 /* Fails as "mavg: NAME " and the text; `name` may be NULL. Returns NULL. */
 const struct eddy_term *eddy_bind_fail(struct eddy_binding *binding, const char *name, const char *format, ...)
+    EDDY_PRINTF(3);
+/* The same for a sound call that no plan can run, such as one that looks ahead: SQL then works on whole vectors. */
+const struct eddy_term *eddy_bind_needs_vectors(struct eddy_binding *binding, const char *name, const char *format, ...)
     EDDY_PRINTF(3);
 bool eddy_bind_failed(const struct eddy_binding *binding);
 

@@ -18,7 +18,7 @@ struct eddy_site {
 
 /* What the steps of one kernel call share. */
 struct eddy_run {
-    struct eddy_arena scratch; /* for span results; reset when the next call starts */
+    struct eddy_arena scratch; /* for span results; they last as long as their row */
     struct eddy_eval *eval;
     struct eddy_error *err;
     int status; /* a step that is declared `fallible` sets it, with `err`, and gives NULL */
@@ -60,13 +60,22 @@ struct eddy_step {
 EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, const struct eddy_site *site,
                                 const struct eddy_chunk *chunk, struct eddy_run *run)
 {
-    for (size_t row = 0; row < chunk->count; row++) {
+    /* Copies, which the compiler knows that no step changes. */
+    const struct eddy_site constants = *site;
+    const struct eddy_chunk rows = *chunk;
+    const eddy_cell *from[8];
+    eddy_cell *to[8];
+    for (size_t k = 0; k < ins; k++)
+        from[k] = rows.in[k];
+    for (size_t k = 0; k < outs; k++)
+        to[k] = rows.out[k];
+    for (size_t row = 0; row < rows.count; row++) {
         eddy_cell in[8], out[8];
         for (size_t k = 0; k < ins; k++)
-            in[k] = chunk->in[k][row];
-        step(site, chunk->states[row] + chunk->state_offset, in, out, run);
+            in[k] = from[k][row];
+        step(&constants, rows.states[row] + rows.state_offset, in, out, run);
         for (size_t k = 0; k < outs; k++)
-            chunk->out[k][row] = out[k];
+            to[k][row] = out[k];
     }
 }
 
