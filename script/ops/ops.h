@@ -10,4 +10,7 @@ extern const struct eddy_op *const eddy_stateful_ops[];
 extern const struct eddy_op *const eddy_higher_order_ops[];
 extern const struct eddy_builtin *const eddy_whole_vector_builtins[];
 
+/* What max and min are when they have a second argument. */
+extern const struct eddy_op eddy_binary_max, eddy_binary_min;
+
 #endif
