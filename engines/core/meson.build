@@ -1,1 +1,1 @@
-engine_sources += files()
+engine_sources += files('deadlines.c', 'deque.c', 'image.c', 'keymap.c', 'layout.c')

@@ -1,0 +1,100 @@
+/* An entry of state for each distinct key. Keys are numbered from 0 in order of arrival, and a removed key's number is
+ * given out again. Entries start as zeros, lie in one array, and move when a key is added. */
+#ifndef EDDY_ENGINES_CORE_KEYMAP_H
+#define EDDY_ENGINES_CORE_KEYMAP_H
+
+#include "engines/core/layout.h"
+
+#define EDDY_NO_KEY UINT32_MAX
+
+enum { EDDY_MAX_KEY_COLUMNS = 32 };
+
+/* Where a row has its key. With no columns there is one key. */
+struct eddy_key_columns {
+    size_t count;
+    struct eddy_field fields[EDDY_MAX_KEY_COLUMNS];
+};
+
+struct eddy_keymap {
+    struct eddy_layout layout; /* of an entry: the engine fills it before eddy_keymap_init */
+    struct eddy_schema schema; /* of a key's row */
+    char *entries;
+    size_t entry_size;
+    uint32_t end;   /* every key's number is below it */
+    uint32_t count; /* live keys */
+
+    /* The rest is private. */
+    uint32_t capacity;
+    char *keys;
+    size_t key_size;
+    bool *live;
+    struct eddy_buffer vacant;
+    uint32_t *by_symbol; /* for a lone SYMBOL column: the key of each id, in place of the hash table */
+    size_t symbol_count;
+    struct eddy_key_slot *slots;
+    size_t slot_mask;
+};
+
+/* Keys have the types of these columns. Columns that look one up may be other integers where these are LONG, and
+ * SYMBOL where these are STRING. */
+void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns);
+void eddy_keymap_free(struct eddy_keymap *map);
+
+uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row,
+                            bool adds);
+
+static inline uint32_t eddy_keymap_known_symbol(const struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                                                const void *row)
+{
+    if (map->symbol_count == 0)
+        return EDDY_NO_KEY;
+    eddy_symbol id = *(const eddy_symbol *)((const char *)row + columns->fields[0].offset);
+    return id < map->symbol_count ? map->by_symbol[id] : EDDY_NO_KEY;
+}
+
+/* The row's key, or EDDY_NO_KEY. */
+static inline uint32_t eddy_keymap_find(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                                        const void *row)
+{
+    uint32_t key = eddy_keymap_known_symbol(map, columns, row);
+    return key != EDDY_NO_KEY ? key : eddy_keymap_search(map, columns, row, false);
+}
+
+/* The row's key, added if it is new. */
+static inline uint32_t eddy_keymap_add(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row)
+{
+    uint32_t key = eddy_keymap_known_symbol(map, columns, row);
+    return __builtin_expect(key != EDDY_NO_KEY, 1) ? key : eddy_keymap_search(map, columns, row, true);
+}
+
+/* eddy_keymap_add for each row, and starts fetching their entries. */
+void eddy_keymap_add_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns, const struct eddy_rows *rows,
+                          uint32_t *keys);
+
+static inline char *eddy_keymap_entry(const struct eddy_keymap *map, uint32_t key)
+{
+    return map->entries + key * map->entry_size;
+}
+
+/* The key's cells, as a row of `schema`. */
+static inline char *eddy_keymap_key(const struct eddy_keymap *map, uint32_t key)
+{
+    return map->keys + key * map->key_size;
+}
+
+static inline bool eddy_keymap_is_live(const struct eddy_keymap *map, uint32_t key)
+{
+    return key < map->end && map->live[key];
+}
+
+/* Releases the entry. No other entry moves. */
+void eddy_keymap_remove(struct eddy_keymap *map, uint32_t key);
+/* Removes every key; numbering starts from 0 again. */
+void eddy_keymap_clear(struct eddy_keymap *map);
+
+size_t eddy_keymap_memory(const struct eddy_keymap *map);
+void eddy_keymap_save(const struct eddy_keymap *map, struct eddy_buffer *out);
+/* Keys get the numbers that they had. */
+void eddy_keymap_load(struct eddy_keymap *map, struct eddy_image *image);
+
+#endif
