@@ -1,1 +1,1 @@
-sdk_dep = declare_dependency(dependencies: ringbuf_dep)
+sdk_dep = declare_dependency(dependencies: ringbuf_dep, include_directories: 'include')
