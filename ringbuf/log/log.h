@@ -128,6 +128,8 @@ int eddy_log_append(struct eddy_log_writer *writer, const struct eddy_rows *rows
                     struct eddy_error *err);
 /* Waits until all that was appended is written, and with `sync` until it is durable. */
 int eddy_log_flush(struct eddy_log_writer *writer, bool sync, struct eddy_error *err);
+/* Starts writing all that was appended, once the write before has ended. Not for an atomic log. */
+int eddy_log_flush_soon(struct eddy_log_writer *writer, struct eddy_error *err);
 /* Takes note of a background sync that has ended, and starts one for what is written, unless one is running. */
 int eddy_log_sync_soon(struct eddy_log_writer *writer, struct eddy_error *err);
 /* Deletes the full files last written before `before` (seconds of the wall clock) whose rows all lie below `keep` and
