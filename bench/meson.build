@@ -1,3 +1,3 @@
-foreach part : ['transport', 'log', 'engines']
+foreach part : ['transport', 'log', 'engines', 'language', 'window', 'cross']
   subdir(part)
 endforeach

@@ -1,6 +1,6 @@
 /* What a kind of engine implements, and what the core does for it.
- * An engine is a deterministic state machine. The core checks the common parameters, holds the engine for each batch,
- * reads the clock, ends the outputs' batches, and saves, loads and frees the state that the engine says it keeps. */
+ * An engine is a deterministic state machine. The core checks the common parameters, reads the clock,
+ * ends the outputs' batches, and saves, loads and frees the state that the engine says it keeps. */
 #ifndef EDDY_ENGINES_CORE_ENGINE_H
 #define EDDY_ENGINES_CORE_ENGINE_H
 
@@ -8,8 +8,6 @@
 #include "engines/core/engines.h"
 #include "engines/core/keymap.h"
 #include "script/compile/kernel.h"
-
-#include <pthread.h>
 
 /* The most rows that `push` gets at once, so that it can keep their keys on its stack. */
 enum { EDDY_ENGINE_CHUNK = 256 };
@@ -66,15 +64,12 @@ struct eddy_engine {
     size_t batch_rows;          /* pushed before this call in this batch */
 
     /* The rest is the core's. */
-    _Atomic(const void *) holder;
-    unsigned holds;
-    atomic_uint wanted;
+    struct eddy_value *value;
     bool busy, dropped, muted, in_batch;
     size_t batch_port;
     _Atomic int64_t deadline;
     struct eddy_engine_counts counts;
     struct eddy_buffer outputs, kernels, kept;
-    pthread_mutex_t lock;
     struct eddy_runtime *runtime;
     struct eddy_engine_host *host;
     struct eddy_rejects *rejects;
@@ -94,7 +89,7 @@ struct eddy_value *eddy_engine_create(struct eddy_call *call);
 struct eddy_value *eddy_arg_engine(struct eddy_call *call, const char *name);
 /* The table that feeds one port. */
 struct eddy_value *eddy_engine_side(struct eddy_value *engine, size_t port);
-/* Runs `work` as a batch is run: held, with the clock read and the outputs ended. */
+/* Runs `work` as a batch is run: with the clock read and the outputs ended. */
 int eddy_engine_run(struct eddy_engine *engine, int (*work)(struct eddy_engine *engine, struct eddy_error *err),
                     struct eddy_error *err);
 

@@ -14,7 +14,7 @@ struct eddy_time {
 
 struct eddy_engine;
 
-/* Any member may be NULL. They are called with the engine held, on the thread that runs it. */
+/* Any member may be NULL. */
 struct eddy_engine_host {
     /* Read once for a batch or a timer, and only for engines that use it. By default the runtime's and the monotonic
      * clock. Given the same rows and readings, an engine writes the same output. */
@@ -26,9 +26,19 @@ struct eddy_engine_host {
                                        const struct eddy_schema *schema, struct eddy_error *err);
     /* A metric failed on a row, which went to the rejects. */
     void (*row_failed)(struct eddy_engine_host *host, struct eddy_engine *engine, const struct eddy_error *err);
-    /* Called with the name just before an engine opens its outputs, and with the engine once it is ready for rows. */
-    void (*creating)(struct eddy_engine_host *host, const char *name);
+    /* The engine is ready for rows; and it has been dropped. */
     int (*created)(struct eddy_engine_host *host, struct eddy_engine *engine, struct eddy_error *err);
+    void (*dropped)(struct eddy_engine_host *host, struct eddy_engine *engine);
+    /* Opens a sink to one of its outputs or to its rejects. By default eddy_table_sink. */
+    struct eddy_sink *(*open_output)(struct eddy_engine_host *host, struct eddy_engine *engine,
+                                     struct eddy_value *table, struct eddy_error *err);
+    /* Engines take no locks: these keep a script or a job from meeting the thread that runs one. Every sink that
+     * eddy_table_sink gives for an engine passes through `guard_input`, which takes it. Every other built-in that
+     * touches an engine (flush, warm-up, appendMsg, select, status) does so between `hold` and `release`. */
+    struct eddy_sink *(*guard_input)(struct eddy_engine_host *host, struct eddy_engine *engine, size_t port,
+                                     struct eddy_sink *input);
+    void (*hold)(struct eddy_engine_host *host, struct eddy_engine *engine);
+    void (*release)(struct eddy_engine_host *host, struct eddy_engine *engine);
 };
 
 struct eddy_engines;
@@ -41,17 +51,16 @@ struct eddy_value *eddy_engines_list(struct eddy_engines *engines);
 /* The engine of that name; fails with a near name. */
 struct eddy_value *eddy_engines_find(struct eddy_engines *engines, const char *name, struct eddy_error *err);
 
-/* The engine that a value is, or is a join's side of; else NULL. Borrowed. Rows go in through eddy_table_sink. */
-struct eddy_engine *eddy_engine_of(const struct eddy_value *value);
+/* The engine that a value is, or is a join's side of; else NULL. Borrowed. `port` may be NULL. */
+struct eddy_engine *eddy_engine_of(const struct eddy_value *value, size_t *port);
+/* The value that keeps it alive. Borrowed. */
+struct eddy_value *eddy_engine_value(const struct eddy_engine *engine);
 const char *eddy_engine_name(const struct eddy_engine *engine);
 /* The table, engine or function that is its output `index`; NULL past the last. Borrowed. */
 struct eddy_value *eddy_engine_target(const struct eddy_engine *engine, size_t index);
-
-/* An engine is held by one thread from a batch's first row to its end. A thread that holds it for longer, as one that
- * spins may, takes no lock for its batches; it lets go once the engine is wanted. Holds nest. */
-void eddy_engine_hold(struct eddy_engine *engine);
-void eddy_engine_release(struct eddy_engine *engine);
-bool eddy_engine_is_wanted(const struct eddy_engine *engine);
+/* An unguarded sink into one port, for the thread that runs the engine. The rest of this file is for that thread too.
+ */
+struct eddy_sink *eddy_engine_input(struct eddy_engine *engine, size_t port, struct eddy_error *err);
 
 /* The steady time at which to call eddy_engine_fire, or EDDY_NEVER. Any thread may ask. */
 int64_t eddy_engine_deadline(const struct eddy_engine *engine);
@@ -70,9 +79,9 @@ struct eddy_engine_counts {
     uint64_t memory;       /* bytes */
 };
 
-/* Holds the engine and visits every key, so it is for status, not for each batch. */
+/* It visits every key, so it is for status, not for each batch. */
 void eddy_engine_count(struct eddy_engine *engine, struct eddy_engine_counts *counts);
-/* Empty if nothing has failed. Read it with the engine held. */
+/* Empty if nothing has failed. */
 const char *eddy_engine_last_error(const struct eddy_engine *engine);
 /* Appends what it is and its plans, for a person to read. */
 void eddy_engine_explain(const struct eddy_engine *engine, struct eddy_buffer *out);
