@@ -14,6 +14,7 @@ enum {
     EDDY_MAX_CLIENT_NAME = 159,
     EDDY_MAX_PUBLISHERS = 256,
     EDDY_MAX_SUBSCRIBERS = 256,
+    EDDY_MAX_PRODUCERS = 1024,
     EDDY_MAX_KEYS = 16,
     EDDY_MAX_PRODUCER = INT32_MAX,
 };
@@ -94,9 +95,17 @@ int eddy_ring_configure(struct eddy_ring *ring, const struct eddy_ring_settings 
 uint64_t eddy_ring_head(const struct eddy_ring *ring);
 /* The oldest row in memory. */
 uint64_t eddy_ring_horizon(const struct eddy_ring *ring);
+
+/* These need a table that is attached for writing, as does eddy_ring_configure. */
+
 /* Waits until the rows below `offset` are in the log, or with `durable` are synced. EINVAL if there is no such log;
  * EAGAIN, with the persister's trouble if any, after `timeout` ns. */
 int eddy_ring_sync(struct eddy_ring *ring, uint64_t offset, bool durable, int64_t timeout, struct eddy_error *err);
+/* How many rows writers with this producer have appended since the ring was made, those that a keyed table discarded
+ * included. Exact whenever they were killed. Producer 0 is not counted. */
+uint64_t eddy_ring_produced(const struct eddy_ring *ring, uint32_t producer);
+/* Takes that count back to 0, which frees its place among the table's EDDY_MAX_PRODUCERS. */
+void eddy_ring_forget_producer(struct eddy_ring *ring, uint32_t producer);
 /* Ends the stream: readers that have read every row get ENODATA. Opening a writer takes the end back. */
 void eddy_ring_end(struct eddy_ring *ring);
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/symbols.h"
+#include "shm/presence.h"
 #include "shm/wait.h"
 
 struct eddy_namespace;
@@ -20,9 +21,20 @@ void eddy_namespace_close(struct eddy_namespace *space);
 /* Both are absolute. */
 const char *eddy_namespace_path(const struct eddy_namespace *space);
 const char *eddy_namespace_data(const struct eddy_namespace *space);
-/* The directory, for the *at calls. Names that start with a dot, or end in ".rows" or ".cursors", are taken. */
+/* The directory, for the *at calls. The names "symbols", "*.rows", "*.cursors" and "*.dropped" are taken. */
 int eddy_namespace_fd(const struct eddy_namespace *space);
 struct eddy_symbols *eddy_namespace_symbols(const struct eddy_namespace *space);
+/* Random: it tells this dictionary from one that was deleted. */
+uint64_t eddy_namespace_id(const struct eddy_namespace *space);
+
+/* Waits until nobody else is making, changing or removing what has this name. Closing `lock` lets the next one in. */
+int eddy_namespace_lock(const struct eddy_namespace *space, const char *name, struct eddy_presence *lock,
+                        struct eddy_error *err);
+/* Marks `name` as in use until `mark` is closed, in a way that survives the deletion of the whole namespace: by a lock
+ * on the directory above it. Where that cannot be read, nothing is marked. */
+void eddy_namespace_mark_in_use(const struct eddy_namespace *space, const char *name, struct eddy_presence *mark);
+bool eddy_namespace_is_in_use(const struct eddy_namespace *space, const char *name);
+
 /* Raised when a table is made with a log or given one. It is the persister's to clear, before it lists the tables.
  * NULL for a user who may only read the namespace. */
 eddy_interrupt *eddy_namespace_news(const struct eddy_namespace *space);

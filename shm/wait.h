@@ -49,7 +49,10 @@ struct eddy_armed eddy_bell_arm(eddy_bell *bell);
 /* Fences, and wakes the sleepers if there are any. */
 void eddy_bell_ring(eddy_bell *bell);
 
-/* Sleeps until one of the words is woken or differs from its value, or `deadline` comes. May return early. */
+enum { EDDY_MOST_WATCHED = 128 };
+
+/* Sleeps until one of the words is woken or differs from its value, or `deadline` comes. May return early. Of more than
+ * EDDY_MOST_WATCHED words it reads only the first, and returns within a millisecond. */
 void eddy_sleep_on(const struct eddy_armed *words, size_t count, int64_t deadline);
 
 /* A flag with which one thread ends another's wait. The waiter clears it before it looks for work. */
