@@ -1,5 +1,6 @@
 #include "ringbuf/log/folder.h"
 
+#include "base/clock.h"
 #include "ringbuf/log/log.h"
 
 #include <dirent.h>
@@ -290,7 +291,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 int eddy_log_remove(const char *path, struct eddy_error *err)
 {
     char aside[PATH_MAX];
-    snprintf(aside, sizeof aside, "%s.removed-%d", path, gettid());
+    const char *slash = strrchr(path, '/');
+    snprintf(aside, sizeof aside, "%.*s.removed-%d-%" PRId64, slash ? (int)(slash + 1 - path) : 0, path, gettid(),
+             eddy_monotonic_ns());
     int status = rename(path, aside);
     /* A writer that has not noticed yet may add a file meanwhile. */
     if (status == 0)

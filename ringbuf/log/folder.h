@@ -68,6 +68,7 @@ enum { EDDY_LOG_SCRATCH = 1, EDDY_LOG_ATOMIC = 2, EDDY_LOG_UNBORN = 4 /* the log
 
 struct eddy_log_state {
     uint64_t written, durable, epoch, flags;
+    uint64_t cut_bytes; /* that recovery removed, for the next writer to report */
 };
 
 int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct eddy_log_state *state,

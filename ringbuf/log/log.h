@@ -29,6 +29,9 @@ struct eddy_log_info {
 /* -ENOENT if there is no log at `path`. */
 int eddy_log_describe(const char *path, struct eddy_log_info *info, struct eddy_error *err);
 void eddy_log_info_free(struct eddy_log_info *info);
+/* For a log whose ring is gone, and rows with it, before anything is read: cuts a torn tail and a half-written batch,
+ * keeps all that was synced, and begins a new epoch. -EBUSY while it has a writer. */
+int eddy_log_recover(const char *path, struct eddy_error *err);
 /* Removes the log with its cursors, in one step as others see it. -ENOENT if there is none. */
 int eddy_log_remove(const char *path, struct eddy_error *err);
 
@@ -100,17 +103,17 @@ struct eddy_log_options {
     uint64_t first_offset;            /* of a new log */
     uint64_t segment_bytes;           /* a file is full at this size; 64 MiB if 0 */
     bool uncompressed;
-    bool scratch;  /* never synced */
-    bool atomic;   /* a flush ends the one open batch, and only then does a row, or a new log, come to exist */
-    bool restored; /* the ring is gone, and rows with it: cut a half-written batch and begin a new epoch */
-    bool wait;     /* for another writer to let go, rather than fail with EBUSY */
+    bool scratch; /* never synced */
+    bool atomic;  /* a flush ends the one open batch, and only then does a row, or a new log, come to exist */
+    bool wait;    /* for another writer to let go, rather than fail with EBUSY */
 };
 
 struct eddy_log_progress {
+    uint64_t oldest;
     uint64_t appended;  /* the offset of the next row */
     uint64_t written;   /* readers see the rows below this, and they survive the writer's death */
     uint64_t durable;   /* these survive a power loss */
-    uint64_t cut_bytes; /* of a torn tail that opening removed */
+    uint64_t cut_bytes; /* of a torn tail, cut since the last writer opened */
     int plain_writes;   /* why io_uring is not in use, as an errno; else 0 */
 };
 
@@ -135,6 +138,8 @@ int eddy_log_sync_soon(struct eddy_log_writer *writer, struct eddy_error *err);
 /* Deletes the full files last written before `before` (seconds of the wall clock) whose rows all lie below `keep` and
  * below every cursor. */
 int eddy_log_trim(struct eddy_log_writer *writer, int64_t before, uint64_t keep, struct eddy_error *err);
+/* Goes on at a later offset. Readers are told of damage at the rows in between. */
+int eddy_log_skip(struct eddy_log_writer *writer, uint64_t offset, struct eddy_error *err);
 /* Lets other writers in, after a flush, until eddy_log_resume has waited for them and caught up. */
 void eddy_log_pause(struct eddy_log_writer *writer);
 int eddy_log_resume(struct eddy_log_writer *writer, struct eddy_error *err);

@@ -88,6 +88,7 @@ int eddy_log_tail_trim(struct eddy_log_tail *tail, int64_t before, uint64_t keep
             file.st_mtime >= before)
             break;
         status = delete_segment(&tail->folder, firsts[i], err);
+        tail->oldest = firsts[i + (status >= 0)];
     }
     free(listed.data);
     return status;
@@ -159,7 +160,7 @@ static int cut_tail(struct eddy_log_tail *tail, const struct eddy_log_options *o
     for (uint64_t from = tail->state.durable, found = 0; !found;) {
         eddy_log_segment_seek(segment, MAX(from, 1) - 1);
         from = segment->next.offset;
-        int status = find_end(tail, options->atomic || options->restored, limit, file.st_size, err);
+        int status = find_end(tail, options->atomic || tail->restoring, limit, file.st_size, err);
         EDDY_TRY(status);
         found = status;
     }
@@ -211,7 +212,8 @@ static int open_state(struct eddy_log_tail *tail, struct eddy_error *err)
 static int create(struct eddy_log_tail *tail, const struct eddy_log_options *options, struct eddy_error *err)
 {
     uint64_t first = MAX(options->first_offset, tail->state.flags & EDDY_LOG_UNBORN ? 0 : tail->state.written);
-    tail->state = (struct eddy_log_state){first, first, tail->state.epoch, EDDY_LOG_UNBORN};
+    tail->state = (struct eddy_log_state){first, first, tail->state.epoch, EDDY_LOG_UNBORN, 0};
+    tail->oldest = first;
     EDDY_TRY(eddy_log_state_write(&tail->folder, tail->state_fd, &tail->state, err));
     return eddy_log_tail_add_segment(tail, first, options, err);
 }
@@ -226,7 +228,7 @@ static int recover(struct eddy_log_tail *tail, uint64_t last, bool state_known, 
                          options->atomic ? "stream" : "stored");
     EDDY_TRY(cut_tail(tail, options, options->atomic && state_known ? tail->state.written : UINT64_MAX, err));
     uint64_t end = tail->segment.next.offset;
-    if (options->restored || !state_known || end < tail->state.written)
+    if (tail->restoring || !state_known || end < tail->state.written)
         EDDY_TRY(begin_epoch(tail, end, !options->scratch, err));
     return end != tail->state.durable;
 }
@@ -238,6 +240,7 @@ static int settle(struct eddy_log_tail *tail, const struct eddy_log_options *opt
     struct eddy_log_bytes firsts = {0};
     ssize_t count = eddy_log_segments(&tail->folder, &firsts, err);
     uint64_t last = count > 0 ? ((const uint64_t *)firsts.data)[count - 1] : 0;
+    tail->oldest = count > 0 ? *(const uint64_t *)firsts.data : 0;
     free(firsts.data);
     EDDY_TRY((int)count);
     int unsynced = count > 0 ? recover(tail, last, state_known, options, err) : create(tail, options, err);
@@ -246,6 +249,8 @@ static int settle(struct eddy_log_tail *tail, const struct eddy_log_options *opt
     bool raised = tail->state.flags & EDDY_LOG_SCRATCH && !options->scratch;
     if (raised ? syncfs(tail->folder.fd) < 0 : unsynced && !options->scratch && fdatasync(tail->segment.fd) < 0)
         return eddy_log_tail_fail(tail, errno, "sync", err);
+    tail->cut_bytes += tail->state.cut_bytes;
+    tail->state.cut_bytes = tail->restoring ? tail->cut_bytes : 0;
     tail->state.written = tail->state.durable = tail->segment.next.offset;
     tail->state.flags = options->atomic ? EDDY_LOG_ATOMIC | (tail->state.flags & EDDY_LOG_UNBORN) : 0;
     tail->state.flags |= options->scratch ? EDDY_LOG_SCRATCH : 0;
@@ -256,16 +261,35 @@ static int settle(struct eddy_log_tail *tail, const struct eddy_log_options *opt
     return 0;
 }
 
+static int open_tail(struct eddy_log_tail *tail, const char *path, const struct eddy_log_options *options,
+                     struct eddy_error *err)
+{
+    while (!tail->locked) {
+        eddy_log_folder_close(&tail->folder);
+        EDDY_TRY(eddy_log_folder_open(&tail->folder, path, !tail->restoring, err));
+        EDDY_TRY(lock(tail, options->wait, err));
+    }
+    return settle(tail, options, err);
+}
+
 int eddy_log_tail_open(struct eddy_log_tail *tail, const char *path, const struct eddy_log_options *options,
                        struct eddy_error *err)
 {
     *tail = (struct eddy_log_tail){.state_fd = -1};
-    while (!tail->locked) {
-        eddy_log_folder_close(&tail->folder);
-        EDDY_TRY(eddy_log_folder_open(&tail->folder, path, true, err));
-        EDDY_TRY(lock(tail, options->wait, err));
-    }
-    return settle(tail, options, err);
+    return open_tail(tail, path, options, err);
+}
+
+int eddy_log_recover(const char *path, struct eddy_error *err)
+{
+    struct eddy_log_info info;
+    EDDY_TRY(eddy_log_describe(path, &info, err));
+    struct eddy_log_options options = {
+        .schema = &info.schema, .definition = info.definition, .scratch = info.scratch, .atomic = info.atomic};
+    struct eddy_log_tail tail = {.state_fd = -1, .restoring = true};
+    int status = open_tail(&tail, path, &options, err);
+    eddy_log_tail_close(&tail);
+    eddy_log_info_free(&info);
+    return status;
 }
 
 void eddy_log_tail_close(struct eddy_log_tail *tail)

@@ -9,7 +9,8 @@ struct eddy_log_tail {
     struct eddy_log_folder folder;
     int state_fd;
     struct eddy_log_state state;
-    uint64_t cut_bytes;
+    uint64_t oldest, cut_bytes;
+    bool restoring; /* the ring is gone */
     bool locked;
     bool mid_batch;                  /* the last row does not end its batch */
     struct eddy_log_segment segment; /* `next` is its end */

@@ -25,6 +25,7 @@ struct eddy_log_writer {
 
 static void report(struct eddy_log_writer *writer)
 {
+    writer->progress.oldest = writer->tail.oldest;
     writer->progress.written = writer->tail.state.written;
     if (!writer->options.scratch)
         writer->progress.durable = writer->tail.state.durable;
@@ -171,18 +172,22 @@ static int write_all(struct eddy_log_writer *writer, struct eddy_error *err)
 }
 
 /* A segment is whole batches, and is durable before the next exists, so recovery looks at the last one only. */
-static int roll_if_full(struct eddy_log_writer *writer, struct eddy_error *err)
+static int roll(struct eddy_log_writer *writer, uint64_t first, struct eddy_error *err)
 {
     struct eddy_log_tail *tail = &writer->tail;
-    const struct eddy_log_place *end = &tail->segment.next;
-    if (tail->mid_batch || end->number == 0 || end->position < writer->options.segment_bytes)
-        return 0;
     EDDY_TRY(write_all(writer, err));
     EDDY_TRY(sync_all(writer, err));
     if (writer->options.atomic && fdatasync(tail->state_fd) < 0)
         return eddy_log_tail_fail(tail, errno, "sync the state of", err);
     eddy_log_framer_restart(&writer->framer);
-    return eddy_log_tail_add_segment(tail, end->offset, &writer->options, err);
+    return eddy_log_tail_add_segment(tail, first, &writer->options, err);
+}
+
+static int roll_if_full(struct eddy_log_writer *writer, struct eddy_error *err)
+{
+    const struct eddy_log_place *end = &writer->tail.segment.next;
+    bool full = end->number > 0 && end->position >= writer->options.segment_bytes;
+    return full && !writer->tail.mid_batch ? roll(writer, end->offset, err) : 0;
 }
 
 static int seal(struct eddy_log_writer *writer, struct eddy_error *err)
@@ -259,7 +264,16 @@ int eddy_log_trim(struct eddy_log_writer *writer, int64_t before, uint64_t keep,
 {
     /* On a full disk the deleting must come first. */
     EDDY_TRY(eddy_log_tail_trim(&writer->tail, before, keep, err));
+    report(writer);
     return roll_if_full(writer, err);
+}
+
+int eddy_log_skip(struct eddy_log_writer *writer, uint64_t offset, struct eddy_error *err)
+{
+    EDDY_TRY(seal(writer, err));
+    EDDY_TRY(roll(writer, offset, err));
+    writer->progress.appended = writer->stored = writer->synced = writer->syncing = offset;
+    return publish(writer, offset, err);
 }
 
 void eddy_log_pause(struct eddy_log_writer *writer)

@@ -1,0 +1,171 @@
+/* One thread watches the namespace and the heads of all tables, so that idle scribes need never wake. */
+#include "agent/persister/persister.h"
+
+#include "agent/persister/scribe.h"
+#include "base/memory.h"
+#include "ringbuf/log/log.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POLL_PERIOD (50 * EDDY_NS_PER_MS)
+#define SURVEY_RETRY EDDY_NS_PER_SECOND
+
+struct eddy_persister {
+    struct eddy_namespace *space;
+    eddy_interrupt *news;
+    uint64_t segment_bytes;
+    pthread_t thread;
+    atomic_bool stopping;
+    struct eddy_scribe **scribes;
+    size_t count;
+    int64_t survey_due; /* set while some table could not be taken on */
+};
+
+static bool has_scribe(const struct eddy_persister *persister, const char *name)
+{
+    for (size_t i = 0; i < persister->count; i++) {
+        const struct eddy_ring *ring = eddy_scribe_ring(persister->scribes[i]);
+        if (strcmp(eddy_ring_name(ring), name) == 0 && !eddy_ring_is_dropped(ring))
+            return true;
+    }
+    return false;
+}
+
+static int take_on(struct eddy_persister *persister, const char *name, struct eddy_error *err)
+{
+    struct eddy_ring *ring = eddy_ring_attach(persister->space, name, EDDY_WRITE, 0, err);
+    if (!ring)
+        return err->code == ENOENT ? 0 : -err->code;
+    bool logged = eddy_ring_settings(ring).kind != EDDY_RING_ONLY;
+    struct eddy_scribe *scribe = logged ? eddy_scribe_start(ring, persister->segment_bytes, err) : NULL;
+    eddy_ring_close(ring);
+    if (!scribe)
+        return logged ? -err->code : 0;
+    persister->scribes = eddy_realloc(persister->scribes, persister->count + 1, sizeof *persister->scribes);
+    persister->scribes[persister->count++] = scribe;
+    return 0;
+}
+
+static void survey(struct eddy_persister *persister)
+{
+    struct eddy_names tables = {0};
+    struct eddy_error err;
+    bool failed = eddy_ring_list(persister->space, &tables, &err) < 0;
+    for (size_t i = 0; i < tables.count; i++)
+        if (!has_scribe(persister, tables.names[i])) {
+            struct eddy_error own;
+            if (take_on(persister, tables.names[i], &own) < 0) {
+                err = own;
+                failed = true;
+            }
+        }
+    eddy_names_free(&tables);
+    if (failed && persister->survey_due == EDDY_NEVER)
+        fprintf(stderr, "error: persister: %s\n", err.message);
+    persister->survey_due = failed ? eddy_monotonic_ns() + SURVEY_RETRY : EDDY_NEVER;
+}
+
+static void poll_scribes(struct eddy_persister *persister)
+{
+    for (size_t i = persister->count; i-- > 0;)
+        if (!eddy_scribe_poll(persister->scribes[i])) {
+            struct eddy_error none;
+            eddy_scribe_join(persister->scribes[i], &none);
+            persister->scribes[i] = persister->scribes[--persister->count];
+        }
+}
+
+static void *watch(void *argument)
+{
+    struct eddy_persister *persister = argument;
+    pthread_setname_np(pthread_self(), "persister");
+    for (bool first = true;; first = false) {
+        bool news = atomic_exchange(persister->news, 0), last = persister->stopping;
+        if (first || news || last || eddy_monotonic_ns() >= persister->survey_due)
+            survey(persister);
+        if (last)
+            return NULL;
+        poll_scribes(persister);
+        eddy_sleep_on(&(struct eddy_armed){persister->news, 0}, 1, eddy_monotonic_ns() + POLL_PERIOD);
+    }
+}
+
+struct eddy_persister *eddy_persister_start(struct eddy_namespace *space, uint64_t segment_bytes,
+                                            struct eddy_error *err)
+{
+    if (!eddy_namespace_news(space)) {
+        eddy_fail(err, EACCES, "the persister needs write access to %s", eddy_namespace_path(space));
+        return NULL;
+    }
+    struct eddy_persister *persister = eddy_alloc(1, sizeof *persister);
+    persister->space = eddy_namespace_retain(space);
+    persister->news = eddy_namespace_news(space);
+    persister->segment_bytes = segment_bytes;
+    persister->survey_due = EDDY_NEVER;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&persister->thread, NULL, watch, persister);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code == 0)
+        return persister;
+    eddy_fail_system(err, code, "cannot start the persister");
+    eddy_namespace_close(space);
+    free(persister);
+    return NULL;
+}
+
+int eddy_persister_stop(struct eddy_persister *persister, struct eddy_error *err)
+{
+    if (!persister)
+        return 0;
+    persister->stopping = true;
+    eddy_interrupt_raise(persister->news);
+    pthread_join(persister->thread, NULL);
+    for (size_t i = 0; i < persister->count; i++)
+        eddy_scribe_stop(persister->scribes[i]);
+    int status = 0;
+    for (size_t i = 0; i < persister->count; i++)
+        if (eddy_scribe_join(persister->scribes[i], err) < 0)
+            status = -err->code;
+    eddy_namespace_close(persister->space);
+    free(persister->scribes);
+    free(persister);
+    return status;
+}
+
+static int restore(struct eddy_namespace *space, const char *path, const char *name, struct eddy_error *err)
+{
+    struct eddy_log_info info;
+    int status = eddy_log_describe(path, &info, err);
+    if (status < 0)
+        return status == -ENOENT || status == -ENOTDIR ? 0 : status;
+    bool scratch = info.scratch;
+    eddy_log_info_free(&info);
+    struct eddy_ring *ring =
+        scratch ? eddy_ring_attach(space, name, EDDY_READ, 0, err) : eddy_ring_restore(space, name, err);
+    eddy_ring_close(ring);
+    if (ring)
+        return 0;
+    return scratch && err->code == ENOENT ? eddy_log_remove(path, err) : -err->code;
+}
+
+void eddy_persister_restore(struct eddy_namespace *space)
+{
+    char *folder = eddy_format("%s/tables", eddy_namespace_data(space));
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        struct eddy_error err;
+        char *path = eddy_format("%s/%s", folder, entry->d_name);
+        if (entry->d_name[0] != '.' && restore(space, path, entry->d_name, &err) < 0)
+            fprintf(stderr, "error: cannot restore table '%s': %s\n", entry->d_name, err.message);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    free(folder);
+}
