@@ -1,0 +1,345 @@
+/* Running a stage. */
+#include "script/sql/stage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PIECE_ROWS = 1024,      /* for one call of a kernel, so that its outputs stay in the cache until they are placed */
+    COMPILE_AFTER = 1 << 22 /* rows of a table whose size was not known */
+};
+
+/* One pass of a kernel over a frame. */
+struct pass {
+    struct eddy_stage *stage;
+    struct eddy_stream *streams;
+    struct eddy_value **vectors; /* by stream, borrowed */
+    size_t stream_count, first_output;
+    char *states[PIECE_ROWS];
+};
+
+static void set_result(struct eddy_item *item, struct eddy_value *result)
+{
+    eddy_unref(item->result);
+    item->result = result;
+}
+
+/* An interpreted kernel that proves to have many rows gives way to a compiled one, with the same states. */
+static void count_rows(struct eddy_stage *stage, size_t rows)
+{
+    bool was_small = stage->rows_seen < COMPILE_AFTER;
+    stage->rows_seen += rows;
+    if (stage->query->in_memory || stage->kernel->compiled || !was_small || stage->rows_seen < COMPILE_AFTER)
+        return;
+    struct eddy_kernel *other = eddy_stage_build(stage, EDDY_ENDLESS), *unused = other;
+    if (other && eddy_kernel_fingerprint(other) == eddy_kernel_fingerprint(stage->kernel)) {
+        unused = stage->kernel;
+        stage->kernel = other;
+    }
+    if (unused)
+        eddy_kernel_free(unused);
+}
+
+static void begin_pass(struct pass *pass, struct eddy_stage *stage, struct eddy_frame *frame, size_t state_count)
+{
+    pass->stage = stage;
+    pass->first_output = stage->input_count + (stage->keys ? stage->keys->count : 0);
+    pass->stream_count = pass->first_output + stage->output_types.length / sizeof(eddy_type);
+    pass->streams = eddy_alloc(pass->stream_count, sizeof *pass->streams + sizeof *pass->vectors);
+    pass->vectors = (struct eddy_value **)(pass->streams + pass->stream_count);
+    if (frame)
+        count_rows(stage, frame->rows);
+    for (size_t i = 0; frame && i < stage->input_count; i++)
+        pass->vectors[i] = eddy_frame_column(frame, stage->inputs[i]);
+    size_t bytes = state_count * stage->kernel->state_size;
+    if (bytes > stage->states.length) {
+        bytes -= stage->states.length;
+        memset(eddy_buffer_extend(&stage->states, bytes), 0, bytes);
+    }
+}
+
+/* Gives each of the kernel's items new vectors. */
+static void make_results(struct pass *pass, size_t rows)
+{
+    struct eddy_stage *stage = pass->stage;
+    const eddy_type *types = (const eddy_type *)stage->output_types.data;
+    for (size_t i = 0; i < stage->count; i++) {
+        struct eddy_item *item = &stage->items[i];
+        if (item->origin != EDDY_BY_KERNEL)
+            continue;
+        set_result(item, item->width > 1 ? eddy_tuple_new(item->width) : NULL);
+        struct eddy_value **parts = item->width > 1 ? item->result->items : &item->result;
+        for (size_t k = 0; k < item->width; k++)
+            pass->vectors[pass->first_output + item->index + k] = parts[k] =
+                eddy_vector_new(types[item->index + k], rows);
+    }
+}
+
+/* Runs `count` rows from `first` on, each with state ids[row]. Streams without a vector stay where they point. */
+static int run_piece(struct pass *pass, eddy_kernel_fn *run, const uint32_t *ids, size_t first, size_t count)
+{
+    struct eddy_stage *stage = pass->stage;
+    size_t state_size = stage->kernel->state_size;
+    for (size_t row = 0; state_size > 0 && row < count; row++)
+        pass->states[row] = stage->states.data + (ids ? ids[first + row] * state_size : 0);
+    for (size_t i = 0; i < pass->stream_count; i++) {
+        if (pass->vectors[i]) {
+            size_t size = eddy_type_size(pass->vectors[i]->type);
+            pass->streams[i] = (struct eddy_stream){(char *)pass->vectors[i]->cells + first * size, size};
+        }
+    }
+    EDDY_TRY(run(stage->kernel, pass->states, pass->streams, count, stage->query->err));
+    for (size_t i = pass->first_output; i < pass->stream_count; i++) {
+        if (pass->vectors[i] && eddy_type_is_span(pass->vectors[i]->type))
+            eddy_vector_own_spans(pass->vectors[i], first, count);
+    }
+    return 0;
+}
+
+static size_t piece_at(size_t first, size_t rows)
+{
+    return rows - first < PIECE_ROWS ? rows - first : PIECE_ROWS;
+}
+
+/* Runs all rows, and ends the pass. */
+static int finish_pass(struct pass *pass, eddy_kernel_fn *run, const uint32_t *ids, size_t rows)
+{
+    int status = 0;
+    for (size_t first = 0; first < rows && status == 0; first += PIECE_ROWS)
+        status = run_piece(pass, run, ids, first, piece_at(first, rows));
+    free(pass->streams);
+    return status;
+}
+
+EDDY_INLINE void scatter_cells(char *to, const char *from, size_t size, const uint32_t *places, size_t count)
+{
+    for (size_t row = 0; row < count; row++) {
+        char *place = to + places[row] * size;
+        __builtin_prefetch(place + 64, 1); /* the group's next line, long before its rows come */
+        memcpy(place, from + row * size, size);
+    }
+}
+
+static void scatter(struct eddy_value *to, const char *from, const uint32_t *places, size_t count)
+{
+    size_t size = eddy_type_size(to->type);
+    if (eddy_type_is_span(to->type)) {
+        for (size_t row = 0; row < count; row++)
+            eddy_vector_set(to, places[row], eddy_cell_load(to->type, from + row * size));
+    } else if (size == 8) {
+        scatter_cells(to->cells, from, 8, places, count);
+    } else if (size == 4) {
+        scatter_cells(to->cells, from, 4, places, count);
+    } else {
+        scatter_cells(to->cells, from, size, places, count);
+    }
+}
+
+static void find_places(uint32_t *cursors, const uint32_t *ids, size_t count, uint32_t *places)
+{
+    for (size_t row = 0; row < count; row++)
+        places[row] = cursors[ids[row]]++;
+}
+
+/* The rows are read where they lie, each with its group's state, and only the results move. */
+static int run_in_groups(struct pass *pass, const struct eddy_groups *groups, size_t rows)
+{
+    size_t output_count = pass->stream_count - pass->first_output;
+    struct eddy_value **results = eddy_alloc(output_count, sizeof *results);
+    eddy_cell *pieces = eddy_realloc(NULL, output_count * PIECE_ROWS, sizeof *pieces);
+    struct eddy_stream *outputs = pass->streams + pass->first_output;
+    for (size_t k = 0; k < output_count; k++) {
+        results[k] = pass->vectors[pass->first_output + k];
+        pass->vectors[pass->first_output + k] = NULL;
+        outputs[k] = (struct eddy_stream){(char *)(pieces + k * PIECE_ROWS), eddy_type_size(results[k]->type)};
+    }
+    uint32_t *cursors = eddy_groups_cursors(groups), places[PIECE_ROWS];
+    int status = 0;
+    for (size_t first = 0; first < rows && status == 0; first += PIECE_ROWS) {
+        size_t count = piece_at(first, rows);
+        status = run_piece(pass, pass->stage->kernel->step, groups->ids, first, count);
+        find_places(cursors, groups->ids + first, count, places);
+        for (size_t k = 0; k < output_count && status == 0; k++)
+            scatter(results[k], outputs[k].first, places, count);
+    }
+    free(cursors);
+    free(pieces);
+    free(results);
+    free(pass->streams);
+    return status;
+}
+
+static struct eddy_value *column_in_groups(const struct eddy_value *column, const struct eddy_groups *groups)
+{
+    struct eddy_value *result = eddy_vector_new(column->type, column->count);
+    uint32_t *cursors = eddy_groups_cursors(groups), places[PIECE_ROWS];
+    for (size_t first = 0; first < column->count; first += PIECE_ROWS) {
+        size_t count = piece_at(first, column->count);
+        find_places(cursors, groups->ids + first, count, places);
+        scatter(result, (const char *)column->cells + first * eddy_type_size(column->type), places, count);
+    }
+    free(cursors);
+    return result;
+}
+
+static struct eddy_value *key_in_groups(const struct eddy_value *key, const struct eddy_groups *groups)
+{
+    struct eddy_value *result = eddy_vector_new(key->type, groups->starts[groups->count]);
+    size_t size = eddy_type_size(key->type);
+    for (size_t i = 0; i < groups->count; i++) {
+        char *run = (char *)result->cells + groups->starts[i] * size;
+        size_t bytes = (groups->starts[i + 1] - groups->starts[i]) * size;
+        eddy_vector_set(result, groups->starts[i], eddy_value_cell(key, i));
+        for (size_t done = size; done < bytes; done *= 2)
+            memcpy(run + done, run, done < bytes - done ? done : bytes - done);
+    }
+    return result;
+}
+
+static const struct eddy_ast *name_the_star(const struct eddy_query *query, const struct eddy_ast *node,
+                                            const void *context __attribute__((unused)))
+{
+    return node->kind == EDDY_AST_STAR ? eddy_name_node(query, node, EDDY_EVERY_ROW) : NULL;
+}
+
+/* Without any group, it runs on no rows, only for the type of its result. */
+static struct eddy_value *evaluate_no_group(const struct eddy_stage *stage, const struct eddy_ast *expression,
+                                            struct eddy_frame *frame)
+{
+    const struct eddy_query *query = stage->query;
+    EDDY_HELD struct eddy_value *results = eddy_tuple_new(1);
+    results->items[0] = eddy_eval_expression(query->eval, expression, &frame->scope, query->err);
+    struct eddy_value *joined =
+        results->items[0]
+            ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? (const uint32_t[]){0, 0} : NULL, query->err)
+            : NULL;
+    if (!joined)
+        return eddy_vector_new(EDDY_DOUBLE, 0);
+    for (size_t k = 0; k < (joined->form == EDDY_TUPLE ? joined->count : 1); k++) {
+        struct eddy_value *part = joined->form == EDDY_TUPLE ? joined->items[k] : joined;
+        if (part->form == EDDY_VECTOR)
+            eddy_vector_resize(part, 0);
+    }
+    return joined;
+}
+
+static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const struct eddy_ast *expression,
+                                          struct eddy_frame *frame, const struct eddy_groups *groups,
+                                          const uint32_t *positions)
+{
+    const struct eddy_query *query = stage->query;
+    if (groups->count == 0)
+        return evaluate_no_group(stage, expression, frame);
+    EDDY_HELD struct eddy_value *results = eddy_tuple_new(groups->count);
+    struct eddy_frame group;
+    eddy_frame_copy(&group, frame);
+    bool sound = true;
+    for (size_t i = 0; i < groups->count && sound; i++) {
+        eddy_frame_pick(&group, frame, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
+        results->items[i] = eddy_eval_expression(query->eval, expression, &group.scope, query->err);
+        sound = results->items[i];
+    }
+    eddy_frame_free(&group);
+    return sound ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err) : NULL;
+}
+
+/* The items that are not the kernel's. */
+static int compute_others(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+{
+    const struct eddy_query *query = stage->query;
+    uint32_t *positions = groups && stage->needs_vectors ? eddy_groups_rows(groups) : NULL;
+    int status = 0;
+    for (size_t i = 0; i < stage->count && status == 0; i++) {
+        struct eddy_item *item = &stage->items[i];
+        if (item->origin == EDDY_FROM_COLUMN) {
+            struct eddy_value *column = eddy_frame_column(frame, item->index);
+            set_result(item, groups ? column_in_groups(column, groups) : eddy_ref(column));
+        } else if (item->origin == EDDY_FROM_KEY) {
+            struct eddy_value *key = groups->keys->items[item->index];
+            set_result(item, stage->mode == EDDY_PLAN_ROWS ? key_in_groups(key, groups) : eddy_ref(key));
+        } else if (item->origin == EDDY_BY_EVALUATOR) {
+            const struct eddy_ast *expression = eddy_rewrite(query, item->expression, name_the_star, NULL);
+            set_result(item, groups ? evaluate_groups(stage, expression, frame, groups, positions)
+                                    : eddy_eval_expression(query->eval, expression, &frame->scope, query->err));
+            if (!item->result)
+                status = eddy_ast_blame(item->expression, query->err);
+        }
+    }
+    free(positions);
+    return status;
+}
+
+int eddy_stage_run(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+{
+    if (stage->kernel) {
+        struct pass pass;
+        begin_pass(&pass, stage, frame, groups ? groups->count : 1);
+        make_results(&pass, frame->rows);
+        EDDY_TRY(groups ? run_in_groups(&pass, groups, frame->rows)
+                        : finish_pass(&pass, stage->kernel->step, NULL, frame->rows));
+    }
+    return compute_others(stage, frame, groups);
+}
+
+struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_frame *frame)
+{
+    struct eddy_error *err = stage->query->err;
+    if (eddy_stage_run(stage, frame, NULL) < 0)
+        return NULL;
+    EDDY_HELD struct eddy_value *vectors = eddy_tuple_new(stage->count);
+    for (size_t i = 0; i < stage->count; i++) {
+        struct eddy_item *item = &stage->items[i];
+        if (item->result->form == EDDY_SCALAR) {
+            EDDY_HELD struct eddy_value *results = eddy_tuple_new(1);
+            results->items[0] = eddy_ref(item->result);
+            set_result(item, eddy_join_results(results, (const uint32_t[]){0, (uint32_t)frame->rows}, err));
+        }
+        if (item->result && item->result->form == EDDY_VECTOR && item->result->count == frame->rows) {
+            vectors->items[i] = eddy_ref(item->result);
+            continue;
+        }
+        if (item->result)
+            eddy_fail(err, EINVAL, "one value is needed for each of %zu rows, but this gives %s of %zu", frame->rows,
+                      eddy_describe(item->result).text, item->result->count);
+        eddy_ast_blame(item->expression, err);
+        return NULL;
+    }
+    return eddy_ref(vectors);
+}
+
+int eddy_stage_sort(struct eddy_stage *stage, struct eddy_frame *frame)
+{
+    if (stage->count == 0)
+        return 0;
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(stage, frame);
+    if (!keys)
+        return -stage->query->err->code;
+    bool *descending = eddy_query_alloc(stage->query, stage->count, sizeof *descending);
+    for (size_t i = 0; i < stage->count; i++)
+        descending[i] = stage->items[i].descending;
+    eddy_frame_sort(frame, keys->items, descending, stage->count);
+    return 0;
+}
+
+int eddy_stage_take(struct eddy_stage *stage, struct eddy_frame *frame, const uint32_t *ids, size_t group_count)
+{
+    if (!stage->kernel)
+        return 0;
+    struct pass pass;
+    begin_pass(&pass, stage, frame, group_count);
+    return finish_pass(&pass, stage->kernel->step, ids, frame->rows);
+}
+
+int eddy_stage_emit(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+{
+    size_t count = groups ? groups->count : 1;
+    if (stage->kernel) {
+        struct pass pass;
+        begin_pass(&pass, stage, NULL, count);
+        for (size_t k = 0; groups && k < groups->keys->count; k++)
+            pass.vectors[stage->input_count + k] = groups->keys->items[k];
+        make_results(&pass, count);
+        EDDY_TRY(finish_pass(&pass, stage->kernel->emit, groups ? groups->numbers : NULL, count));
+    }
+    return compute_others(stage, frame, groups);
+}

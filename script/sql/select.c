@@ -1,0 +1,169 @@
+/* The three kinds of query: plain, group by and context by. */
+#include "script/sql/select.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+/* A piece of a table, or all of it, on its way into the aggregates. */
+struct aggregation {
+    struct eddy_select *select;
+    struct eddy_grouper grouper;
+    struct eddy_buffer ids;
+};
+
+static int aggregate_piece(void *context, struct eddy_frame *piece)
+{
+    struct aggregation *aggregation = context;
+    struct eddy_select *select = aggregation->select;
+    if (select->keys.count == 0)
+        return eddy_stage_take(&select->items, piece, NULL, 1);
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, piece);
+    if (!keys)
+        return -select->source.query.err->code;
+    uint32_t *ids = eddy_buffer_room(&aggregation->ids, piece->rows * sizeof *ids);
+    eddy_grouper_number(&aggregation->grouper, keys->items, keys->count, piece->rows, ids);
+    return eddy_stage_take(&select->items, piece, ids, aggregation->grouper.count);
+}
+
+static int aggregate_as_rows_come(struct eddy_select *select)
+{
+    struct aggregation aggregation = {.select = select};
+    int status = eddy_row_source_stream(&select->source, select->used, aggregate_piece, &aggregation);
+    if (status == 0 && select->keys.count > 0)
+        eddy_groups_sort(&select->groups, &aggregation.grouper);
+    eddy_grouper_free(&aggregation.grouper);
+    eddy_buffer_free(&aggregation.ids);
+    select->rows = select->keys.count > 0 ? select->groups.count : 1;
+    return status < 0 ? status : eddy_stage_emit(&select->items, NULL, select->keys.count > 0 ? &select->groups : NULL);
+}
+
+/* Marks the items that only repeat a key. */
+static void find_keys(struct eddy_select *select, bool by_name)
+{
+    for (size_t i = 0; i < select->items.count; i++) {
+        struct eddy_item *item = &select->items.items[i];
+        for (size_t k = 0; k < select->keys.count && item->origin != EDDY_FROM_KEY; k++) {
+            const struct eddy_item *key = &select->keys.items[k];
+            bool named = item->expression->kind == EDDY_AST_NAME && strcasecmp(item->expression->name, key->name) == 0;
+            bool same = eddy_same_expression(item->expression, key->expression);
+            /* Within a context, cumsum(x) is no longer what it was as a key. */
+            if (by_name ? named || same : same && key->origin == EDDY_FROM_COLUMN) {
+                item->origin = EDDY_FROM_KEY;
+                item->index = k;
+            }
+        }
+    }
+}
+
+static int load_groups(struct eddy_select *select, struct eddy_frame *frame)
+{
+    EDDY_TRY(eddy_row_source_load(&select->source, select->used, SIZE_MAX, frame));
+    EDDY_TRY(eddy_stage_sort(&select->csort, frame));
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, frame);
+    if (!keys)
+        return -select->source.query.err->code;
+    eddy_groups_of(&select->groups, keys->items, keys->count, frame->rows);
+    return 0;
+}
+
+/* Runs the keys on no rows: their results then tell their types to the plan of the items. */
+static int learn_key_types(struct eddy_select *select)
+{
+    const struct eddy_schema *schema = select->source.query.schema;
+    struct eddy_frame empty;
+    eddy_frame_init(&empty, schema);
+    for (size_t k = 0; k < schema->count; k++)
+        empty.whole[k] = select->used[k] ? eddy_vector_new(schema->fields[k].type & 0xffff, 0) : NULL;
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, &empty);
+    eddy_frame_free(&empty);
+    return keys ? 0 : -select->source.query.err->code;
+}
+
+static int group_by(struct eddy_select *select, struct eddy_frame *frame)
+{
+    EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, select->source.query.in_memory));
+    EDDY_TRY(select->keys.needs_vectors ? load_groups(select, frame) : learn_key_types(select));
+    find_keys(select, true);
+    select->items.keys = &select->keys;
+    EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_GROUPS, false));
+    if (!select->keys.needs_vectors && !select->items.needs_vectors)
+        return aggregate_as_rows_come(select);
+    if (!select->keys.needs_vectors)
+        EDDY_TRY(load_groups(select, frame));
+    select->rows = select->groups.count;
+    EDDY_TRY(eddy_stage_take(&select->items, frame, select->groups.ids, select->groups.count));
+    return eddy_stage_emit(&select->items, frame, &select->groups);
+}
+
+static int context_by(struct eddy_select *select, struct eddy_frame *frame)
+{
+    bool lenient = select->source.query.in_memory;
+    EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, lenient));
+    EDDY_TRY(eddy_stage_plan(&select->csort, EDDY_PLAN_ROWS, lenient));
+    EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_ROWS, false));
+    find_keys(select, false);
+    EDDY_TRY(load_groups(select, frame));
+    select->rows = frame->rows;
+    return eddy_stage_run(&select->items, frame, &select->groups);
+}
+
+/* Whether an item reads rows, and whether one gives a result for each. Those that read none are evaluated once. */
+static int plan_rows(struct eddy_select *select, bool *reads_rows, bool *for_each_row)
+{
+    const struct eddy_query *query = &select->source.query;
+    struct eddy_stage *items = &select->items;
+    for (size_t i = 0; i < items->count; i++) {
+        if (eddy_reads_rows(query->schema, items->items[i].expression, NULL))
+            *reads_rows = true;
+        else
+            items->items[i].origin = EDDY_BY_EVALUATOR;
+    }
+    EDDY_TRY(eddy_stage_plan(items, EDDY_PLAN_ROWS, query->in_memory));
+    for (size_t i = 0; i < items->count; i++)
+        *for_each_row |= items->items[i].origin != EDDY_BY_EVALUATOR;
+    return 0;
+}
+
+static int plain(struct eddy_select *select, struct eddy_frame *frame)
+{
+    struct eddy_stage *items = &select->items;
+    bool reads_rows = false, for_each_row = false;
+    EDDY_TRY(plan_rows(select, &reads_rows, &for_each_row));
+    if (reads_rows && !for_each_row) {
+        eddy_stage_clear(items);
+        EDDY_TRY(eddy_stage_plan(items, EDDY_PLAN_GROUPS, true));
+        select->one_value = !items->needs_vectors;
+        if (select->one_value)
+            return aggregate_as_rows_come(select);
+        eddy_stage_clear(items);
+        EDDY_TRY(plan_rows(select, &reads_rows, &for_each_row));
+    }
+    bool first_rows_suffice =
+        !items->needs_vectors && items->count == select->shown && select->clauses[EDDY_CLAUSE_ORDER_BY]->count == 0;
+    EDDY_TRY(eddy_row_source_load(&select->source, select->used, first_rows_suffice ? (size_t)select->limit : SIZE_MAX,
+                                  frame));
+    EDDY_TRY(eddy_stage_run(items, frame, NULL));
+    select->rows = reads_rows ? 1 : frame->rows;
+    select->one_value = reads_rows;
+    for (size_t i = 0; i < items->count; i++) {
+        const struct eddy_value *result = items->items[i].result;
+        if (result->form == EDDY_TUPLE && result->count > 0)
+            result = result->items[0];
+        if (result->form == EDDY_VECTOR) {
+            select->rows = result->count;
+            select->one_value = false;
+            break;
+        }
+    }
+    return 0;
+}
+
+int eddy_select_compute(struct eddy_select *select)
+{
+    struct eddy_frame frame = {0};
+    int status = select->clauses[EDDY_CLAUSE_GROUP_BY]->count > 0 ? group_by(select, &frame)
+                 : select->keys.count > 0                         ? context_by(select, &frame)
+                                                                  : plain(select, &frame);
+    eddy_frame_free(&frame);
+    return status;
+}
