@@ -1,0 +1,147 @@
+/* The accumulators that kernels inline. Each has NAME_add, NAME_merge and NAME_result, is empty when zeroed, and never
+ * takes a value out again: windows merge parts instead, so a value that has left leaves no trace. */
+#ifndef EDDY_SCRIPT_OPS_STATEFUL_ACCUMULATORS_H
+#define EDDY_SCRIPT_OPS_STATEFUL_ACCUMULATORS_H
+
+#include "script/ops/stateful/number.h"
+
+/* How many cells are not NULL. */
+struct eddy_count {
+    int64_t count;
+};
+
+EDDY_INLINE void eddy_count_add(EDDY_STEP_PARAMS)
+{
+    ((struct eddy_count *)state)->count += !eddy_cell_is_null(EDDY_SITE_X_TYPE(site), in[0]);
+}
+
+EDDY_INLINE void eddy_count_merge(EDDY_MERGE_PARAMS)
+{
+    ((struct eddy_count *)state)->count += ((const struct eddy_count *)later)->count;
+}
+
+EDDY_INLINE void eddy_count_result(EDDY_STEP_PARAMS)
+{
+    out[0].i = ((struct eddy_count *)state)->count;
+}
+EDDY_CUMULATIVE(eddy_count)
+
+/* The sum of integers. */
+struct eddy_integer_sum {
+    uint64_t any, sum;
+};
+
+EDDY_INLINE void eddy_integer_sum_add(EDDY_STEP_PARAMS)
+{
+    struct eddy_integer_sum *total = state;
+    total->any |= in[0].i != EDDY_NULL_INT;
+    total->sum += in[0].i != EDDY_NULL_INT ? (uint64_t)in[0].i : 0;
+}
+
+EDDY_INLINE void eddy_integer_sum_merge(EDDY_MERGE_PARAMS)
+{
+    struct eddy_integer_sum *total = state;
+    const struct eddy_integer_sum *more = later;
+    total->any |= more->any;
+    total->sum += more->sum;
+}
+
+EDDY_INLINE void eddy_integer_sum_result(EDDY_STEP_PARAMS)
+{
+    const struct eddy_integer_sum *total = state;
+    out[0].i = total->any ? (int64_t)total->sum : EDDY_NULL_INT;
+}
+EDDY_CUMULATIVE(eddy_integer_sum)
+
+/* Of doubles: the sum, the count, and the sum's two parts. */
+struct eddy_float_sum {
+    int64_t count;
+    struct eddy_wide sum;
+};
+
+EDDY_INLINE void eddy_float_sum_add(EDDY_STEP_PARAMS)
+{
+    struct eddy_float_sum *total = state;
+    if (in[0].f == in[0].f) {
+        total->count++;
+        eddy_wide_add(&total->sum, in[0].f);
+    }
+}
+
+EDDY_INLINE void eddy_float_sum_merge(EDDY_MERGE_PARAMS)
+{
+    struct eddy_float_sum *total = state;
+    const struct eddy_float_sum *more = later;
+    total->count += more->count;
+    eddy_wide_merge(&total->sum, more->sum);
+}
+
+EDDY_INLINE void eddy_float_sum_result(EDDY_STEP_PARAMS)
+{
+    const struct eddy_float_sum *total = state;
+    out[0].f = total->count ? eddy_finite(eddy_wide_value(total->sum)) : EDDY_NULL_FLOAT;
+    out[1].i = total->count;
+    out[2].f = total->sum.high;
+    out[3].f = total->sum.low;
+}
+EDDY_CUMULATIVE(eddy_float_sum)
+
+/* Of pairs of doubles: the sum of x * y, and the sum of y. */
+struct eddy_weighted {
+    struct eddy_float_sum products;
+    struct eddy_wide weights;
+};
+
+EDDY_INLINE void eddy_weighted_add(EDDY_STEP_PARAMS)
+{
+    struct eddy_weighted *total = state;
+    double product = in[0].f * in[1].f;
+    if (product == product) {
+        total->products.count++;
+        eddy_wide_add(&total->products.sum, product);
+        eddy_wide_add(&total->weights, in[1].f);
+    }
+}
+
+EDDY_INLINE void eddy_weighted_merge(EDDY_MERGE_PARAMS)
+{
+    struct eddy_weighted *total = state;
+    const struct eddy_weighted *more = later;
+    eddy_float_sum_merge(site, &total->products, &more->products);
+    eddy_wide_merge(&total->weights, more->weights);
+}
+
+EDDY_INLINE void eddy_weighted_result(EDDY_STEP_PARAMS)
+{
+    const struct eddy_weighted *total = state;
+    out[0].f = total->products.count ? eddy_finite(eddy_wide_value(total->products.sum)) : EDDY_NULL_FLOAT;
+    out[1].f = eddy_finite(eddy_wide_value(total->weights));
+}
+EDDY_CUMULATIVE(eddy_weighted)
+
+/* The greatest integer or double; the least if EDDY_REVERSED. */
+struct eddy_extreme {
+    uint64_t key;
+};
+
+EDDY_INLINE void eddy_extreme_merge(EDDY_MERGE_PARAMS)
+{
+    struct eddy_extreme *best = state;
+    uint64_t key = ((const struct eddy_extreme *)later)->key;
+    best->key = key > best->key ? key : best->key;
+}
+
+EDDY_INLINE void eddy_extreme_add(EDDY_STEP_PARAMS)
+{
+    uint64_t key = eddy_short_key(EDDY_SITE_X_TYPE(site), in[0]);
+    eddy_extreme_merge(site, state, &(struct eddy_extreme){EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key});
+}
+
+EDDY_INLINE void eddy_extreme_result(EDDY_STEP_PARAMS)
+{
+    uint64_t key = ((struct eddy_extreme *)state)->key;
+    out[0].i = eddy_short_key_cell(EDDY_SITE_X_TYPE(site), EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key).i;
+}
+EDDY_CUMULATIVE(eddy_extreme)
+
+#endif

@@ -1,0 +1,261 @@
+/* The statistics that come from accumulators of fixed size, for any frame. */
+#include "script/ops/stateful/finish.h"
+#include "script/ops/stateful/moments.h"
+#include "script/ops/stateful/rules.h"
+#include "script/ops/stateful/short_window.h"
+
+#define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
+EDDY_DEFINE_STEP(eddy_finish_mean, 3, 1);
+EDDY_DEFINE_STEP(eddy_finish_variance, 2, 1);
+EDDY_DEFINE_STEP(eddy_finish_quotient, 2, 1);
+EDDY_DEFINE_STEP(eddy_finish_correlation, 3, 1);
+EDDY_DEFINE_STEP(eddy_finish_skew, 3, 1);
+EDDY_DEFINE_STEP(eddy_finish_kurtosis, 3, 1);
+EDDY_DEFINE_STEP(eddy_finish_linear_weights, 6, 1);
+EDDY_DEFINE_STEP(eddy_finish_trend_start, 6, 1);
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER "script/ops/stateful/short_window.h"
+EDDY_DEFINE_STEP(eddy_pivot_moments, 1, 3);
+
+#define UNUSED __attribute__((unused))
+
+/* A DOUBLE that `step` makes from the results at these positions. */
+#define FINISH(frame, step, site, results, ...) \
+    finish((frame)->binding, &step##_step, site, results, (const size_t[]){__VA_ARGS__}, \
+           EDDY_COUNT(((const size_t[]){__VA_ARGS__})))
+
+static const struct eddy_term *finish(struct eddy_binding *binding, const struct eddy_step *step, struct eddy_site site,
+                                      const struct eddy_term *results, const size_t *positions, size_t count)
+{
+    const struct eddy_term *inputs[3];
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = eddy_result_at(results, positions[i]);
+    return eddy_simple_node(binding, step, EDDY_DOUBLE, 0, site, inputs, count);
+}
+
+static const struct eddy_term *of_x(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
+                                    enum eddy_need need, int64_t options)
+{
+    return eddy_accumulate(frame, accumulator, eddy_series(frame, frame->x, "X", need), NULL, options);
+}
+
+static const struct eddy_term *of_pairs(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
+                                        enum eddy_need need)
+{
+    return eddy_accumulate(frame, accumulator, eddy_series(frame, frame->x, "X", need),
+                           eddy_series(frame, frame->y, "Y", need), 0);
+}
+
+/* With two series, of the rows that have both. */
+const struct eddy_term *eddy_stat_count(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    const struct eddy_term *x = frame->x;
+    if (x->type == EDDY_ANY)
+        return eddy_series(frame, x, "X", EDDY_NEED_ANY);
+    eddy_type type = eddy_series_type(frame, x);
+    if (frame->y || type == EDDY_SYMBOL || eddy_type_lane(type) == EDDY_LANE_SPAN)
+        x = eddy_presence(frame->binding, x, frame->y ? frame->y : x);
+    return eddy_accumulate(frame, &eddy_count_accumulator, x, NULL, 0);
+}
+
+const struct eddy_term *eddy_stat_size(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return eddy_accumulate(frame, &eddy_count_accumulator, eddy_long_constant(frame->binding, 1), NULL, 0);
+}
+
+const struct eddy_term *eddy_stat_sum(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    static const struct eddy_accumulator *const by_lane[] = {[EDDY_LANE_INT] = &eddy_integer_sum_accumulator,
+                                                             [EDDY_LANE_FLOAT] = &eddy_float_sum_accumulator,
+                                                             [EDDY_LANE_DECIMAL] = &eddy_decimal_sum_accumulator};
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_NUMBER);
+    return x ? eddy_result_at(eddy_accumulate(frame, by_lane[eddy_type_lane(eddy_series_type(frame, x))], x, NULL, 0),
+                              0)
+             : NULL;
+}
+
+const struct eddy_term *eddy_stat_sum2(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE);
+    return eddy_result_at(eddy_accumulate(frame, &eddy_weighted_accumulator, x, x, 0), 0);
+}
+
+const struct eddy_term *eddy_stat_prod(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return of_x(frame, &eddy_product_accumulator, EDDY_NEED_DOUBLE, 0);
+}
+
+static bool is_short(const struct eddy_frame *frame)
+{
+    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SHORT_WINDOW && !frame->top.by;
+}
+
+static const struct eddy_term *short_moments(const struct eddy_frame *frame, const struct eddy_term *x)
+{
+    static const eddy_type types[] = {EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE};
+    size_t size = sizeof(struct eddy_pivot_window) + (size_t)frame->window * sizeof(struct eddy_pivot_slot);
+    return eddy_node(frame->binding, &(struct eddy_node_spec){&eddy_pivot_moments_step, &x, 1, types, EDDY_COUNT(types),
+                                                              size, .site.n = {frame->window}});
+}
+
+const struct eddy_term *eddy_stat_avg(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE);
+    if (is_short(frame))
+        return eddy_result_at(short_moments(frame, x), 2);
+    const struct eddy_term *sum = eddy_accumulate(frame, &eddy_float_sum_accumulator, x, NULL, 0);
+    return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), sum, 1, 2, 3);
+}
+
+const struct eddy_term *eddy_stat_extreme(const struct eddy_frame *frame, int64_t options)
+{
+    eddy_type type = eddy_series_type(frame, frame->x);
+    if ((type == EDDY_STRING || type == EDDY_SYMBOL) && frame->extent <= EDDY_ROWS_SO_FAR)
+        return eddy_stat_text_extreme(frame, options);
+    bool wide = eddy_type_lane(type) == EDDY_LANE_DECIMAL;
+    return eddy_result_at(
+        of_x(frame, wide ? &eddy_position_accumulator : &eddy_extreme_accumulator, EDDY_NEED_ORDER, options), 0);
+}
+
+const struct eddy_term *eddy_stat_position(const struct eddy_frame *frame, int64_t options)
+{
+    const struct eddy_term *position =
+        eddy_result_at(of_x(frame, &eddy_position_accumulator, EDDY_NEED_ORDER, options), 1);
+    if (frame->extent == EDDY_LAST_ROWS)
+        return position;
+    return eddy_apply(frame->binding, "nullFill", position,
+                      eddy_constant(frame->binding, EDDY_INT, (eddy_cell){.i = -1}));
+}
+
+const struct eddy_term *eddy_stat_first_position(const struct eddy_frame *frame, int64_t options)
+{
+    struct eddy_frame present = *frame;
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_ANY);
+    present.x = eddy_presence(frame->binding, x, x);
+    return eddy_stat_position(&present, options);
+}
+
+static struct eddy_site variance_site(int64_t options)
+{
+    return EDDY_SITE(.n = {!(options & EDDY_POPULATION), !!(options & EDDY_ROOT)});
+}
+
+const struct eddy_term *eddy_stat_variance(const struct eddy_frame *frame, int64_t options)
+{
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DIGITS);
+    const struct eddy_term *moments = x && x->type == EDDY_DOUBLE && is_short(frame)
+                                          ? short_moments(frame, x)
+                                          : eddy_accumulate(frame, &eddy_moments_accumulator, x, NULL, 0);
+    return FINISH(frame, eddy_finish_variance, variance_site(options), moments, 0, 1);
+}
+
+static const struct eddy_term *comoments(const struct eddy_frame *frame)
+{
+    return of_pairs(frame, &eddy_comoments_accumulator, EDDY_NEED_DIGITS);
+}
+
+const struct eddy_term *eddy_stat_covariance(const struct eddy_frame *frame, int64_t options)
+{
+    return FINISH(frame, eddy_finish_variance, variance_site(options), comoments(frame), EDDY_PAIR_COUNT,
+                  EDDY_PAIR_PRODUCTS);
+}
+
+const struct eddy_term *eddy_stat_corr(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return FINISH(frame, eddy_finish_correlation, EDDY_SITE(0), comoments(frame), EDDY_PAIR_PRODUCTS,
+                  EDDY_PAIR_X_SQUARES, EDDY_PAIR_Y_SQUARES);
+}
+
+const struct eddy_term *eddy_stat_beta(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return FINISH(frame, eddy_finish_quotient, EDDY_SITE(0), comoments(frame), EDDY_PAIR_PRODUCTS, EDDY_PAIR_X_SQUARES);
+}
+
+const struct eddy_term *eddy_stat_regression(const struct eddy_frame *frame, int64_t options)
+{
+    struct eddy_binding *binding = frame->binding;
+    const struct eddy_term *pairs = comoments(frame), *slope = eddy_stat_beta(frame, options);
+    const struct eddy_term *rise = eddy_apply(binding, "mul", slope, eddy_result_at(pairs, EDDY_PAIR_X_MEAN));
+    return eddy_term_list(
+        binding, EDDY_INPUTS(eddy_apply(binding, "sub", eddy_result_at(pairs, EDDY_PAIR_Y_MEAN), rise), slope));
+}
+
+const struct eddy_term *eddy_stat_wsum(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return eddy_result_at(of_pairs(frame, &eddy_weighted_accumulator, EDDY_NEED_DOUBLE), 0);
+}
+
+const struct eddy_term *eddy_stat_wavg(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return FINISH(frame, eddy_finish_quotient, EDDY_SITE(0),
+                  of_pairs(frame, &eddy_weighted_accumulator, EDDY_NEED_DOUBLE), 0, 1);
+}
+
+static struct eddy_site bias_site(const struct eddy_frame *frame)
+{
+    return EDDY_SITE(.n = {eddy_const_bool(frame->binding, "biased", true)});
+}
+
+const struct eddy_term *eddy_stat_skew(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return FINISH(frame, eddy_finish_skew, bias_site(frame), of_x(frame, &eddy_shape_accumulator, EDDY_NEED_DIGITS, 0),
+                  0, 1, 2);
+}
+
+const struct eddy_term *eddy_stat_kurtosis(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return FINISH(frame, eddy_finish_kurtosis, bias_site(frame),
+                  of_x(frame, &eddy_shape_accumulator, EDDY_NEED_DIGITS, 0), 0, 1, 3);
+}
+
+/* any; all if EDDY_REVERSED. */
+const struct eddy_term *eddy_stat_truth(const struct eddy_frame *frame, int64_t options)
+{
+    struct eddy_binding *binding = frame->binding;
+    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_NUMBER);
+    const struct eddy_term *truth = eddy_apply(binding, "not", eddy_apply(binding, "not", x));
+    return eddy_apply(binding, "nullFill", eddy_accumulate(frame, &eddy_extreme_accumulator, truth, NULL, options),
+                      eddy_constant(binding, EDDY_BOOL, (eddy_cell){.i = options == EDDY_REVERSED}));
+}
+
+const struct eddy_term *eddy_stat_streak(const struct eddy_frame *frame, int64_t options UNUSED)
+{
+    return of_x(frame, &eddy_streak_accumulator, EDDY_NEED_NUMBER, 0);
+}
+
+/* The window's values against their row numbers. */
+static struct eddy_frame read_trend(struct eddy_binding *binding)
+{
+    struct eddy_frame frame = eddy_read_frame(binding, EDDY_LAST_ROWS);
+    frame.y = eddy_series(&frame, frame.x, "X", EDDY_NEED_DIGITS);
+    frame.x = eddy_cast(binding, eddy_rows_so_far(binding), EDDY_DOUBLE);
+    return frame;
+}
+
+static const struct eddy_term *finish_trend(const struct eddy_frame *frame, const struct eddy_step *step,
+                                            enum eddy_comoment divisor)
+{
+    struct eddy_binding *binding = frame->binding;
+    const struct eddy_term *pairs = comoments(frame);
+    if (!pairs)
+        return NULL;
+    const struct eddy_term *const *sums = pairs->items;
+    return eddy_simple_node(binding, step, EDDY_DOUBLE, 0, eddy_frame_site(frame, frame->x, NULL, 0),
+                            EDDY_INPUTS(eddy_rows_so_far(binding), sums[EDDY_PAIR_PRODUCTS], sums[EDDY_PAIR_X_MEAN],
+                                        sums[EDDY_PAIR_X_MEAN_LOW], sums[EDDY_PAIR_Y_MEAN], sums[divisor]));
+}
+
+const struct eddy_term *eddy_bind_wma(struct eddy_binding *binding)
+{
+    struct eddy_frame frame = read_trend(binding);
+    return eddy_after_first_value(binding, finish_trend(&frame, &eddy_finish_linear_weights_step, EDDY_PAIR_COUNT),
+                                  eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE), frame.window);
+}
+
+const struct eddy_term *eddy_bind_linear_time_trend(struct eddy_binding *binding)
+{
+    struct eddy_frame frame = read_trend(binding);
+    const struct eddy_term *start = finish_trend(&frame, &eddy_finish_trend_start_step, EDDY_PAIR_X_SQUARES);
+    return eddy_after_first_value(binding, eddy_term_list(binding, EDDY_INPUTS(start, eddy_stat_beta(&frame, 0))),
+                                  eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE), frame.window);
+}

@@ -1,0 +1,184 @@
+/* The frames that any accumulator can run in. Each is inlined once for each accumulator, in accumulator.c.
+ *
+ * A window never subtracts. It keeps one accumulator for its newer rows and, for each older row, one of that row and
+ * the older rows after it; its result merges two. When the older rows run out the newer ones become the older, which
+ * costs one merge a row. */
+#ifndef EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
+#define EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
+
+#include "base/error.h"
+#include "script/ops/stateful/accumulator.h"
+
+#include <string.h>
+
+struct eddy_parts {
+    size_t size, input_count;
+    eddy_step_fn *add, *result;
+    eddy_merge_fn *merge;
+};
+
+/* Room for any accumulator. */
+struct eddy_partial {
+    uint64_t words[EDDY_LARGEST_ACCUMULATOR / 8];
+};
+
+/* The state of a short window: this, the newer rows' accumulator, and one for each row. */
+struct eddy_block {
+    int64_t next;
+    char accumulators[];
+};
+
+/* Here all the rows become the older ones whenever the ring comes round. */
+EDDY_INLINE void eddy_short_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
+{
+    struct eddy_block *block = state;
+    char *newer = block->accumulators, *first = newer + parts.size, *slot = first + block->next * parts.size;
+    struct eddy_partial total;
+    memset(&total, 0, parts.size);
+    parts.add(site, &total, in, NULL, run);
+    memcpy(slot, &total, parts.size);
+    if (++block->next < EDDY_SITE_WINDOW(site)) {
+        parts.merge(site, newer, &total);
+        memcpy(&total, slot + parts.size, parts.size);
+        parts.merge(site, &total, newer);
+    } else {
+        for (; slot > first; slot -= parts.size)
+            parts.merge(site, slot - parts.size, slot);
+        memcpy(&total, first, parts.size);
+        memset(newer, 0, parts.size);
+        block->next = 0;
+    }
+    parts.result(site, &total, NULL, out, run);
+}
+
+/* The state of a window on a clock, which follows the accumulator's inputs. */
+struct eddy_stacks {
+    struct eddy_buffer newer; /* each row's time and cells, oldest first */
+    struct eddy_buffer older; /* each row's time and accumulator, oldest last */
+    int64_t oldest_time;      /* so that a row which expires none touches no other line */
+    char newer_total[];
+};
+
+/* Whether a row of time `then` lies outside the window that ends `now`, which is not earlier. */
+EDDY_INLINE bool eddy_expired(int64_t then, int64_t now, int64_t window)
+{
+    return (uint64_t)now - (uint64_t)then >= (uint64_t)window;
+}
+
+/* The bytes of an input that a window must keep. */
+EDDY_INLINE size_t eddy_kept_size(const struct eddy_site *site)
+{
+    return (eddy_type_lane(EDDY_SITE_X_TYPE(site)) | eddy_type_lane(EDDY_SITE_Y_TYPE(site))) & EDDY_LANE_DECIMAL ? 16
+                                                                                                                 : 8;
+}
+
+/* Makes the newer rows that are still in the window the older ones. */
+EDDY_INLINE void eddy_turn_stacks(struct eddy_parts parts, const struct eddy_site *site, struct eddy_stacks *stacks,
+                                  int64_t now)
+{
+    size_t kept = eddy_kept_size(site), row_size = 8 + parts.input_count * kept;
+    for (size_t end = stacks->newer.length; end > 0; end -= row_size) {
+        const char *row = stacks->newer.data + end - row_size;
+        if (eddy_expired(*(const int64_t *)row, now, EDDY_SITE_WINDOW(site)))
+            break;
+        eddy_cell cells[2];
+        for (size_t k = 0; k < parts.input_count; k++) {
+            const int64_t *words = (const int64_t *)(row + 8 + k * kept);
+            cells[k] = kept == 8 ? (eddy_cell){.i = *words} : *(const eddy_cell *)words;
+        }
+        char *entry = eddy_buffer_extend(&stacks->older, 8 + parts.size);
+        memcpy(entry, row, 8);
+        memset(entry + 8, 0, parts.size);
+        parts.add(site, entry + 8, cells, NULL, NULL);
+        if (entry > stacks->older.data)
+            parts.merge(site, entry + 8, entry - parts.size);
+    }
+    stacks->newer.length = 0;
+    memset(stacks->newer_total, 0, parts.size);
+}
+
+EDDY_INLINE void eddy_expire_rows(struct eddy_parts parts, const struct eddy_site *site, struct eddy_stacks *stacks,
+                                  int64_t now)
+{
+    struct eddy_buffer *older = &stacks->older;
+    size_t entry_size = 8 + parts.size;
+    while (older->length > 0 &&
+           eddy_expired(*(int64_t *)(older->data + older->length - entry_size), now, EDDY_SITE_WINDOW(site)))
+        older->length -= entry_size;
+    if (older->length == 0)
+        eddy_turn_stacks(parts, site, stacks, now);
+    stacks->oldest_time = older->length > 0 ? *(int64_t *)(older->data + older->length - entry_size) : now;
+}
+
+EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
+{
+    struct eddy_stacks *stacks = state;
+    int64_t now = in[parts.input_count].i;
+    if (stacks->newer.length == 0 || eddy_expired(stacks->oldest_time, now, EDDY_SITE_WINDOW(site)))
+        eddy_expire_rows(parts, site, stacks, now);
+
+    size_t kept = eddy_kept_size(site);
+    int64_t *row = eddy_buffer_extend(&stacks->newer, 8 + parts.input_count * kept);
+    row[0] = now;
+    for (size_t k = 0; k < parts.input_count; k++) {
+        if (kept == 8)
+            row[1 + k] = in[k].i;
+        else
+            ((eddy_cell *)(row + 1))[k] = in[k];
+    }
+    parts.add(site, stacks->newer_total, in, NULL, run);
+
+    struct eddy_partial total;
+    if (stacks->older.length > 0) {
+        memcpy(&total, stacks->older.data + stacks->older.length - parts.size, parts.size);
+        parts.merge(site, &total, stacks->newer_total);
+    } else {
+        memcpy(&total, stacks->newer_total, parts.size);
+    }
+    parts.result(site, &total, NULL, out, run);
+}
+
+EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_site *site, struct eddy_partial *total,
+                                  const eddy_cell *arrays, size_t index)
+{
+    eddy_cell cells[2];
+    for (size_t k = 0; k < parts.input_count; k++) {
+        eddy_type type = k ? EDDY_SITE_Y_TYPE(site) : EDDY_SITE_X_TYPE(site);
+        cells[k] = type == EDDY_DOUBLE ? eddy_element_load(EDDY_DOUBLE, arrays[k].s, index)
+                                       : eddy_element_load(type, arrays[k].s, index);
+    }
+    parts.add(site, total, cells, NULL, NULL);
+}
+
+/* Of two cells, an empty one is NULL. */
+EDDY_INLINE void eddy_whole_cell(struct eddy_parts parts, EDDY_STEP_PARAMS)
+{
+    size_t length = in[0].s.length, other = in[parts.input_count - 1].s.length;
+    if (length != other && length > 0 && other > 0 && run->status == 0)
+        run->status =
+            eddy_fail(run->err, EINVAL, "a row function cannot pair cells of %zu and %zu elements", length, other);
+    struct eddy_partial total;
+    memset(&total, 0, parts.size);
+    for (size_t i = 0; length == other && i < length; i++)
+        eddy_add_element(parts, site, &total, in, i);
+    parts.result(site, &total, NULL, out, run);
+}
+
+/* Gives one cell, of the accumulator's first result, whose type stands in the site's place for Y. */
+EDDY_INLINE void eddy_cell_so_far(struct eddy_parts parts, EDDY_STEP_PARAMS)
+{
+    eddy_type type = EDDY_SITE_Y_TYPE(site);
+    size_t length = in[0].s.length, size = eddy_type_size(type);
+    char *elements = eddy_arena_alloc(&run->scratch, length * size);
+    struct eddy_partial total;
+    memset(&total, 0, parts.size);
+    for (size_t i = 0; i < length; i++) {
+        eddy_cell results[8] = {0};
+        eddy_add_element(parts, site, &total, in, i);
+        parts.result(site, &total, NULL, results, run);
+        eddy_cell_store(type, elements + i * size, results[0]);
+    }
+    out[0].s = (eddy_span){elements, length};
+}
+
+#endif
