@@ -1,4 +1,4 @@
-engine_sources = []
+engine_sources = files('kinds.c')
 foreach part : ['core', 'reactive', 'window', 'cross', 'route', 'join']
   subdir(part)
 endforeach

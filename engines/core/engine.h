@@ -59,6 +59,7 @@ struct eddy_engine {
     struct eddy_schema inputs[2]; /* dummyTable; or leftTable and rightTable */
     size_t ports;
     struct eddy_output *output; /* NULL if the call gave none */
+    bool is_stopped;            /* set by an engine that will take no more rows */
     bool needs_clock;           /* set by `create` */
     struct eddy_time now;       /* of this batch or timer, and of `create`, if it needs the clock */
     size_t batch_rows;          /* pushed before this call in this batch */
@@ -67,11 +68,13 @@ struct eddy_engine {
     struct eddy_value *value;
     bool busy, dropped, muted, in_batch;
     size_t batch_port;
+    int64_t message_ids[2];
     _Atomic int64_t deadline;
     struct eddy_engine_counts counts;
     struct eddy_buffer outputs, kernels, kept;
     struct eddy_runtime *runtime;
     struct eddy_engine_host *host;
+    struct eddy_schema handler_schema;
     struct eddy_rejects *rejects;
     struct eddy_snapshot_files *files;
     struct eddy_value *settings;
@@ -87,8 +90,6 @@ struct eddy_engine {
 struct eddy_value *eddy_engine_create(struct eddy_call *call);
 /* The engine that this argument is, or names. NULL after eddy_arg_fail. Counted. */
 struct eddy_value *eddy_arg_engine(struct eddy_call *call, const char *name);
-/* The table that feeds one port. */
-struct eddy_value *eddy_engine_side(struct eddy_value *engine, size_t port);
 /* Runs `work` as a batch is run: with the clock read and the outputs ended. */
 int eddy_engine_run(struct eddy_engine *engine, int (*work)(struct eddy_engine *engine, struct eddy_error *err),
                     struct eddy_error *err);

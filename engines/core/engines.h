@@ -53,6 +53,8 @@ struct eddy_value *eddy_engines_find(struct eddy_engines *engines, const char *n
 
 /* The engine that a value is, or is a join's side of; else NULL. Borrowed. `port` may be NULL. */
 struct eddy_engine *eddy_engine_of(const struct eddy_value *value, size_t *port);
+/* The table that feeds one port of a join. */
+struct eddy_value *eddy_engine_side(struct eddy_value *engine, size_t port);
 /* The value that keeps it alive. Borrowed. */
 struct eddy_value *eddy_engine_value(const struct eddy_engine *engine);
 const char *eddy_engine_name(const struct eddy_engine *engine);

@@ -76,6 +76,18 @@ static inline char *eddy_keymap_entry(const struct eddy_keymap *map, uint32_t ke
     return map->entries + key * map->entry_size;
 }
 
+/* The entry of each of one or more rows, added if it is new. They are valid until a key is added. */
+static inline void eddy_keymap_entries(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                                       const struct eddy_rows *rows, char **entries)
+{
+    for (const char *array = NULL; array != map->entries || !array;) { /* again if a new key moved them */
+        array = map->entries;
+        const char *row = rows->first;
+        for (size_t i = 0, count = rows->count, stride = rows->stride; i < count; i++, row += stride)
+            entries[i] = eddy_keymap_entry(map, eddy_keymap_add(map, columns, row));
+    }
+}
+
 /* The key's cells, as a row of `schema`. */
 static inline char *eddy_keymap_key(const struct eddy_keymap *map, uint32_t key)
 {

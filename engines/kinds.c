@@ -1,0 +1,6 @@
+#include "engines/kinds.h"
+
+const struct eddy_builtin *const eddy_kind_builtins[] = {
+    eddy_reactive_builtins,
+    NULL,
+};

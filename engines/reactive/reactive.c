@@ -1,0 +1,161 @@
+/* The reactive state engine: one output row for each input row, from a kernel with state for each key. */
+#include "engines/core/engine.h"
+#include "engines/kinds.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { INPUT, OUTPUT, VERDICT, STREAMS };
+
+struct reactive {
+    struct eddy_engine engine;
+    struct eddy_kernel *kernel;
+    bool has_filter;
+    struct eddy_keymap states; /* an entry starts with the kernel's state */
+    struct eddy_key_columns keys;
+
+    struct eddy_kernel *purge_filter;
+    size_t latest_result_at; /* in an entry */
+    int64_t purge_period, last_purge_check;
+};
+
+static int8_t is_purgeable(struct reactive *reactive, uint32_t key, struct eddy_error *err)
+{
+    int8_t verdict = 0;
+    struct eddy_stream streams[STREAMS] = {
+        [OUTPUT] = {eddy_keymap_entry(&reactive->states, key) + reactive->latest_result_at, 0},
+        [VERDICT] = {(char *)&verdict, 0},
+    };
+    return reactive->purge_filter->step(reactive->purge_filter, NULL, streams, 1, err) < 0 ? -1 : verdict == 1;
+}
+
+static int purge_keys(struct reactive *reactive, struct eddy_error *err)
+{
+    struct eddy_keymap *states = &reactive->states;
+    int64_t now = reactive->engine.now.steady;
+    if (now - reactive->last_purge_check < reactive->purge_period)
+        return 0;
+    reactive->last_purge_check = now;
+    struct eddy_buffer matches = {0};
+    int verdict = 0;
+    for (uint32_t key = 0; key < states->end && verdict >= 0; key++)
+        if (eddy_keymap_is_live(states, key) && (verdict = is_purgeable(reactive, key, err)) == 1)
+            eddy_buffer_append(&matches, &key, sizeof key);
+    size_t count = matches.length / sizeof(uint32_t);
+    if (verdict >= 0 && 10 * count >= states->count)
+        for (size_t i = 0; i < count; i++)
+            eddy_keymap_remove(states, ((uint32_t *)matches.data)[i]);
+    eddy_buffer_free(&matches);
+    return verdict < 0 ? eddy_error_prefix(err, "keyPurgeFilter") : 0;
+}
+
+/* Moves the rows that passed the filter to the front, and counts them. */
+static size_t keep_passed(const struct eddy_rows *room, const int8_t *verdicts, size_t row_size)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < room->count; i++) {
+        if (verdicts[i] == 1 && kept++ < i)
+            eddy_row_copy(eddy_row_at(room, kept - 1), eddy_row_at(room, i), row_size);
+    }
+    return kept;
+}
+
+static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    struct reactive *reactive = (struct reactive *)engine;
+    struct eddy_kernel *kernel = reactive->kernel;
+    struct eddy_output *output = engine->output;
+    if (reactive->purge_filter && engine->batch_rows == 0)
+        EDDY_TRY(purge_keys(reactive, err));
+    char *states[EDDY_ENGINE_CHUNK];
+    eddy_keymap_entries(&reactive->states, &reactive->keys, rows, states);
+
+    struct eddy_rows room;
+    for (size_t done = 0; done < rows->count; done += room.count) {
+        EDDY_TRY(eddy_output_claim(output, kernel->fallible ? 1 : rows->count - done, &room, err));
+        int8_t verdicts[EDDY_ENGINE_CHUNK];
+        struct eddy_stream streams[STREAMS] = {
+            {eddy_row_at(rows, done), rows->stride}, {room.first, room.stride}, {(char *)verdicts, 1}};
+        if (__builtin_expect(kernel->step(kernel, states + done, streams, room.count, err) < 0, 0)) {
+            EDDY_TRY(eddy_output_commit(output, 0, err));
+            EDDY_TRY(eddy_engine_reject_failed(engine, port, streams[INPUT].first, err));
+            continue;
+        }
+        for (size_t i = 0; reactive->purge_filter && i < room.count; i++)
+            eddy_held_row_set(states[done + i] + reactive->latest_result_at, output->schema, eddy_row_at(&room, i));
+        size_t kept = reactive->has_filter ? keep_passed(&room, verdicts, output->schema->row_size) : room.count;
+        EDDY_TRY(eddy_output_commit(output, kept, err));
+    }
+    return 0;
+}
+
+static void plan_purge(struct reactive *reactive, struct eddy_call *call)
+{
+    struct eddy_engine *engine = &reactive->engine;
+    int64_t seconds = eddy_arg_int(call, "keyPurgeFreqInSecond", 0, 0, INT32_MAX);
+    bool has_filter = eddy_arg(call, "keyPurgeFilter");
+    if ((has_filter || seconds > 0) && reactive->keys.count == 0)
+        eddy_arg_fail(call, has_filter ? "keyPurgeFilter" : "keyPurgeFreqInSecond", "needs keyColumn");
+    if (!has_filter || call->failed)
+        return;
+    struct eddy_plan *plan = eddy_plan_new(call->eval, EDDY_PLAN_STATELESS);
+    eddy_plan_add_input(plan, &(struct eddy_plan_input){.stream = OUTPUT, .schema = engine->output->schema});
+    eddy_engine_condition(call, "keyPurgeFilter", plan, VERDICT);
+    reactive->purge_filter = eddy_engine_kernel(engine, call, plan);
+    reactive->latest_result_at = eddy_layout_add_held_row(&reactive->states.layout, engine->output->schema);
+    reactive->purge_period = seconds * EDDY_NS_PER_SECOND;
+    reactive->last_purge_check = engine->now.steady;
+    eddy_engine_keep_bytes(engine, &reactive->last_purge_check, sizeof reactive->last_purge_check);
+    engine->needs_clock = true;
+}
+
+static int create(struct eddy_engine *engine, struct eddy_call *call)
+{
+    struct reactive *reactive = (struct reactive *)engine;
+    eddy_arg_keys(call, "keyColumn", &engine->inputs[0], &reactive->keys);
+    eddy_arg_bool(call, "keepOrder", true); /* the input's order is always kept */
+
+    struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_ROWS);
+    struct eddy_columns columns = {0};
+    eddy_columns_add_keys(&columns, plan, INPUT, &reactive->keys);
+    eddy_columns_add_elapsed(&columns, call, true);
+    eddy_columns_add(&columns, eddy_engine_metrics(engine, call, plan), "the metrics");
+    eddy_engine_store(engine, call, plan, OUTPUT, &columns);
+    reactive->has_filter = eddy_arg(call, "filter");
+    if (reactive->has_filter)
+        eddy_engine_condition(call, "filter", plan, VERDICT);
+    reactive->kernel = eddy_engine_kernel(engine, call, plan);
+    if (!reactive->kernel)
+        return -EINVAL;
+
+    eddy_layout_add_kernel(&reactive->states.layout, reactive->kernel);
+    plan_purge(reactive, call);
+    eddy_keymap_init(&reactive->states, &reactive->keys);
+    eddy_engine_keep_keymap(engine, &reactive->states);
+    return 0;
+}
+
+static void count(struct eddy_engine *engine, struct eddy_engine_counts *counts)
+{
+    counts->keys = ((struct reactive *)engine)->states.count;
+}
+
+static const struct eddy_engine_kind reactive_kind = {
+    .stat_table = "ReactiveStreamEngine",
+    .size = sizeof(struct reactive),
+    .warms_up = true,
+    .create = create,
+    .push = push,
+    .count = count,
+};
+
+const struct eddy_builtin eddy_reactive_builtins[] = {
+    {"createReactiveStateEngine",
+     "name, metrics, dummyTable, outputTable, [keyColumn], [filter], [snapshotDir], [snapshotIntervalInMsgCount], "
+     "[keepOrder], [keyPurgeFilter], [keyPurgeFreqInSecond=0], [raftGroup], [outputElapsedMicroseconds=false], "
+     "[keyCapacity=1024], [parallelism=1], [outputHandler], [msgAsTable=false]",
+     "An engine that computes metrics on every row, with state for each key.", eddy_engine_create, &reactive_kind},
+    {0},
+};
