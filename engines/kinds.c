@@ -2,5 +2,6 @@
 
 const struct eddy_builtin *const eddy_kind_builtins[] = {
     eddy_reactive_builtins,
+    eddy_join_builtins,
     NULL,
 };

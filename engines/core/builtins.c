@@ -30,14 +30,22 @@ static struct eddy_value *drop_engine(struct eddy_call *call)
     return eddy_void_new();
 }
 
+static bool hold_to_change(struct eddy_engine *engine)
+{
+    if (engine->host->hold_to_change)
+        return engine->host->hold_to_change(engine->host, engine);
+    eddy_engine_hold(engine);
+    return true;
+}
+
 static struct eddy_value *flush_engine(struct eddy_call *call)
 {
     struct eddy_value *value EDDY_HELD = eddy_arg_engine(call, "engine");
     if (!value || eddy_eval_settle(call->eval, call->err) < 0)
         return NULL;
     struct eddy_engine *engine = eddy_engine_of(value, NULL);
-    eddy_engine_hold(engine);
-    int status = engine->kind->flush ? eddy_engine_run(engine, engine->kind->flush, call->err) : 0;
+    int status =
+        hold_to_change(engine) && engine->kind->flush ? eddy_engine_run(engine, engine->kind->flush, call->err) : 0;
     eddy_engine_release(engine);
     return status < 0 ? NULL : eddy_void_new();
 }
@@ -71,11 +79,13 @@ static struct eddy_value *warm_up(struct eddy_call *call)
     struct eddy_value *rows EDDY_HELD = arg_rows(call, call->args[1]);
     if (!rows)
         return NULL;
-    eddy_engine_hold(engine);
-    bool was_muted = engine->muted;
-    eddy_engine_mute(engine, true);
-    int status = append_held(engine, 0, rows, call->err);
-    eddy_engine_mute(engine, was_muted);
+    int status = 0;
+    if (hold_to_change(engine)) {
+        bool was_muted = engine->muted;
+        eddy_engine_mute(engine, true);
+        status = append_held(engine, 0, rows, call->err);
+        eddy_engine_mute(engine, was_muted);
+    }
     eddy_engine_release(engine);
     return status < 0 ? NULL : eddy_void_new();
 }
@@ -98,9 +108,11 @@ static struct eddy_value *append_message(struct eddy_call *call)
     struct eddy_value *rows EDDY_HELD = engine ? arg_rows(call, call->args[1]) : NULL;
     if (!rows)
         return NULL;
-    eddy_engine_hold(engine);
-    engine->message_ids[port] = id; /* before the batch, whose end may take the snapshot */
-    int status = append_held(engine, port, rows, call->err);
+    int status = 0;
+    if (hold_to_change(engine)) {
+        engine->message_ids[port] = id; /* before the batch, whose end may take the snapshot */
+        status = append_held(engine, port, rows, call->err);
+    }
     eddy_engine_release(engine);
     return status < 0 ? NULL : eddy_void_new();
 }

@@ -107,13 +107,17 @@ int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_
 struct eddy_columns {
     struct eddy_buffer terms;
     char layout[128];
+    const char *last_what;
+    size_t last_at, last_count;
     size_t microseconds_at, rows_at; /* counted from 1 */
 };
 
-/* Adds a term, or each term of a list. `what` names them in the refusal of a wrong output: "the keys". */
+/* Adds a term, or each term of a list. `what` names them in the refusal of a wrong output: "the keys".
+ * A NULL term is a column that the engine fills itself. */
 void eddy_columns_add(struct eddy_columns *columns, const struct eddy_term *term, const char *what);
 void eddy_columns_add_keys(struct eddy_columns *columns, struct eddy_plan *plan, size_t stream,
                            const struct eddy_key_columns *keys);
+size_t eddy_columns_count(const struct eddy_columns *columns);
 /* If the call asks for outputElapsedMicroseconds: that column, and the batch's rows. The core fills them. */
 void eddy_columns_add_elapsed(struct eddy_columns *columns, struct eddy_call *call, bool with_rows);
 /* Checks them against `engine->output` and stores them in `stream`. Frees `columns`, after a failure too. */

@@ -38,6 +38,9 @@ struct eddy_engine_host {
     struct eddy_sink *(*guard_input)(struct eddy_engine_host *host, struct eddy_engine *engine, size_t port,
                                      struct eddy_sink *input);
     void (*hold)(struct eddy_engine_host *host, struct eddy_engine *engine);
+    /* In place of `hold` for flush, warm-up and appendMsg. False means that a recovered state has this change already.
+     */
+    bool (*hold_to_change)(struct eddy_engine_host *host, struct eddy_engine *engine);
     void (*release)(struct eddy_engine_host *host, struct eddy_engine *engine);
 };
 
@@ -92,8 +95,8 @@ void eddy_engine_explain(const struct eddy_engine *engine, struct eddy_buffer *o
 uint64_t eddy_engine_fingerprint(const struct eddy_engine *engine);
 /* Appends the engine's whole state, between batches: versioned, checksummed, and with symbols as text. */
 void eddy_engine_save(struct eddy_engine *engine, struct eddy_buffer *out);
-/* Gives a new engine that state. Fails with ESTALE, changing nothing, if it is another definition's, and with EBADMSG
- * if it is damaged. */
+/* Replaces the engine's state with that. Fails with ESTALE, changing nothing, if it is another definition's, and with
+ * EBADMSG if it is damaged. */
 int eddy_engine_load(struct eddy_engine *engine, eddy_span snapshot, struct eddy_error *err);
 /* While an engine is muted it takes rows as usual and writes nothing, rejects included. */
 void eddy_engine_mute(struct eddy_engine *engine, bool muted);

@@ -62,7 +62,7 @@ int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_
     return call->failed ? -EINVAL : 0;
 }
 
-static size_t column_count(const struct eddy_columns *columns)
+size_t eddy_columns_count(const struct eddy_columns *columns)
 {
     return columns->terms.length / sizeof(struct eddy_term *);
 }
@@ -72,11 +72,19 @@ static void add_term(struct eddy_columns *columns, const struct eddy_term *term)
     eddy_buffer_append(&columns->terms, &term, sizeof term);
 }
 
+/* Adds to the last group if it has the same name. */
 static void describe(struct eddy_columns *columns, const char *what, size_t count)
 {
-    size_t used = strlen(columns->layout);
-    if (count > 0)
-        snprintf(columns->layout + used, sizeof columns->layout - used, "%s%zu for %s", used ? ", " : "", count, what);
+    if (count == 0)
+        return;
+    if (!columns->last_what || strcmp(columns->last_what, what) != 0) {
+        columns->last_what = what;
+        columns->last_at = strlen(columns->layout);
+        columns->last_count = 0;
+    }
+    columns->last_count += count;
+    snprintf(columns->layout + columns->last_at, sizeof columns->layout - columns->last_at, "%s%zu for %s",
+             columns->last_at ? ", " : "", columns->last_count, what);
 }
 
 void eddy_columns_add(struct eddy_columns *columns, const struct eddy_term *term, const char *what)
@@ -102,10 +110,10 @@ void eddy_columns_add_elapsed(struct eddy_columns *columns, struct eddy_call *ca
     if (!eddy_arg_bool(call, "outputElapsedMicroseconds", false))
         return;
     add_term(columns, NULL);
-    columns->microseconds_at = column_count(columns);
+    columns->microseconds_at = eddy_columns_count(columns);
     if (with_rows) {
         add_term(columns, NULL);
-        columns->rows_at = column_count(columns);
+        columns->rows_at = eddy_columns_count(columns);
     }
     describe(columns, "outputElapsedMicroseconds", 1 + with_rows);
 }
@@ -114,16 +122,17 @@ static int store_columns(struct eddy_output *output, struct eddy_call *call, str
                          const struct eddy_columns *columns)
 {
     const struct eddy_schema *schema = output->schema;
-    if (schema->count != column_count(columns))
+    if (schema->count != eddy_columns_count(columns))
         return eddy_arg_fail(call, "outputTable", "has %zu columns, but the engine writes %zu: %s", schema->count,
-                             column_count(columns), columns->layout);
+                             eddy_columns_count(columns), columns->layout);
     for (size_t i = 0; i < schema->count; i++) {
         const struct eddy_field *field = &schema->fields[i];
         const struct eddy_term *term = ((const struct eddy_term **)columns->terms.data)[i];
         enum eddy_family family = eddy_type_family(field->type);
         if (term && eddy_plan_store(plan, term, stream, field, call->err) < 0)
             return eddy_error_prefix(call->err, "%s: outputTable", call->function->name);
-        if (!term && family != EDDY_FAMILY_INTEGER && family != EDDY_FAMILY_FLOATING)
+        bool is_timing = i + 1 == columns->microseconds_at || i + 1 == columns->rows_at;
+        if (is_timing && family != EDDY_FAMILY_INTEGER && family != EDDY_FAMILY_FLOATING)
             return eddy_arg_fail(call, "outputTable", "needs a number in column '%s', for outputElapsedMicroseconds",
                                  field->name);
     }

@@ -1,0 +1,225 @@
+#include "engines/join/join.h"
+
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Memory is measured by visiting every key, so that is done only after this many rows for each. */
+enum { ROWS_PER_KEY_BETWEEN_CHECKS = 128, LEAST_ROWS_BETWEEN_CHECKS = 4096 };
+
+static const char *const side_owners[] = {"leftTable", "rightTable"};
+
+static const struct eddy_field *find_column(struct eddy_join *join, struct eddy_call *call, const char *parameter,
+                                            size_t port, struct eddy_value *names, size_t index)
+{
+    if (call->failed)
+        return NULL;
+    const char *name = eddy_value_text(names, index).data;
+    const struct eddy_field *field =
+        eddy_schema_require(&join->engine.inputs[port], name, side_owners[port], call->err);
+    if (!field) {
+        eddy_error_prefix(call->err, "%s: %s", call->function->name, parameter);
+        call->failed = true;
+    }
+    return field;
+}
+
+static bool is_names(const struct eddy_value *value)
+{
+    return value && value->form <= EDDY_VECTOR && eddy_type_family(value->type) == EDDY_FAMILY_TEXT && value->count > 0;
+}
+
+/* The type in which both sides' keys compare, or EDDY_VOID. */
+static eddy_type common_key_type(eddy_type left, eddy_type right)
+{
+    enum eddy_family family = eddy_type_family(left);
+    if (family != eddy_type_family(right) || family == EDDY_FAMILY_FLOATING || family == EDDY_FAMILY_ARRAY)
+        return EDDY_VOID;
+    if (left == right)
+        return left;
+    return family == EDDY_FAMILY_INTEGER ? EDDY_LONG : family == EDDY_FAMILY_TEXT ? EDDY_STRING : EDDY_VOID;
+}
+
+static void read_key_pair(struct eddy_join *join, struct eddy_call *call, struct eddy_value *const *names, size_t index)
+{
+    const struct eddy_field *left = find_column(join, call, "matchingColumn", EDDY_LEFT, names[EDDY_LEFT], index);
+    const struct eddy_field *right = find_column(join, call, "matchingColumn", EDDY_RIGHT, names[EDDY_RIGHT], index);
+    if (call->failed)
+        return;
+    if (common_key_type(left->type, right->type) == EDDY_VOID)
+        eddy_arg_fail(
+            call, "matchingColumn",
+            "cannot match '%s' (%s) with '%s' (%s): keys are both integers, both text or of one temporal type",
+            left->name, eddy_type_name(left->type).text, right->name, eddy_type_name(right->type).text);
+    join->sides[EDDY_LEFT].keys.fields[join->sides[EDDY_LEFT].keys.count++] = *left;
+    join->sides[EDDY_RIGHT].keys.fields[join->sides[EDDY_RIGHT].keys.count++] = *right;
+}
+
+void eddy_join_read_keys(struct eddy_join *join, struct eddy_call *call)
+{
+    for (size_t port = 0; port < 2 && !call->failed; port++)
+        call->failed = eddy_schema_extend(&join->sides[port].kept, &join->engine.inputs[port], call->err) < 0;
+    struct eddy_value *given = eddy_arg(call, "matchingColumn");
+    bool by_side = given && given->form == EDDY_TUPLE && given->count == 2;
+    struct eddy_value *names[] = {by_side ? given->items[0] : given, by_side ? given->items[1] : given};
+    if (!is_names(names[EDDY_LEFT]) || !is_names(names[EDDY_RIGHT]))
+        eddy_arg_fail(call, "matchingColumn",
+                      "must be a name, a vector of names, or a tuple of a left and a right vector");
+    else if (names[EDDY_LEFT]->count != names[EDDY_RIGHT]->count)
+        eddy_arg_fail(call, "matchingColumn", "has %zu left names but %zu right ones", names[EDDY_LEFT]->count,
+                      names[EDDY_RIGHT]->count);
+    else if (names[EDDY_LEFT]->count >= EDDY_MAX_KEY_COLUMNS)
+        eddy_arg_fail(call, "matchingColumn", "may have %d columns at most", EDDY_MAX_KEY_COLUMNS - 1);
+    for (size_t i = 0; !call->failed && i < names[EDDY_LEFT]->count; i++)
+        read_key_pair(join, call, names, i);
+}
+
+bool eddy_join_read_times(struct eddy_join *join, struct eddy_call *call)
+{
+    struct eddy_value *names = eddy_arg(call, "timeColumn");
+    if (!names)
+        return false;
+    if (!is_names(names) || names->count > 2)
+        eddy_arg_fail(call, "timeColumn", "must be a name, or the left name and the right name");
+    const struct eddy_field *left = find_column(join, call, "timeColumn", EDDY_LEFT, names, 0);
+    const struct eddy_field *right = find_column(join, call, "timeColumn", EDDY_RIGHT, names, names->count - 1);
+    if (call->failed)
+        return true;
+    if (left->type != right->type)
+        eddy_arg_fail(call, "timeColumn", "must have one type, but left '%s' is %s and right '%s' is %s", left->name,
+                      eddy_type_name(left->type).text, right->name, eddy_type_name(right->type).text);
+    if (!eddy_type_is_temporal(left->type) && left->type != EDDY_INT && left->type != EDDY_LONG)
+        eddy_arg_fail(call, "timeColumn", "must be temporal, but '%s' is %s", left->name,
+                      eddy_type_name(left->type).text);
+    join->sides[EDDY_LEFT].time = *left;
+    join->sides[EDDY_RIGHT].time = *right;
+    return true;
+}
+
+void eddy_join_stamp_side(struct eddy_join *join, struct eddy_call *call, size_t port, eddy_type type)
+{
+    struct eddy_join_side *side = &join->sides[port];
+    call->failed = call->failed || eddy_schema_add(&side->kept, "time of arrival", type, call->err) < 0;
+    if (call->failed)
+        return;
+    side->arrival = &side->kept.fields[side->kept.count - 1];
+    side->stamped = eddy_alloc(1, side->kept.row_size);
+    join->engine.needs_clock = true;
+}
+
+int64_t eddy_join_length(struct eddy_call *call, const char *name, struct eddy_value *value, size_t index,
+                         eddy_type type)
+{
+    bool is_duration = value->form <= EDDY_VECTOR && value->type == EDDY_DURATION;
+    bool is_integer = value->form <= EDDY_VECTOR && eddy_type_family(value->type) == EDDY_FAMILY_INTEGER;
+    int64_t length =
+        (is_duration || is_integer) && index < value->count ? eddy_value_cell(value, index).i : EDDY_NULL_INT;
+    if (length == EDDY_NULL_INT)
+        eddy_arg_fail(call, name, "must be given in integers or durations, not as %s", eddy_describe(value).text);
+    else if (is_duration && !eddy_duration_in(length, type, &length))
+        eddy_arg_fail(call, name, "must be a whole number of the unit of %s", eddy_type_name(type).text);
+    return call->failed ? 0 : length;
+}
+
+int64_t eddy_join_delay(struct eddy_call *call, const char *name, eddy_type type, bool has_default)
+{
+    struct eddy_value *given = eddy_arg(call, name);
+    int64_t unit = eddy_type_unit_ns(type);
+    if (!given)
+        return has_default ? MAX(unit ? 3 * EDDY_NS_PER_SECOND / unit : 1, 1) : 0;
+    int64_t delay = eddy_join_length(call, name, given, 0, type);
+    if (delay <= 0 || given->count != 1)
+        eddy_arg_fail(call, name, "must be one positive length of time");
+    return delay;
+}
+
+/* $EDDY_JOIN_MEMORY_MB, or a quarter of what the machine or the control group has. */
+static size_t memory_limit(void)
+{
+    const char *setting = getenv("EDDY_JOIN_MEMORY_MB");
+    size_t megabytes = setting ? strtoull(setting, NULL, 10) : 0;
+    if (megabytes > 0)
+        return MIN(megabytes, SIZE_MAX >> 20) << 20;
+    size_t total = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    struct eddy_buffer text = {0};
+    struct eddy_error absent;
+    size_t group = eddy_file_read("/sys/fs/cgroup/memory.max", &text, &absent) < 0 ? 0 : strtoull(text.data, NULL, 10);
+    eddy_buffer_free(&text);
+    return (group ? MIN(group, total) : total) / 4;
+}
+
+void eddy_join_start_map(struct eddy_join *join)
+{
+    struct eddy_key_columns keys = join->sides[EDDY_LEFT].keys;
+    for (size_t i = 0; i < keys.count; i++)
+        keys.fields[i].type = common_key_type(keys.fields[i].type, join->sides[EDDY_RIGHT].keys.fields[i].type);
+    eddy_keymap_init(&join->map, &keys);
+    eddy_engine_keep_keymap(&join->engine, &join->map);
+    for (struct eddy_join_side *side = join->sides; side < join->sides + 2; side++) {
+        side->nulls = eddy_alloc(1, side->kept.row_size);
+        eddy_row_set_null(&side->kept, side->nulls);
+    }
+    join->room_wanted = join->engine.output && join->engine.output->schema->span_count ? 1 : EDDY_ENGINE_CHUNK;
+    join->memory_limit = memory_limit();
+}
+
+void eddy_join_build_pairs(struct eddy_join *join, struct eddy_call *call, struct eddy_plan *plan,
+                           struct eddy_columns *columns)
+{
+    eddy_columns_add(columns, eddy_engine_metrics(&join->engine, call, plan), "the metrics");
+    eddy_columns_add_elapsed(columns, call, true);
+    eddy_engine_store(&join->engine, call, plan, EDDY_JOIN_OUTPUT, columns);
+    join->pair_kernel = eddy_engine_kernel(&join->engine, call, plan);
+}
+
+void eddy_join_destroy(struct eddy_engine *engine)
+{
+    struct eddy_join *join = (struct eddy_join *)engine;
+    for (struct eddy_join_side *side = join->sides; side < join->sides + 2; side++) {
+        eddy_schema_free(&side->kept);
+        free(side->stamped);
+        free(side->nulls);
+    }
+}
+
+int eddy_join_check_memory(struct eddy_join *join, struct eddy_error *err)
+{
+    struct eddy_engine *engine = &join->engine;
+    engine->is_stopped = eddy_keymap_memory(&join->map) > join->memory_limit;
+    if (!engine->is_stopped) {
+        join->rows_before_check = MAX(ROWS_PER_KEY_BETWEEN_CHECKS * (size_t)join->map.count, LEAST_ROWS_BETWEEN_CHECKS);
+        return 0;
+    }
+    join->rows_before_check = 0;
+    struct eddy_engine_counts counts = {0};
+    engine->kind->count(engine, &counts);
+    eddy_fail(err, ENOMEM, "join '%s' has stopped at its memory limit of %zu MB, holding %ju left and %ju right rows",
+              engine->name, join->memory_limit >> 20, (uintmax_t)counts.held_rows[EDDY_LEFT],
+              (uintmax_t)counts.held_rows[EDDY_RIGHT]);
+    return eddy_error_help(err, "rows pile up while the other side is silent. EDDY_JOIN_MEMORY_MB sets the limit.");
+}
+
+int eddy_join_commit(struct eddy_join *join, int status, struct eddy_error *err)
+{
+    if (join->room.count == 0)
+        return status;
+    size_t used = join->room_used;
+    join->room.count = join->room_used = 0;
+    struct eddy_error later;
+    int committed = eddy_output_commit(join->engine.output, used, status < 0 ? &later : err);
+    return status < 0 ? status : committed;
+}
+
+int eddy_join_claim(struct eddy_join *join, struct eddy_error *err)
+{
+    EDDY_TRY(eddy_join_commit(join, 0, err));
+    struct eddy_rows room;
+    EDDY_TRY(eddy_output_claim(join->engine.output, join->room_wanted, &room, err));
+    join->room = room;
+    return 0;
+}

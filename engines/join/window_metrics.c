@@ -1,0 +1,260 @@
+/* Scalar metrics are one kernel over the window. A metric that is a vector, with a value for each right row, runs in a
+ * second kernel, and its values then become one array cell or one output row each. */
+#include "engines/join/window_metrics.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct eddy_window_metrics {
+    struct eddy_join *join;
+    const struct eddy_schema *output;
+    struct eddy_kernel *scalars, *vectors;
+    char *state;
+    char *states[EDDY_ENGINE_CHUNK]; /* all are `state` */
+
+    struct eddy_schema values; /* a column for each vector metric */
+    size_t *column_of_value;
+    bool spreads;
+    struct eddy_buffer value_rows;
+    struct eddy_arena arrays;
+    char *shared_cells; /* an output row */
+    struct eddy_value *fills;
+};
+
+static void flatten(struct eddy_value *metrics, struct eddy_buffer *expressions, struct eddy_call *call)
+{
+    for (size_t i = 0; metrics && metrics->form == EDDY_TUPLE && i < metrics->count; i++)
+        flatten(metrics->items[i], expressions, call);
+    if (metrics && metrics->form == EDDY_CODE && metrics->code->kind == EDDY_AST_LIST)
+        eddy_buffer_append(expressions, metrics->code->children, metrics->code->count * sizeof metrics->code);
+    else if (metrics && metrics->form == EDDY_CODE)
+        eddy_buffer_append(expressions, &metrics->code, sizeof metrics->code);
+    else if (!metrics || metrics->form != EDDY_TUPLE)
+        eddy_arg_fail(call, "metrics", "must be metacode, such as <[price, sum(qty)]>");
+}
+
+static const struct eddy_term *plan_metric(struct eddy_plan *plan, const struct eddy_ast *expression,
+                                           struct eddy_error *err)
+{
+    struct eddy_value *code EDDY_HELD = eddy_code_new(expression);
+    return eddy_plan_metrics(plan, code, err);
+}
+
+static bool is_vector(struct eddy_join *join, struct eddy_call *call, const struct eddy_ast *expression)
+{
+    struct eddy_error err;
+    struct eddy_plan *trial = eddy_engine_plan(&join->engine, call, EDDY_PLAN_GROUPS);
+    bool uses_bare_column = !plan_metric(trial, expression, &err) && err.code == EDOM;
+    eddy_plan_free(trial);
+    return uses_bare_column;
+}
+
+static int plan_value(struct eddy_window_metrics *metrics, struct eddy_call *call, struct eddy_plan *plan,
+                      const struct eddy_term *term, size_t column)
+{
+    if (column >= metrics->output->count)
+        return 0; /* eddy_engine_store refuses the count */
+    const struct eddy_field *field = &metrics->output->fields[column];
+    metrics->spreads |= !eddy_type_is_array(field->type);
+    metrics->column_of_value[metrics->values.count] = column;
+    EDDY_TRY(eddy_schema_add(&metrics->values, field->name, eddy_type_element(field->type), call->err));
+    return eddy_plan_store(plan, term, EDDY_JOIN_OUTPUT, &metrics->values.fields[metrics->values.count - 1], call->err);
+}
+
+static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call *call)
+{
+    struct eddy_join *join = metrics->join;
+    struct eddy_engine *engine = &join->engine;
+    struct eddy_plan *scalars = eddy_engine_plan(engine, call, EDDY_PLAN_GROUPS);
+    struct eddy_plan *vectors = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
+    struct eddy_columns columns = {0};
+    eddy_columns_add(&columns, eddy_plan_field(scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
+    eddy_columns_add_keys(&columns, scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
+
+    struct eddy_buffer expressions = {0};
+    flatten(eddy_arg(call, "metrics"), &expressions, call);
+    for (size_t at = 0; at < expressions.length && !call->failed; at += sizeof(struct eddy_ast *)) {
+        const struct eddy_ast *expression = *(const struct eddy_ast **)(expressions.data + at);
+        bool per_row = is_vector(join, call, expression);
+        const struct eddy_term *list = plan_metric(per_row ? vectors : scalars, expression, call->err);
+        call->failed = !list;
+        for (size_t i = 0; !call->failed && i < list->item_count; i++, engine->metric_count++) {
+            call->failed =
+                per_row && plan_value(metrics, call, vectors, list->items[i], eddy_columns_count(&columns)) < 0;
+            eddy_columns_add(&columns, per_row ? NULL : list->items[i], "the metrics");
+        }
+    }
+    eddy_buffer_free(&expressions);
+    eddy_columns_add_elapsed(&columns, call, true);
+    eddy_engine_store(engine, call, scalars, EDDY_JOIN_OUTPUT, &columns);
+    metrics->scalars = eddy_engine_kernel(engine, call, scalars);
+    if (metrics->values.count > 0)
+        metrics->vectors = eddy_engine_kernel(engine, call, vectors);
+    else
+        eddy_plan_free(vectors);
+}
+
+static struct eddy_value *read_fill(struct eddy_call *call, struct eddy_value *fill, const struct eddy_field *column)
+{
+    eddy_type type = eddy_type_element(column->type);
+    bool is_array = eddy_type_is_array(column->type);
+    if (is_array && fill->form <= EDDY_TUPLE && fill->count == 0)
+        return eddy_vector_new(type, 0);
+    bool fits =
+        (fill->form == EDDY_SCALAR || (is_array && fill->form == EDDY_VECTOR)) && eddy_type_storable(fill->type, type);
+    if (!fits) {
+        eddy_arg_fail(call, "nullFill", "has %s for column '%s', which is %s", eddy_describe(fill).text, column->name,
+                      eddy_type_name(column->type).text);
+        return NULL;
+    }
+    /* As a vector, since a scalar is never a SYMBOL. */
+    struct eddy_value *vector EDDY_HELD = fill->form == EDDY_SCALAR ? eddy_list_new(&fill, 1) : eddy_ref(fill);
+    struct eddy_value *cast = eddy_value_cast(vector, type, call->err);
+    call->failed = !cast;
+    return cast;
+}
+
+static void read_fills(struct eddy_window_metrics *metrics, struct eddy_call *call)
+{
+    struct eddy_value *given = eddy_arg(call, "nullFill");
+    size_t count = metrics->output->count;
+    if (given && (given->form > EDDY_TUPLE || given->count != count))
+        eddy_arg_fail(call, "nullFill", "must have a value for each of the %zu output columns", count);
+    if (!given || call->failed)
+        return;
+    metrics->fills = eddy_tuple_new(count);
+    for (size_t i = 0; i < count && !call->failed; i++) {
+        struct eddy_value *fill EDDY_HELD = eddy_value_item(given, i);
+        metrics->fills->items[i] = read_fill(call, fill, &metrics->output->fields[i]);
+    }
+}
+
+struct eddy_window_metrics *eddy_window_metrics_new(struct eddy_join *join, struct eddy_call *call, bool spreads)
+{
+    if (!join->engine.output)
+        eddy_arg_fail(call, "outputTable", "is required");
+    if (call->failed)
+        return NULL;
+    struct eddy_window_metrics *metrics = eddy_alloc(1, sizeof *metrics);
+    metrics->join = join;
+    metrics->output = join->engine.output->schema;
+    metrics->column_of_value = eddy_alloc(metrics->output->count, sizeof(size_t));
+    build_kernels(metrics, call);
+    if (metrics->spreads && !spreads)
+        eddy_arg_fail(call, "metrics",
+                      "gives the values of a right column to a scalar column, which window 0:0 does not "
+                      "allow; aggregate them, or make the output column an array");
+    read_fills(metrics, call);
+    if (call->failed) {
+        eddy_window_metrics_free(metrics);
+        return NULL;
+    }
+    metrics->state = eddy_alloc(1, metrics->scalars->state_size);
+    for (size_t i = 0; i < EDDY_ENGINE_CHUNK; i++)
+        metrics->states[i] = metrics->state;
+    metrics->shared_cells = eddy_alloc(1, metrics->output->row_size);
+    return metrics;
+}
+
+void eddy_window_metrics_free(struct eddy_window_metrics *metrics)
+{
+    if (!metrics)
+        return;
+    if (metrics->state)
+        eddy_kernel_release(metrics->scalars, metrics->state);
+    eddy_schema_free(&metrics->values);
+    eddy_buffer_free(&metrics->value_rows);
+    eddy_arena_free(&metrics->arrays);
+    eddy_unref(metrics->fills);
+    free(metrics->column_of_value);
+    free(metrics->shared_cells);
+    free(metrics->state);
+    free(metrics);
+}
+
+static int compute_scalars(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
+                           char *row, struct eddy_error *err)
+{
+    struct eddy_kernel *kernel = metrics->scalars;
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_LEFT] = {(char *)left, 0}, [EDDY_JOIN_OUTPUT] = {row, 0}};
+    eddy_kernel_reset(kernel, metrics->state);
+    for (size_t done = 0; done < window->count && kernel->state_size > 0; done += EDDY_ENGINE_CHUNK) {
+        streams[EDDY_RIGHT] = (struct eddy_stream){eddy_row_at(window, done), window->stride};
+        EDDY_TRY(kernel->step(kernel, metrics->states, streams, MIN(window->count - done, EDDY_ENGINE_CHUNK), err));
+    }
+    return kernel->emit(kernel, metrics->states, streams, 1, err);
+}
+
+static int compute_vectors(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
+                           struct eddy_error *err)
+{
+    size_t size = metrics->values.row_size;
+    char *rows = eddy_buffer_room(&metrics->value_rows, MAX(window->count, 1) * size);
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {
+        {(char *)left, 0}, {window->first, window->stride}, {0}, {rows, size}};
+    if (window->count == 0)
+        eddy_row_set_null(&metrics->values, rows);
+    else
+        EDDY_TRY(metrics->vectors->step(metrics->vectors, NULL, streams, window->count, err));
+
+    eddy_arena_reset(&metrics->arrays);
+    for (size_t i = 0; i < metrics->values.count; i++) {
+        const struct eddy_field *value = &metrics->values.fields[i];
+        const struct eddy_field *column = &metrics->output->fields[metrics->column_of_value[i]];
+        if (!eddy_type_is_array(column->type))
+            continue;
+        size_t limit = eddy_type_inline_length(column->type), element = eddy_type_size(value->type);
+        if (limit && window->count > limit)
+            return eddy_fail(err, EINVAL, "column '%s' holds %zu values, not %zu", column->name, limit, window->count);
+        char *array = eddy_arena_alloc(&metrics->arrays, window->count * element);
+        for (size_t row = 0; row < window->count; row++)
+            eddy_cell_store(value->type, array + row * element, eddy_field_load(value, rows + row * size));
+        eddy_field_store(column, metrics->shared_cells, (eddy_cell){.s = {array, window->count}});
+    }
+    return 0;
+}
+
+static void fill_nulls(const struct eddy_window_metrics *metrics, char *row)
+{
+    for (size_t i = 0; i < metrics->output->count; i++) {
+        const struct eddy_field *column = &metrics->output->fields[i];
+        const struct eddy_value *fill = metrics->fills->items[i];
+        if (eddy_cell_is_null(column->type, eddy_field_load(column, row)))
+            eddy_field_store(column, row,
+                             eddy_type_is_array(column->type) ? (eddy_cell){.s = {fill->cells, fill->count}}
+                                                              : eddy_value_cell(fill, 0));
+    }
+}
+
+static void spread_values(const struct eddy_window_metrics *metrics, size_t index, char *row)
+{
+    eddy_row_copy(row, metrics->shared_cells, metrics->output->row_size);
+    const char *values = metrics->value_rows.data + index * metrics->values.row_size;
+    for (size_t i = 0; i < metrics->values.count; i++) {
+        const struct eddy_field *column = &metrics->output->fields[metrics->column_of_value[i]];
+        if (!eddy_type_is_array(column->type))
+            eddy_field_store(column, row, eddy_field_load(&metrics->values.fields[i], values));
+    }
+}
+
+int eddy_window_metrics_write(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
+                              struct eddy_error *err)
+{
+    struct eddy_join *join = metrics->join;
+    size_t count = metrics->spreads ? MAX(window->count, 1) : 1;
+    for (size_t i = 0; i < count; i++) {
+        char *row = eddy_join_room(join, err);
+        if (!row)
+            return -err->code;
+        if (i == 0 &&
+            (compute_scalars(metrics, left, window, metrics->vectors ? metrics->shared_cells : row, err) < 0 ||
+             (metrics->vectors && compute_vectors(metrics, left, window, err) < 0)))
+            return eddy_engine_reject_failed(&join->engine, EDDY_LEFT, left, err);
+        if (metrics->vectors)
+            spread_values(metrics, i, row);
+        if (metrics->fills)
+            fill_nulls(metrics, row);
+        EDDY_TRY(eddy_join_wrote(join, err));
+    }
+    return 0;
+}
