@@ -39,7 +39,7 @@ static const struct eddy_term *symbol_id(struct eddy_binding *binding, const str
     struct eddy_error err;
     if (eddy_symbol_intern(eddy_value_text(term->constant, 0), &id, &err) < 0)
         return NULL;
-    return eddy_constant(binding, EDDY_LONG, (eddy_cell){.i = id ? id : EDDY_NULL_INT});
+    return eddy_constant(binding, EDDY_SYMBOL, (eddy_cell){.i = id ? id : EDDY_NULL_INT});
 }
 
 static const struct eddy_term *refined(struct eddy_binding *binding, const struct eddy_term *term, eddy_type type)
@@ -55,8 +55,7 @@ static const struct eddy_term *as_decimal(struct eddy_binding *binding, const st
     return eddy_type_lane(term->type) == EDDY_LANE_DECIMAL ? term : eddy_cast(binding, term, EDDY_DECIMAL128);
 }
 
-/* The type in which two values compare. A time also compares with its count, and a CHAR with text. */
-static bool comparable(eddy_type a, eddy_type b, eddy_type *type)
+bool eddy_type_comparable(eddy_type a, eddy_type b, eddy_type *type)
 {
     if (eddy_type_promote(a, b, type))
         return *type != EDDY_ANY && !eddy_type_is_array(*type);
@@ -74,7 +73,7 @@ static const struct eddy_term *compare(struct eddy_binding *binding, const struc
     eddy_type type;
     if (!left || !right)
         return NULL;
-    if (!comparable(left->type, right->type, &type) || (type == EDDY_DURATION && !how->equality))
+    if (!eddy_type_comparable(left->type, right->type, &type) || (type == EDDY_DURATION && !how->equality))
         return eddy_bind_fail(binding, NULL, "cannot compare %s with %s", eddy_type_name(left->type).text,
                               eddy_type_name(right->type).text);
     const struct eddy_term *x = how->swapped ? right : left, *y = how->swapped ? left : right;
@@ -95,7 +94,7 @@ static const struct eddy_term *compare(struct eddy_binding *binding, const struc
         x = eddy_compute(binding, &eddy_decimal_order, EDDY_INT,
                          EDDY_SITE(eddy_type_scale(x->type), eddy_type_scale(y->type)), as_decimal(binding, x),
                          as_decimal(binding, y));
-        y = eddy_constant(binding, EDDY_INT, (eddy_cell){.i = 0});
+        y = eddy_integer(binding, 0);
     } else if (eddy_type_is_temporal(type)) {
         x = refined(binding, x, type);
         y = refined(binding, y, type);
@@ -139,9 +138,6 @@ static const struct eddy_term *bind_is_valid(struct eddy_binding *binding)
 static const struct eddy_term *choose(struct eddy_binding *binding, eddy_type type, const struct eddy_term *condition,
                                       const struct eddy_term *yes, const struct eddy_term *no)
 {
-    /* Constant text has no id of its own in a plan. */
-    if (type == EDDY_SYMBOL && (yes->constant || no->constant))
-        type = EDDY_STRING;
     return eddy_compute(binding, &eddy_choose_step, type, EDDY_SITE(type), condition, eddy_widened(binding, yes, type),
                         eddy_widened(binding, no, type));
 }
@@ -151,7 +147,7 @@ static const struct eddy_term *choose_promoted(struct eddy_binding *binding, con
 {
     eddy_type type;
     bool found = eddy_type_promote(yes->type, no->type, &type) && type != EDDY_ANY;
-    if (!found && !(comparable(yes->type, no->type, &type) && type == EDDY_STRING))
+    if (!found && !(eddy_type_comparable(yes->type, no->type, &type) && type == EDDY_STRING))
         return eddy_bind_fail(binding, NULL, "no type holds both %s and %s", eddy_type_name(yes->type).text,
                               eddy_type_name(no->type).text);
     return choose(binding, type, condition, yes, no);

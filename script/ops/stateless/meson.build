@@ -1,2 +1,3 @@
-script_sources += files('arithmetic.c', 'cast.c', 'comparison.c', 'decimal.c', 'rules.c')
-kernel_headers += files('arithmetic.h', 'cast.h', 'comparison.h')
+script_sources += files('across.c', 'arithmetic.c', 'cast.c', 'comparison.c', 'decimal.c', 'membership.c', 'numeric.c',
+  'row.c', 'rules.c', 'temporal.c', 'text.c')
+kernel_headers += files('arithmetic.h', 'cast.h', 'comparison.h', 'numeric.h', 'row.h')

@@ -14,6 +14,8 @@ const struct eddy_term *eddy_compute_terms(struct eddy_binding *binding, const s
 #define EDDY_OUT_OF_LINE(fn, ...) \
     static const struct eddy_step fn##_step = {.step_name = #fn, .step = (fn), __VA_ARGS__}
 
+/* A constant: an INT if it fits, else a LONG. */
+const struct eddy_term *eddy_integer(struct eddy_binding *binding, int64_t number);
 /* The term with cells as `type` has them, without a node where they are so already: an INT serves as a LONG. */
 const struct eddy_term *eddy_widened(struct eddy_binding *binding, const struct eddy_term *term, eddy_type type);
 /* Argument `slot` as `type`, if it is of that sort: text for STRING, an integer for LONG, a number otherwise. */
@@ -30,6 +32,8 @@ static inline bool eddy_type_is_string(eddy_type type)
     return type == EDDY_STRING || type == EDDY_SYMBOL;
 }
 
+/* The type in which two values compare. A time also compares with its count, and a CHAR with text. */
+bool eddy_type_comparable(eddy_type a, eddy_type b, eddy_type *type);
 /* The units of a temporal type in one day. Not for MONTH. */
 int64_t eddy_ticks_per_day(eddy_type temporal);
 /* How many digits the scaled integer of a decimal or integer type may have. */
@@ -40,6 +44,7 @@ eddy_type eddy_decimal_type(unsigned digits, unsigned scale);
 eddy_type eddy_decimal_common_type(eddy_type a, eddy_type b, unsigned spare);
 
 /* One table for each file of rules. */
-extern const struct eddy_op eddy_arithmetic_ops[], eddy_comparison_ops[], eddy_cast_ops[];
+extern const struct eddy_op eddy_arithmetic_ops[], eddy_comparison_ops[], eddy_cast_ops[], eddy_numeric_ops[], eddy_temporal_ops[], eddy_text_ops[], eddy_membership_ops[], eddy_row_ops[], eddy_across_ops[];
+extern const struct eddy_builtin eddy_row_builtins[], eddy_across_builtins[];
 
 #endif
