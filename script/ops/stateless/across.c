@@ -26,8 +26,8 @@ void eddy_rank_in_order(const struct eddy_ranking *ranking, const uint32_t *orde
     for (size_t first = 0, end, run = 0; first < count; first = end, run++) {
         for (end = first + 1; end < count && !untied && marks[end] == marks[first];)
             end++;
-        size_t whole = ranking->dense    ? run
-                       : ranking->groups ? group_of(first, count, (size_t)ranking->groups)
+        size_t whole = ranking->dense                   ? run
+                       : ranking->groups                ? group_of(first, count, (size_t)ranking->groups)
                        : ranking->ties == EDDY_TIES_MAX ? end - 1
                                                         : first;
         if (!real) {
@@ -56,7 +56,8 @@ static struct eddy_value *rank_vector(const struct eddy_ranking *ranking, struct
     eddy_sort_positions(order, count, &x, &ranking->descending, 1);
     uint64_t *marks = eddy_alloc(count, sizeof *marks);
     for (size_t i = 1; i < count; i++)
-        marks[i] = marks[i - 1] + (eddy_cell_compare(x->type, eddy_value_cell(x, order[i - 1]), eddy_value_cell(x, order[i])) != 0);
+        marks[i] = marks[i - 1] +
+                   (eddy_cell_compare(x->type, eddy_value_cell(x, order[i - 1]), eddy_value_cell(x, order[i])) != 0);
     eddy_rank_in_order(ranking, order, marks, count, ranks->cells);
     free(marks);
     free(order);
@@ -165,7 +166,8 @@ static struct eddy_value *call_contextby(struct eddy_call *call)
     for (size_t i = 0; i < groups.count && sound; i++) {
         EDDY_HELD struct eddy_value *args = eddy_tuple_new(count);
         for (size_t k = 0; k < count; k++)
-            args->items[k] = eddy_vector_gather(columns[k], positions + groups.starts[i], groups.starts[i + 1] - groups.starts[i]);
+            args->items[k] =
+                eddy_vector_gather(columns[k], positions + groups.starts[i], groups.starts[i + 1] - groups.starts[i]);
         sound = (results->items[i] = eddy_eval_call(call->eval, function, args->items, NULL, count, call->err));
     }
     for (size_t i = 0; i < rows; i++)
@@ -221,23 +223,34 @@ static const struct eddy_term *refuse_in_plans(struct eddy_binding *binding)
 #define RANK_PARAMS "X, [ascending=true], [groupNum], [ignoreNA=true], [tiesMethod='min'], [percent=false]"
 #define DENSE_PARAMS "X, [ascending=true], [ignoreNA=true]"
 #define WHOLE_VECTOR_FUNCTIONS(ENTRY) \
-    ENTRY("rank", RANK_PARAMS, "The rank of each value, from 0; of an array vector, within its cell.", call_rank, NULL), \
+    ENTRY("rank", RANK_PARAMS, "The rank of each value, from 0; of an array vector, within its cell.", call_rank, \
+          NULL), \
         ENTRY("rowRank", RANK_PARAMS, "The same as rank.", call_rank, NULL), \
         ENTRY("denseRank", DENSE_PARAMS, "Ranks with no gaps after ties.", call_rank, "dense"), \
         ENTRY("rowDenseRank", DENSE_PARAMS, "The same as denseRank.", call_rank, "dense"), \
         ENTRY("zscore", "X", "How many standard deviations each value is from the mean.", call_zscore, NULL), \
         ENTRY("demean", "X", "Each value less the mean.", call_demean, NULL), \
-        ENTRY("contextby", "func, funcArgs, groupingCol", "func within each group, with the results in input order.", call_contextby, NULL), \
+        ENTRY("contextby", "func, funcArgs, groupingCol", "func within each group, with the results in input order.", \
+              call_contextby, NULL), \
         ENTRY("next", "X", "The value one row ahead.", call_next, NULL)
-#define AS_BUILTIN(name, params, summary, call, data) {name, params, summary, call, data}
-#define AS_OP(name, params, summary, call, data) {name, params, summary, EDDY_OP_CELLWISE, .bind = refuse_in_plans}
+#define AS_BUILTIN(name, params, summary, call, data) \
+    { \
+        name, params, summary, call, data \
+    }
+#define AS_OP(name, params, summary, call, data) \
+    { \
+        name, params, summary, EDDY_OP_CELLWISE, .bind = refuse_in_plans \
+    }
 
 const struct eddy_op eddy_across_ops[] = {WHOLE_VECTOR_FUNCTIONS(AS_OP), {0}};
 
 const struct eddy_builtin eddy_across_builtins[] = {
     WHOLE_VECTOR_FUNCTIONS(AS_BUILTIN),
-    {"move", "X, steps", "The value that many rows back; in a vector or a query, negative steps look ahead.", .call = call_either_way},
-    {"deltas", "X, [n=1]", "X less its value n rows back; in a vector or a query, a negative n looks ahead.", .call = call_either_way},
-    {"percentChange", "X, [n=1]", "X \\ p - 1, p being its value n rows back; a negative n looks ahead.", .call = call_either_way},
+    {"move", "X, steps", "The value that many rows back; in a vector or a query, negative steps look ahead.",
+     .call = call_either_way},
+    {"deltas", "X, [n=1]", "X less its value n rows back; in a vector or a query, a negative n looks ahead.",
+     .call = call_either_way},
+    {"percentChange", "X, [n=1]", "X \\ p - 1, p being its value n rows back; a negative n looks ahead.",
+     .call = call_either_way},
     {0},
 };

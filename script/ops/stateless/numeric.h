@@ -60,7 +60,8 @@ EDDY_INLINE void eddy_float_round(EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_int_bar(EDDY_STEP_PARAMS)
 {
     int64_t x = in[0].i, width = in[1].i, over = width > 0 ? eddy_floor_mod(x, width) : 0;
-    if (x == EDDY_NULL_INT || width <= 0 || __builtin_add_overflow(x, site->n[0] && over ? width - over : -over, &out->i))
+    if (x == EDDY_NULL_INT || width <= 0 ||
+        __builtin_add_overflow(x, site->n[0] && over ? width - over : -over, &out->i))
         out->i = EDDY_NULL_INT;
 }
 

@@ -12,7 +12,8 @@
 
 EDDY_DEFINE_STEP(eddy_row_size, 1, 1);
 EDDY_DEFINE_STEP(eddy_row_element, 2, 1);
-static const struct eddy_step pack_step = {.header = EDDY_STEP_HEADER, .step_name = "eddy_row_pack", .step = eddy_row_pack};
+static const struct eddy_step pack_step = {
+    .header = EDDY_STEP_HEADER, .step_name = "eddy_row_pack", .step = eddy_row_pack};
 
 /* Makes `out` a cell of `count` undefined elements. */
 static char *new_cell(eddy_type type, size_t count, eddy_cell *out, struct eddy_run *run)
@@ -54,7 +55,8 @@ static void pick_elements(EDDY_STEP_PARAMS)
 {
     char *elements = new_cell((eddy_type)site->n[0], in[1].s.length, out, run);
     for (size_t i = 0; i < in[1].s.length; i++)
-        copy_element((eddy_type)site->n[0], elements, i, in[0].s, eddy_element_load((eddy_type)site->n[1], in[1].s, i).i);
+        copy_element((eddy_type)site->n[0], elements, i, in[0].s,
+                     eddy_element_load((eddy_type)site->n[1], in[1].s, i).i);
 }
 
 static void keep_elements(EDDY_STEP_PARAMS)
@@ -106,14 +108,15 @@ static const struct eddy_term *pack(struct eddy_binding *binding, const struct e
     const struct eddy_term **inputs = eddy_alloc(count, sizeof *inputs);
     for (size_t i = 0; i < count; i++)
         inputs[i] = eddy_widened(binding, columns[i], element);
-    const struct eddy_term *cell =
-        eddy_compute_terms(binding, &pack_step, EDDY_ARRAY(element), EDDY_SITE(EDDY_ARRAY(element), count), inputs, count);
+    const struct eddy_term *cell = eddy_compute_terms(binding, &pack_step, EDDY_ARRAY(element),
+                                                      EDDY_SITE(EDDY_ARRAY(element), count), inputs, count);
     free(inputs);
     return cell;
 }
 
 /* The columns and cells, or those of a single list, as one cell. */
-static const struct eddy_term *one_cell(struct eddy_binding *binding, const struct eddy_term *const *parts, size_t count)
+static const struct eddy_term *one_cell(struct eddy_binding *binding, const struct eddy_term *const *parts,
+                                        size_t count)
 {
     if (count == 1 && parts[0] && parts[0]->item_count > 0)
         return one_cell(binding, parts[0]->items, parts[0]->item_count);
@@ -135,8 +138,9 @@ static const struct eddy_term *one_cell(struct eddy_binding *binding, const stru
         return pack(binding, parts, count, element);
     const struct eddy_term *joined = NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct eddy_term *cell = eddy_type_is_array(parts[i]->type) ? eddy_cast(binding, parts[i], EDDY_ARRAY(element))
-                                                                          : pack(binding, &parts[i], 1, element);
+        const struct eddy_term *cell = eddy_type_is_array(parts[i]->type)
+                                           ? eddy_cast(binding, parts[i], EDDY_ARRAY(element))
+                                           : pack(binding, &parts[i], 1, element);
         joined = i == 0 ? cell
                         : eddy_compute(binding, &join_cells_step, EDDY_ARRAY(element), EDDY_SITE(EDDY_ARRAY(element)),
                                        joined, cell);
@@ -240,16 +244,23 @@ static struct eddy_value *call_with_weights(struct eddy_call *call)
 }
 
 #define ROW(name, summary, rule, with) name, "args...", summary, EDDY_OP_CELLWISE, .bind = (rule), .data = (with)
-#define REDUCE(name, aggregate) ROW(name, "The " aggregate " of each row: of an array cell, or of several columns.", bind_reduce, aggregate)
+#define REDUCE(name, aggregate) \
+    ROW(name, "The " aggregate " of each row: of an array cell, or of several columns.", bind_reduce, aggregate)
 #define SCAN(name, aggregate) ROW(name, "The running " aggregate " along each row, as a cell.", bind_scan, aggregate)
 
 #define PAIRWISE_FUNCTIONS(ENTRY) \
     ENTRY("rowWsum", "X, Y", "wsum"), ENTRY("rowWavg", "X, Y", "wavg"), ENTRY("rowCorr", "X, Y", "corr"), \
         ENTRY("rowCovar", "X, Y", "covar"), ENTRY("rowBeta", "Y, X", "beta")
-#define PAIRWISE_SUMMARY(aggregate) "The " aggregate " of two cells of each row; a constant vector is the same cell on every row."
+#define PAIRWISE_SUMMARY(aggregate) \
+    "The " aggregate " of two cells of each row; a constant vector is the same cell on every row."
 #define PAIRWISE_OP(name, params, aggregate) \
-    {name, params, PAIRWISE_SUMMARY(aggregate), EDDY_OP_CELLWISE, .bind = bind_reduce_pairs, .data = (aggregate)}
-#define PAIRWISE_BUILTIN(name, params, aggregate) {name, params, PAIRWISE_SUMMARY(aggregate), .call = call_with_weights}
+    { \
+        name, params, PAIRWISE_SUMMARY(aggregate), EDDY_OP_CELLWISE, .bind = bind_reduce_pairs, .data = (aggregate) \
+    }
+#define PAIRWISE_BUILTIN(name, params, aggregate) \
+    { \
+        name, params, PAIRWISE_SUMMARY(aggregate), .call = call_with_weights \
+    }
 
 const struct eddy_op eddy_row_ops[] = {
     {REDUCE("rowSum", "sum")},

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "script/ops/ops.h"
 
-const struct eddy_op *const eddy_stateless_ops[] = {eddy_arithmetic_ops, eddy_comparison_ops, eddy_cast_ops, eddy_numeric_ops, eddy_temporal_ops, eddy_text_ops, eddy_membership_ops, eddy_row_ops, eddy_across_ops, NULL};
+const struct eddy_op *const eddy_stateless_ops[] = {
+    eddy_arithmetic_ops, eddy_comparison_ops, eddy_cast_ops, eddy_numeric_ops, eddy_temporal_ops,
+    eddy_text_ops,       eddy_membership_ops, eddy_row_ops,  eddy_across_ops,  NULL};
 
 const struct eddy_builtin *const eddy_whole_vector_builtins[] = {eddy_row_builtins, eddy_across_builtins, NULL};
 
@@ -17,7 +19,8 @@ const struct eddy_term *eddy_compute_terms(struct eddy_binding *binding, const s
 
 const struct eddy_term *eddy_integer(struct eddy_binding *binding, int64_t number)
 {
-    return eddy_constant(binding, number > INT32_MIN && number <= INT32_MAX ? EDDY_INT : EDDY_LONG, (eddy_cell){.i = number});
+    return eddy_constant(binding, number > INT32_MIN && number <= INT32_MAX ? EDDY_INT : EDDY_LONG,
+                         (eddy_cell){.i = number});
 }
 
 const struct eddy_term *eddy_widened(struct eddy_binding *binding, const struct eddy_term *term, eddy_type type)

@@ -49,7 +49,8 @@ static const struct eddy_term *time_operand(struct eddy_binding *binding, size_t
 {
     eddy_type given = binding->args[slot]->type;
     if (given != EDDY_VOID && !(eddy_type_is_temporal(given) && eddy_type_storable(given, type)))
-        return eddy_refuse_operand(binding, slot, type == EDDY_DATE ? "a date or an instant" : "a time of day or an instant");
+        return eddy_refuse_operand(binding, slot,
+                                   type == EDDY_DATE ? "a date or an instant" : "a time of day or an instant");
     return eddy_cast(binding, binding->args[slot], type);
 }
 
@@ -94,14 +95,16 @@ static const struct eddy_term *bind_temporal_add(struct eddy_binding *binding)
     if (!binding->args[2])
         amount = eddy_integer(binding, 1);
     if (eddy_duration_in(one, time->type, &count))
-        return eddy_apply(binding, "add", time,
-                          eddy_apply(binding, "mul", eddy_cast(binding, amount, EDDY_LONG), eddy_integer(binding, count)));
+        return eddy_apply(
+            binding, "add", time,
+            eddy_apply(binding, "mul", eddy_cast(binding, amount, EDDY_LONG), eddy_integer(binding, count)));
     if (unit < EDDY_UNIT_MONTH || eddy_type_family(time->type) == EDDY_FAMILY_TIME_OF_DAY ||
         !eddy_duration_in(one, EDDY_MONTH, &count) || count != (int32_t)count)
-        return eddy_bind_fail(binding, "duration", "must be a whole number of %s units", eddy_type_name(time->type).text);
+        return eddy_bind_fail(binding, "duration", "must be a whole number of %s units",
+                              eddy_type_name(time->type).text);
     return eddy_cast(binding,
-                     eddy_compute(binding, &add_months_step, EDDY_LONG, EDDY_SITE(eddy_ticks_per_day(time->type), count),
-                                  time, amount),
+                     eddy_compute(binding, &add_months_step, EDDY_LONG,
+                                  EDDY_SITE(eddy_ticks_per_day(time->type), count), time, amount),
                      time->type);
 }
 
@@ -133,8 +136,16 @@ static const struct eddy_term *bind_today(struct eddy_binding *binding)
     return clock_as(binding, EDDY_DATE);
 }
 
-#define DATE_PART(part) .bind = bind_date_part, .data = &(const enum date_part){part}
-#define CLOCK_PART(seconds) .bind = bind_clock_part, .data = &(const int){seconds}
+#define DATE_PART(part) \
+    .bind = bind_date_part, .data = &(const enum date_part) \
+    { \
+        part \
+    }
+#define CLOCK_PART(seconds) \
+    .bind = bind_clock_part, .data = &(const int) \
+    { \
+        seconds \
+    }
 
 const struct eddy_op eddy_temporal_ops[] = {
     {"temporalAdd", "obj, duration, [unit]",

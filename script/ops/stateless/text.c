@@ -150,7 +150,7 @@ static void replaced(EDDY_STEP_PARAMS)
     for (size_t at = 0; at < text.length;) {
         size_t found = find(text, at, old);
         to = mempcpy(to, (const char *)text.data + at, found - at);
-        if (found < text.length && new.length > 0)
+        if (found<text.length &&new.length> 0)
             to = mempcpy(to, new.data, new.length);
         at = found + old.length;
     }
@@ -192,8 +192,10 @@ static const struct eddy_term *bind_text(struct eddy_binding *binding)
     return eddy_compute_terms(binding, &function->step, function->result, EDDY_SITE(0), inputs, count);
 }
 
-static const struct text_function padding = {
-    {.step_name = "padded", .step = padded, .fallible = true}, EDDY_STRING, {EDDY_STRING, EDDY_LONG, EDDY_STRING}, {.s = {" ", 1}}};
+static const struct text_function padding = {{.step_name = "padded", .step = padded, .fallible = true},
+                                             EDDY_STRING,
+                                             {EDDY_STRING, EDDY_LONG, EDDY_STRING},
+                                             {.s = {" ", 1}}};
 
 #define TEXT(fn, ...) \
     .bind = bind_text, .data = &(const struct text_function) \
@@ -210,14 +212,16 @@ const struct eddy_op eddy_text_ops[] = {
      TEXT(substring, EDDY_STRING, {EDDY_STRING, EDDY_LONG, EDDY_LONG}, {.i = INT64_MAX})},
     {"left", "X, n", "The first n bytes.", TEXT(left_part, EDDY_STRING, .takes = {EDDY_STRING, EDDY_LONG})},
     {"right", "X, n", "The last n bytes.", TEXT(right_part, EDDY_STRING, .takes = {EDDY_STRING, EDDY_LONG})},
-    {"strpos", "X, str", "Where str first is in X, or -1.", TEXT(position_of, EDDY_INT, .takes = {EDDY_STRING, EDDY_STRING})},
-    {"startsWith", "X, str", "Whether X begins with str.", TEXT(starts_with, EDDY_BOOL, .takes = {EDDY_STRING, EDDY_STRING})},
+    {"strpos", "X, str", "Where str first is in X, or -1.",
+     TEXT(position_of, EDDY_INT, .takes = {EDDY_STRING, EDDY_STRING})},
+    {"startsWith", "X, str", "Whether X begins with str.",
+     TEXT(starts_with, EDDY_BOOL, .takes = {EDDY_STRING, EDDY_STRING})},
     {"endsWith", "X, str", "Whether X ends with str.", TEXT(ends_with, EDDY_BOOL, .takes = {EDDY_STRING, EDDY_STRING})},
     {"like", "X, pattern", "Whether X matches a pattern, in which % is any run and ? one character.",
      TEXT(matches, EDDY_BOOL, .takes = {EDDY_STRING, EDDY_STRING})},
     {"strReplace", "str, pattern, replacement", "str with every occurrence of pattern replaced.",
      TEXT(replaced, EDDY_STRING, .takes = {EDDY_STRING, EDDY_STRING, EDDY_STRING})},
-    {"lpad", "str, length, [pattern=\" \"]", "str padded on the left, or cut, to that length.",
-     .bind = bind_text, .data = &padding},
+    {"lpad", "str, length, [pattern=\" \"]", "str padded on the left, or cut, to that length.", .bind = bind_text,
+     .data = &padding},
     {0},
 };
