@@ -1,1 +1,2 @@
-agent_sources += files()
+agent_sources += files('history.c', 'stored.c')
+command_sources += files('import.c')
