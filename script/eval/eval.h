@@ -21,6 +21,8 @@ struct eddy_host {
     struct eddy_value *(*find_shared)(struct eddy_host *host, const char *name);
     /* Folders in which `use` looks after the script's own, separated by colons. */
     const char *module_path;
+    /* For a shell: show every top-level expression that has a value, not only queries and names. */
+    bool shows_expressions;
 };
 
 struct eddy_runtime;
@@ -32,6 +34,8 @@ struct eddy_host *eddy_runtime_host(const struct eddy_runtime *runtime);
 /* Adds a static table that ends with a zeroed entry. Their calls find `context` with eddy_call_context. */
 void eddy_runtime_add_builtins(struct eddy_runtime *runtime, const struct eddy_builtin *builtins, void *context);
 void eddy_runtime_add_ops(struct eddy_runtime *runtime, const struct eddy_op *ops);
+/* A name that scripts and functions see wherever no variable hides it. Like the two above, before any script runs. */
+void eddy_runtime_add_constant(struct eddy_runtime *runtime, const char *name, struct eddy_value *value);
 void *eddy_call_context(const struct eddy_call *call);
 int64_t eddy_runtime_now(const struct eddy_runtime *runtime);
 
@@ -41,11 +45,20 @@ int eddy_runtime_unshare(struct eddy_runtime *runtime, const char *name, struct 
 /* NULL, with no error, if nothing is shared under `name`. */
 struct eddy_value *eddy_runtime_shared(struct eddy_runtime *runtime, const char *name);
 
+/* The shared names, as a STRING vector. */
+struct eddy_value *eddy_runtime_shared_names(struct eddy_runtime *runtime);
+
 struct eddy_eval *eddy_eval_new(struct eddy_runtime *runtime);
 /* An evaluator without variables, for calling functions from a handler, a kernel or a job. */
 struct eddy_eval *eddy_eval_fork(const struct eddy_eval *eval);
 void eddy_eval_free(struct eddy_eval *eval);
 struct eddy_runtime *eddy_eval_runtime(const struct eddy_eval *eval);
+
+/* Calls the host's `settle`, unless the evaluator is forked. */
+int eddy_eval_settle(struct eddy_eval *eval, struct eddy_error *err);
+/* From any thread or a signal handler: the running code fails with ECANCELED, which no script can catch, and so does
+ * all code until this is called with false. */
+void eddy_eval_cancel(struct eddy_eval *eval, bool cancelled);
 
 /* Runs a script. Gives the value of its last statement, or an untyped NULL. */
 struct eddy_value *eddy_eval_source(struct eddy_eval *eval, struct eddy_source *source, struct eddy_error *err);

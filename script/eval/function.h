@@ -8,7 +8,8 @@
 struct eddy_eval;
 struct eddy_call;
 
-/* A function that works on whole values. Those that work row by row are operators (script/plan/op.h). */
+/* A function that works on whole values. Those that work row by row are operators (script/plan/op.h).
+ * One whose name ends in ! may change its first argument in place. */
 struct eddy_builtin {
     const char *name;
     /* As the manual has it: "X, window, [minPeriods]", "[warmup=false]", "args...". A default is only shown. */
@@ -26,6 +27,10 @@ struct eddy_signature {
     size_t count;
     bool variadic; /* the last takes any number */
 };
+
+/* Reads `params` as struct eddy_builtin has it. */
+void eddy_signature_parse(struct eddy_signature *signature, const char *params);
+void eddy_signature_free(struct eddy_signature *signature);
 
 /* Finds the parameter of each argument, and refuses one too many, an unknown or repeated name, and a missing one.
  * `names` has NULL for a positional argument, and `given` false for an empty slot. Returns the number of slots that
@@ -47,6 +52,9 @@ struct eddy_function {
     size_t fixed_count;
 };
 
+/* The function that a FUNCTION node defines. `captured` is as above. */
+struct eddy_value *eddy_closure_new(const struct eddy_ast *definition, struct eddy_value *captured);
+
 struct eddy_call {
     struct eddy_eval *eval;
     const struct eddy_function *function;
@@ -65,6 +73,8 @@ int64_t eddy_arg_int(struct eddy_call *call, const char *name, int64_t absent, i
 double eddy_arg_double(struct eddy_call *call, const char *name, double absent);
 bool eddy_arg_bool(struct eddy_call *call, const char *name, bool absent);
 const char *eddy_arg_text(struct eddy_call *call, const char *name, const char *absent);
+/* A type constant or a type's name. */
+eddy_type eddy_arg_type(struct eddy_call *call, const char *name, eddy_type absent);
 /* The position of the argument in `choices`, which ends with NULL; 0 if absent. */
 int eddy_arg_choice(struct eddy_call *call, const char *name, const char *const *choices);
 struct eddy_value *eddy_arg_function(struct eddy_call *call, const char *name);

@@ -27,6 +27,8 @@ struct eddy_class {
      * fails with ECANCELED, which is passed up. */
     int (*scan)(struct eddy_object *object, const struct eddy_scan *scan, struct eddy_sink *sink,
                 struct eddy_error *err);
+    /* How many rows a scan would give; without it they are scanned. */
+    int (*count)(struct eddy_object *object, size_t *count, struct eddy_error *err);
     /* Called when a script shares it under `name`. */
     int (*share)(struct eddy_object *object, const char *name, struct eddy_error *err);
     /* Called when that name is undefined. */
@@ -37,6 +39,8 @@ struct eddy_class {
 /* The first member of whatever another layer shows to scripts. */
 struct eddy_object {
     const struct eddy_class *class;
+    /* eddy_table_append keeps one sink open between calls, for any thread. Raise this to have it open a new one. */
+    atomic_uint generation;
 };
 
 /* The value calls `destroy` when its last count goes. */
@@ -53,6 +57,19 @@ struct eddy_value *eddy_table_new(const struct eddy_schema *schema);
 struct eddy_value *eddy_table_of(const char *const *names, struct eddy_value *const *columns, size_t count,
                                  struct eddy_error *err);
 
+/* An empty memory table in which a row replaces the one that has the same cells in these columns. */
+struct eddy_value *eddy_keyed_table_new(const struct eddy_schema *schema, const size_t *keys, size_t key_count);
+bool eddy_table_is_key(const struct eddy_value *table, size_t column);
+/* Keeps other threads from a memory table, across a read and a replace. The holder may use the table. */
+void eddy_table_lock(struct eddy_value *table);
+void eddy_table_unlock(struct eddy_value *table);
+/* Gives a memory table the columns and rows of `contents`, a memory table that nobody else changes. Refuses to change
+ * the layout under an open sink, to lose a key column and to repeat a key. */
+int eddy_table_replace(struct eddy_value *table, struct eddy_value *contents, struct eddy_error *err);
+/* Sets a column of a memory table, or adds it. A scalar is repeated. */
+int eddy_table_set_column(struct eddy_value *table, const char *name, struct eddy_value *column,
+                          struct eddy_error *err);
+
 /* The rest take a memory table or an object. */
 
 /* NULL for a value that does not act as a table. Borrowed. */
@@ -66,12 +83,19 @@ int eddy_table_scan(struct eddy_value *table, const struct eddy_scan *scan, stru
 struct eddy_sink *eddy_table_sink(struct eddy_value *table, struct eddy_error *err);
 /* Appends a table, or a tuple of one value for each column, as one batch: whole, or not at all. */
 int eddy_table_append(struct eddy_value *table, struct eddy_value *rows, struct eddy_error *err);
+/* The same, and says how many rows there were. */
+int eddy_table_insert(struct eddy_value *table, struct eddy_value *rows, size_t *count, struct eddy_error *err);
+/* How many rows it holds now. */
+int eddy_table_count(struct eddy_value *table, size_t *count, struct eddy_error *err);
 /* Converts and writes such rows to the open batch of `sink`. A value that does not fit fails before any row. */
 int eddy_rows_to_sink(struct eddy_value *rows, struct eddy_sink *sink, struct eddy_error *err);
 
 /* Of a memory table that nobody else changes, such as eddy_table_read gives. The column is borrowed. */
 size_t eddy_table_rows(const struct eddy_value *table);
 struct eddy_value *eddy_table_column(const struct eddy_value *table, size_t index);
+
+/* Its rows at these positions, as a new table. */
+struct eddy_value *eddy_table_gather(const struct eddy_value *table, const uint32_t *positions, size_t count);
 
 /* A sink that calls `function` with each batch: as a table, or else as a tuple of columns. It has its own evaluator,
  * forked from `eval`, and holds a count on the function. */

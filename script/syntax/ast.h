@@ -5,6 +5,7 @@
 #include "base/cell.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "script/syntax/stack.h"
 
 #include <stdatomic.h>
 
@@ -16,6 +17,7 @@ struct eddy_source {
     atomic_uint refs;
     char *file;
     char *text;
+    const char *module; /* that it declares, or NULL */
     struct eddy_arena nodes;
     const struct eddy_ast *root; /* a BLOCK */
 };
@@ -51,7 +53,7 @@ enum eddy_ast_kind {
     EDDY_AST_TRY,    /* body, handler; the variable is `name` */
     EDDY_AST_THROW,  /* value */
     EDDY_AST_SHARE,  /* value; shared as `name` */
-    EDDY_AST_INSERT, /* table, values */
+    EDDY_AST_INSERT, /* table, a LIST of the columns named, then a LIST of values for each row */
     EDDY_AST_UPDATE, /* table, a LIST of NAMED, a LIST of conditions */
     EDDY_AST_DELETE, /* table, a LIST of conditions */
     EDDY_AST_MODULE, /* none: `name` */
@@ -74,11 +76,15 @@ enum eddy_clause {
 };
 
 enum {
-    EDDY_AST_IS_STATE = 1,      /* @state def */
-    EDDY_AST_IS_AGGREGATE = 2,  /* defg */
-    EDDY_AST_IS_MUTABLE = 4,    /* a parameter */
-    EDDY_AST_IS_EXEC = 8,       /* a query */
-    EDDY_AST_IS_DESCENDING = 16 /* an ordering */
+    EDDY_AST_IS_STATE = 1,       /* @state def */
+    EDDY_AST_IS_AGGREGATE = 2,   /* defg */
+    EDDY_AST_IS_MUTABLE = 4,     /* a parameter */
+    EDDY_AST_IS_EXEC = 8,        /* a query */
+    EDDY_AST_IS_DESCENDING = 16, /* an ordering */
+    EDDY_AST_IS_GROUPED = 32,    /* written in parentheses */
+    EDDY_AST_IS_COMPOUND = 64,   /* x += e */
+    EDDY_AST_IS_CHAINED = 128,   /* the && of a < b < c, whose two sides share the node b */
+    EDDY_AST_IS_SPACED = 256,    /* a space or backtick vector */
 };
 
 struct eddy_ast {
@@ -87,6 +93,8 @@ struct eddy_ast {
     const char *name;
     const char *module;
     const char *operator_text; /* of a CALL that was written as an operator: "+" */
+    uint32_t hash;             /* eddy_name_hash of `name`, or 0 */
+    uint32_t height;
     eddy_type type;
     eddy_cell cell;
     const struct eddy_ast **children;
@@ -99,6 +107,11 @@ struct eddy_ast {
 struct eddy_source *eddy_parse(const char *file, const char *text, size_t length, struct eddy_error *err);
 struct eddy_source *eddy_source_ref(struct eddy_source *source);
 void eddy_source_unref(struct eddy_source *source);
+
+/* Never 0. */
+uint32_t eddy_name_hash(const char *name);
+/* Whether `text` stops inside a bracket, string or comment, or after an operator, so that more lines must follow. */
+bool eddy_text_is_unfinished(const char *text);
 
 /* Appends an expression in a form that parses back: one space around each binary operator and after each comma. */
 void eddy_ast_format(struct eddy_buffer *out, const struct eddy_ast *node);

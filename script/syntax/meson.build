@@ -1,1 +1,1 @@
-script_sources += files()
+script_sources += files('stack.c')

@@ -1,0 +1,165 @@
+/* From a script's columns to a sink's rows. */
+#include "script/eval/internal.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* The rows of a chunk stay in the first-level cache while each column is written into them. */
+enum { CHUNK_BYTES = 16384 };
+
+static int collect_entries(struct eddy_batch *batch, struct eddy_value *dictionary, const struct eddy_schema *schema,
+                           struct eddy_error *err)
+{
+    EDDY_HELD struct eddy_value *keys = eddy_dictionary_keys(dictionary);
+    EDDY_HELD struct eddy_value *values = eddy_dictionary_values(dictionary);
+    if (!eddy_value_is_text(keys))
+        return eddy_fail(err, EINVAL, "a dictionary of rows must have column names as its keys");
+    while (batch->count < schema->count)
+        batch->columns[batch->count++] = eddy_void_new();
+    for (size_t i = 0; i < MIN(keys->count, values->count); i++) {
+        const struct eddy_field *field = eddy_schema_require(schema, eddy_value_text(keys, i).data, "the table", err);
+        if (!field)
+            return -err->code;
+        eddy_unref(batch->columns[field - schema->fields]);
+        batch->columns[field - schema->fields] = eddy_value_item(values, i);
+    }
+    return 0;
+}
+
+static int check_width(size_t given, const struct eddy_schema *schema, struct eddy_error *err)
+{
+    if (given == schema->count)
+        return 0;
+    eddy_fail(err, EINVAL, "the table has %zu column%s, but %zu %s given", schema->count, schema->count == 1 ? "" : "s",
+              given, given == 1 ? "was" : "were");
+    return given < schema->count ? eddy_error_help(err, "there is nothing for column '%s'", schema->fields[given].name)
+                                 : -EINVAL;
+}
+
+/* Puts one unconverted value for each column in the batch. */
+static int collect(struct eddy_batch *batch, struct eddy_value *rows, const struct eddy_schema *schema,
+                   struct eddy_error *err)
+{
+    if (rows->form == EDDY_DICTIONARY)
+        return collect_entries(batch, rows, schema, err);
+    if (rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT) {
+        EDDY_HELD struct eddy_value *table = eddy_table_read(rows, err);
+        if (!table)
+            return -err->code;
+        EDDY_TRY(check_width(eddy_table_schema(table)->count, schema, err));
+        for (; batch->count < schema->count; batch->count++)
+            batch->columns[batch->count] = eddy_ref(eddy_table_column(table, batch->count));
+        return 0;
+    }
+    if (rows->form != EDDY_TUPLE && !eddy_value_has_cells(rows))
+        return eddy_fail(err, EINVAL, "%s cannot be appended to a table", eddy_describe(rows).text);
+    bool is_column = rows->form != EDDY_TUPLE && schema->count == 1;
+    EDDY_TRY(check_width(is_column ? 1 : rows->count, schema, err));
+    for (; batch->count < schema->count; batch->count++)
+        batch->columns[batch->count] = is_column ? eddy_ref(rows) : eddy_value_item(rows, batch->count);
+    return 0;
+}
+
+/* A plain vector for an array column is one cell in a single row; in a batch it is a column of one-element cells. */
+static bool is_bare_array(const struct eddy_value *value, const struct eddy_field *field)
+{
+    return eddy_type_is_array(field->type) && eddy_value_has_cells(value) && !eddy_type_is_array(value->type);
+}
+
+static struct eddy_value *convert_column(struct eddy_value *value, const struct eddy_field *field, bool single_row,
+                                         struct eddy_error *err)
+{
+    eddy_type type = eddy_column_type(field);
+    if (!is_bare_array(value, field) || value->form == EDDY_SCALAR || (single_row && value->type != EDDY_VOID))
+        return eddy_value_store_as(value, type, err);
+    EDDY_HELD struct eddy_value *items = eddy_tuple_new(value->count);
+    for (size_t i = 0; i < value->count; i++)
+        items->items[i] = eddy_value_item(value, i);
+    return eddy_value_store_as(items, type, err);
+}
+
+static int check_column(const struct eddy_value *column, const struct eddy_field *field, size_t rows,
+                        struct eddy_error *err)
+{
+    if (column->form != EDDY_SCALAR && column->count != rows)
+        return eddy_fail(err, EINVAL, "column '%s' is given a length of %zu, and the others of %zu", field->name,
+                         column->count, rows);
+    size_t most = eddy_type_inline_length(field->type);
+    for (size_t i = 0; most > 0 && i < column->count; i++)
+        if (eddy_value_cell(column, i).s.length > most)
+            return eddy_fail(err, EINVAL, "column '%s' holds %zu elements in a row, not %zu", field->name, most,
+                             eddy_value_cell(column, i).s.length);
+    return 0;
+}
+
+int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const struct eddy_schema *schema,
+                       struct eddy_error *err)
+{
+    batch->count = batch->rows = 0;
+    batch->columns = schema->count > EDDY_COUNT(batch->few) ? eddy_alloc(schema->count, sizeof(void *)) : batch->few;
+    EDDY_TRY(collect(batch, rows, schema, err));
+    bool is_table = rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT;
+    size_t count = batch->count > 0;
+    for (size_t i = batch->count; i-- > 0;)
+        if (eddy_value_is_list(batch->columns[i]) &&
+            (is_table || !is_bare_array(batch->columns[i], &schema->fields[i])))
+            count = batch->columns[i]->count;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct eddy_field *field = &schema->fields[i];
+        if (batch->columns[i]->type != field->type) {
+            struct eddy_value *converted = convert_column(batch->columns[i], field, count == 1, err);
+            if (!converted)
+                return eddy_error_prefix(err, "column '%s'", field->name);
+            eddy_unref(batch->columns[i]);
+            batch->columns[i] = converted;
+        }
+        EDDY_TRY(check_column(batch->columns[i], field, count, err));
+    }
+    batch->rows = count;
+    return 0;
+}
+
+void eddy_batch_free(struct eddy_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        eddy_unref(batch->columns[i]);
+    if (batch->columns != batch->few)
+        free(batch->columns);
+}
+
+static void fill_column(const struct eddy_rows *room, const struct eddy_field *field, const struct eddy_value *column,
+                        size_t first)
+{
+    size_t stride = eddy_value_stride(column), size = eddy_type_size(column->type);
+    const char *cells = (const char *)column->cells + first * stride;
+    if (!eddy_type_inline_length(field->type)) {
+        eddy_copy_cells(room->first + field->offset, room->stride, cells, stride, size, room->count);
+        return;
+    }
+    for (size_t row = 0; row < room->count; row++)
+        eddy_field_store(field, eddy_row_at(room, row), eddy_cell_load(column->type, cells + row * stride));
+}
+
+int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err)
+{
+    size_t chunk = CHUNK_BYTES / MAX(sink->schema->row_size, 1) + 1;
+    for (size_t done = 0; done < batch->rows;) {
+        struct eddy_rows room;
+        EDDY_TRY(sink->claim(sink, MIN(batch->rows - done, chunk), &room, err));
+        for (size_t i = 0; i < batch->count; i++)
+            fill_column(&room, &sink->schema->fields[i], batch->columns[i], done);
+        EDDY_TRY(sink->commit(sink, room.count, err));
+        done += room.count;
+    }
+    return 0;
+}
+
+int eddy_rows_to_sink(struct eddy_value *rows, struct eddy_sink *sink, struct eddy_error *err)
+{
+    struct eddy_batch batch;
+    int status = eddy_batch_convert(&batch, rows, sink->schema, err);
+    if (status == 0)
+        status = eddy_batch_write(&batch, sink, err);
+    eddy_batch_free(&batch);
+    return status;
+}
