@@ -1,7 +1,5 @@
 #include "base/text/characters.h"
 
-#include <strings.h>
-
 size_t eddy_utf8_next(eddy_span text, uint32_t *character)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -52,5 +50,12 @@ bool eddy_spells_null_text(eddy_span text)
 {
     static const char *const words[] = {"null", "NULL", "Null", "NaN", "nan", "N/A",
                                         "n/a",  "#N/A", "<NA>", "\\N", NULL};
-    return text.length >= 2 && text.length <= 4 && is_among(text, words, strncmp);
+    return text.length >= 2 && text.length <= 4 && strchr("nN#<\\", *(const char *)text.data) &&
+           is_among(text, words, strncmp);
+}
+
+bool eddy_spells_total(eddy_span text)
+{
+    static const char *const words[] = {"Total", "Totals", "Total:", "Grand Total", "合计", "总计", NULL};
+    return text.length >= 5 && strchr("TG\xe5\xe6", *(const char *)text.data) && is_among(text, words, strncmp);
 }

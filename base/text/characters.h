@@ -5,6 +5,7 @@
 #include "base/cell.h"
 
 #include <string.h>
+#include <strings.h>
 
 EDDY_INLINE bool eddy_is_digit(char c)
 {
@@ -26,6 +27,22 @@ EDDY_INLINE eddy_span eddy_trim(eddy_span text)
     return (eddy_span){at, (size_t)(end - at)};
 }
 
+/* Steps over `word` if the text at `*at` starts with it. */
+EDDY_INLINE bool eddy_skip(const char **at, const char *end, const char *word)
+{
+    size_t length = strlen(word);
+    if ((size_t)(end - *at) < length || memcmp(*at, word, length) != 0)
+        return false;
+    *at += length;
+    return true;
+}
+
+/* Ignores ASCII case. */
+EDDY_INLINE bool eddy_spells(eddy_span text, const char *word)
+{
+    return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
+}
+
 /* The size of the UTF-8 character that starts `text`, which is not empty; 0 if none does. */
 size_t eddy_utf8_next(eddy_span text, uint32_t *character);
 /* The number of bytes at the start of `text` that are valid UTF-8. */
@@ -35,5 +52,7 @@ size_t eddy_utf8_prefix(eddy_span text);
 bool eddy_spells_null(eddy_span text);
 /* The fewer spellings that mean the same in a text column, where NA is a ticker. Quotes make them text. */
 bool eddy_spells_null_text(eddy_span text);
+/* Whether a last row that starts so is a spreadsheet's sum. Quotes make it data. */
+bool eddy_spells_total(eddy_span text);
 
 #endif

@@ -88,13 +88,17 @@ static char *put_scalar(char *out, eddy_type type, eddy_cell cell, enum eddy_spe
 
 void eddy_cell_format(struct eddy_buffer *out, eddy_type type, eddy_cell cell, enum eddy_spelling spelling)
 {
-    if (eddy_cell_is_null(type, cell))
+    if (!eddy_type_is_array(type) && eddy_cell_is_null(type, cell))
         return;
     if (eddy_type_is_array(type)) {
+        eddy_buffer_append(out, "[", 1);
+        size_t start = out->length;
         for (size_t i = 0; i < cell.s.length; i++) {
-            eddy_buffer_append(out, i ? "," : "[", 1);
+            eddy_buffer_append(out, ",", i > 0);
             eddy_cell_format(out, eddy_type_element(type), eddy_element_load(type, cell.s, i), spelling);
         }
+        if (cell.s.length == 1 && out->length == start) /* [] has no element */
+            eddy_buffer_append(out, "null", 4);
         eddy_buffer_append(out, "]", 1);
     } else if (eddy_type_family(type) == EDDY_FAMILY_TEXT) {
         eddy_span text = type == EDDY_SYMBOL ? eddy_symbol_span((eddy_symbol)cell.i) : cell.s;

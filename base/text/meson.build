@@ -1,5 +1,5 @@
 text_uses = [base_dep, cc.find_library('csv'), dependency('jansson'), dependency('libzstd')]
 text_lib = static_library('text',
-  'characters.c', 'format.c', 'printer.c', 'put_number.c',
+  'characters.c', 'format.c', 'moment.c', 'parse.c', 'printer.c', 'put_number.c', 'scan_number.c',
   implicit_include_directories: false, dependencies: text_uses)
 text_dep = declare_dependency(link_with: text_lib, dependencies: text_uses)

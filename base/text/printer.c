@@ -50,7 +50,7 @@ static eddy_span spell(struct printer *printer, eddy_type type, eddy_cell cell)
 {
     if (type == EDDY_SYMBOL)
         return eddy_symbol_span((eddy_symbol)cell.i);
-    if (eddy_cell_is_null(type, cell))
+    if (!eddy_type_is_array(type) && eddy_cell_is_null(type, cell))
         return (eddy_span){"", 0};
     if (type == EDDY_STRING || (type == EDDY_BLOB && is_plain_text(cell.s)))
         return cell.s;
@@ -74,7 +74,7 @@ static bool needs_quotes(eddy_span text)
     for (size_t i = 0; i < text.length; i++)
         if (bytes[i] == ',' || bytes[i] == '"' || bytes[i] == ';' || bytes[i] == '|' || (unsigned char)bytes[i] < ' ')
             return true;
-    return eddy_trim(text).length != text.length || eddy_spells_null_text(text);
+    return eddy_trim(text).length != text.length || eddy_spells_null_text(text) || eddy_spells_total(text);
 }
 
 static void put_csv_text(struct eddy_buffer *out, eddy_span text)
@@ -153,14 +153,15 @@ static void put_json_text(struct eddy_buffer *out, eddy_span text)
 static void put_json_cell(struct printer *printer, eddy_type type, eddy_cell cell)
 {
     struct eddy_buffer *out = &printer->text;
-    if (eddy_cell_is_null(type, cell)) {
-        put(out, "null");
-    } else if (eddy_type_is_array(type)) {
+    if (eddy_type_is_array(type)) {
+        put(out, "[");
         for (size_t i = 0; i < cell.s.length; i++) {
-            put(out, i ? "," : "[");
+            put(out, i ? "," : "");
             put_json_cell(printer, eddy_type_element(type), eddy_element_load(type, cell.s, i));
         }
         put(out, "]");
+    } else if (eddy_cell_is_null(type, cell)) {
+        put(out, "null");
     } else if (eddy_type_is_numeric(type) && eddy_type_lane(type) != EDDY_LANE_DECIMAL) {
         eddy_cell_format(out, type, cell, EDDY_SPELL_ISO);
     } else { /* decimals too: most parsers would round a bare number to a double */

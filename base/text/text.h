@@ -12,7 +12,7 @@ enum eddy_spelling {
     EDDY_SPELL_SCRIPT, /* 2024.03.01T09:30:00 and 09:30m, as literals and string() have it */
 };
 
-/* Appends the cell, unquoted. NULL is nothing, floats round-trip, arrays are [1,,2]. */
+/* Appends the cell, unquoted. NULL is nothing, floats round-trip, arrays are [1,,2] or []. */
 void eddy_cell_format(struct eddy_buffer *out, eddy_type type, eddy_cell cell, enum eddy_spelling spelling);
 
 /* Reads all of `text` as one cell, in either spelling. Text that is not of the type, or is out of its range, is an
