@@ -29,9 +29,10 @@ struct eddy_reader;
 /* Opens CSV with a header, or JSON Lines, plain or zstd. The path "-" is standard input. */
 struct eddy_reader *eddy_reader_open(const char *path, const struct eddy_reader_options *options,
                                      struct eddy_error *err);
-/* Adds the file's columns to an empty `schema`, with types that hold every one of its cells. */
+/* Adds the file's columns to an empty `schema`, with types that hold every one of its cells. It reads the
+ * file to its end, and keeps a pipe's text in a temporary file for eddy_reader_copy. */
 int eddy_reader_infer(struct eddy_reader *reader, struct eddy_schema *schema, struct eddy_error *err);
-/* Sends every row to `sink`, ending a batch whenever the input would block and at the end. A bad cell stops it, with
+/* Sends every row to `sink`, ending a batch before each wait for a pipe, and at the end. A bad cell stops it, with
  * line and column; `rows` counts those sent before. */
 int eddy_reader_copy(struct eddy_reader *reader, struct eddy_sink *sink, uint64_t *rows, struct eddy_error *err);
 void eddy_reader_close(struct eddy_reader *reader);

@@ -19,7 +19,7 @@ struct eddy_dialect {
 int eddy_dialect_parse(struct eddy_dialect *dialect, eddy_span text, eddy_type type, struct eddy_arena *arena,
                        eddy_cell *cell, struct eddy_error *err);
 
-/* Takes the next element off the inside of an array's brackets. Its `data` is NULL after the last. */
+/* Takes the next element off the inside of an array's brackets. After the last, `rest->data` is NULL. */
 eddy_span eddy_next_element(eddy_span *rest);
 /* Fails with "'text' <reason>", the text shortened and safe to show. */
 int eddy_fail_cell(struct eddy_error *err, eddy_span text, const char *format, ...) EDDY_PRINTF(3);

@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'cells': {'sources': files('test_cells.c'), 'uses': [text_dep]},
+  'files': {'sources': files('test_files.c'), 'uses': [text_dep]},
+}
