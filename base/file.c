@@ -36,12 +36,3 @@ int eddy_file_write_synced(const char *path, const void *bytes, size_t length, s
     close(fd);
     return status;
 }
-
-int eddy_folder_sync(const char *path, struct eddy_error *err)
-{
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int status = fd < 0 || fsync(fd) != 0 ? eddy_fail_system(err, errno, "cannot sync %s", path) : 0;
-    if (fd >= 0)
-        close(fd);
-    return status;
-}

@@ -2,14 +2,12 @@
 #ifndef EDDY_BASE_FILE_H
 #define EDDY_BASE_FILE_H
 
-#include "base/error.h"
+#include "base/folder.h"
 #include "base/memory.h"
 
 /* Appends the file to `out`, and leaves a terminator after it. */
 int eddy_file_read(const char *path, struct eddy_buffer *out, struct eddy_error *err);
 /* Makes or replaces a file that only its owner may read, and waits until its bytes are on disk. */
 int eddy_file_write_synced(const char *path, const void *bytes, size_t length, struct eddy_error *err);
-/* Waits until the folder's names are on disk, as they must be after a rename. */
-int eddy_folder_sync(const char *path, struct eddy_error *err);
 
 #endif

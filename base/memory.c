@@ -81,6 +81,18 @@ void eddy_buffer_free(struct eddy_buffer *buffer)
     *buffer = (struct eddy_buffer){0};
 }
 
+bool eddy_list_remove(struct eddy_buffer *pointers, const void *pointer)
+{
+    EDDY_EACH (const void *, slot, *pointers) {
+        if (*slot == pointer) {
+            pointers->length -= sizeof *slot;
+            memmove(slot, slot + 1, (size_t)(pointers->data + pointers->length - (char *)slot));
+            return true;
+        }
+    }
+    return false;
+}
+
 void eddy_arena_grow(struct eddy_arena *arena, size_t bytes)
 {
     size_t size = MAX(bytes + 8, arena->chunks ? MIN(2 * arena->chunks->size, LARGEST_CHUNK) : FIRST_CHUNK);

@@ -3,6 +3,7 @@
 #ifndef EDDY_BASE_MEMORY_H
 #define EDDY_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Zeroed. */
@@ -48,6 +49,14 @@ static inline void eddy_buffer_append(struct eddy_buffer *buffer, const void *da
 /* Appends text, and leaves a terminator after it. */
 void eddy_buffer_printf(struct eddy_buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void eddy_buffer_free(struct eddy_buffer *buffer);
+
+/* Loops over a buffer that is an array of `type`; `item` points at each in turn. */
+#define EDDY_EACH(type, item, buffer) \
+    for (__typeof__(type) *(item) = (void *)(buffer).data; \
+         (char *)(item) - (buffer).data < (ptrdiff_t)(buffer).length; (item)++)
+
+/* Takes `pointer` out of a buffer of pointers, keeping the order. False if it is not there. */
+bool eddy_list_remove(struct eddy_buffer *pointers, const void *pointer);
 
 /* Many small blocks that never move and are released together. Zeroed, it is empty. */
 struct eddy_arena {

@@ -58,7 +58,7 @@ static const struct eddy_class side_class = {
 struct eddy_value *eddy_engine_side(struct eddy_value *engine, size_t port)
 {
     struct side *side = eddy_alloc(1, sizeof *side);
-    *side = (struct side){{&side_class}, eddy_ref(engine), port};
+    *side = (struct side){{.class = &side_class}, eddy_ref(engine), port};
     return eddy_object_new(&side->object);
 }
 

@@ -6,10 +6,6 @@
 
 #include <pthread.h>
 
-#define EDDY_EACH(type, item, buffer) \
-    for (__typeof__(type) *(item) = (void *)(buffer).data; \
-         (char *)(item) - (buffer).data < (ptrdiff_t)(buffer).length; (item)++)
-
 struct eddy_engines {
     struct eddy_runtime *runtime;
     struct eddy_engine_host *host;

@@ -68,12 +68,7 @@ struct eddy_value *eddy_engines_find(struct eddy_engines *engines, const char *n
 static bool take_out(struct eddy_engines *engines, struct eddy_engine *engine)
 {
     pthread_mutex_lock(&engines->lock);
-    struct eddy_value **slot = slot_of(engines, engine->name);
-    bool is_listed = slot && *slot == engine->value;
-    if (is_listed) {
-        engines->values.length -= sizeof *slot;
-        memmove(slot, slot + 1, (size_t)(engines->values.data + engines->values.length - (char *)slot));
-    }
+    bool is_listed = eddy_list_remove(&engines->values, engine->value);
     pthread_mutex_unlock(&engines->lock);
     return is_listed;
 }

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'base': {'sources': files('base.c'), 'uses': [base_dep]}}
