@@ -9,7 +9,7 @@ enum {
     COMPILE_AFTER = 1 << 22 /* rows of a table whose size was not known */
 };
 
-/* One pass of a kernel over a frame. */
+/* One pass of a kernel over a view. */
 struct pass {
     struct eddy_stage *stage;
     struct eddy_stream *streams;
@@ -40,17 +40,17 @@ static void count_rows(struct eddy_stage *stage, size_t rows)
         eddy_kernel_free(unused);
 }
 
-static void begin_pass(struct pass *pass, struct eddy_stage *stage, struct eddy_frame *frame, size_t state_count)
+static void begin_pass(struct pass *pass, struct eddy_stage *stage, struct eddy_view *view, size_t state_count)
 {
     pass->stage = stage;
     pass->first_output = stage->input_count + (stage->keys ? stage->keys->count : 0);
     pass->stream_count = pass->first_output + stage->output_types.length / sizeof(eddy_type);
     pass->streams = eddy_alloc(pass->stream_count, sizeof *pass->streams + sizeof *pass->vectors);
     pass->vectors = (struct eddy_value **)(pass->streams + pass->stream_count);
-    if (frame)
-        count_rows(stage, frame->rows);
-    for (size_t i = 0; frame && i < stage->input_count; i++)
-        pass->vectors[i] = eddy_frame_column(frame, stage->inputs[i]);
+    if (view)
+        count_rows(stage, view->rows);
+    for (size_t i = 0; view && i < stage->input_count; i++)
+        pass->vectors[i] = eddy_view_column(view, stage->inputs[i]);
     size_t bytes = state_count * stage->kernel->state_size;
     if (bytes > stage->states.length) {
         bytes -= stage->states.length;
@@ -196,19 +196,13 @@ static struct eddy_value *key_in_groups(const struct eddy_value *key, const stru
     return result;
 }
 
-static const struct eddy_ast *name_the_star(const struct eddy_query *query, const struct eddy_ast *node,
-                                            const void *context __attribute__((unused)))
-{
-    return node->kind == EDDY_AST_STAR ? eddy_name_node(query, node, EDDY_EVERY_ROW) : NULL;
-}
-
 /* Without any group, it runs on no rows, only for the type of its result. */
 static struct eddy_value *evaluate_no_group(const struct eddy_stage *stage, const struct eddy_ast *expression,
-                                            struct eddy_frame *frame)
+                                            struct eddy_view *view)
 {
     const struct eddy_query *query = stage->query;
     EDDY_HELD struct eddy_value *results = eddy_tuple_new(1);
-    results->items[0] = eddy_eval_expression(query->eval, expression, &frame->scope, query->err);
+    results->items[0] = eddy_eval_expression(query->eval, expression, &view->scope, query->err);
     struct eddy_value *joined =
         results->items[0]
             ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? (const uint32_t[]){0, 0} : NULL, query->err)
@@ -224,27 +218,27 @@ static struct eddy_value *evaluate_no_group(const struct eddy_stage *stage, cons
 }
 
 static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const struct eddy_ast *expression,
-                                          struct eddy_frame *frame, const struct eddy_groups *groups,
+                                          struct eddy_view *view, const struct eddy_groups *groups,
                                           const uint32_t *positions)
 {
     const struct eddy_query *query = stage->query;
     if (groups->count == 0)
-        return evaluate_no_group(stage, expression, frame);
+        return evaluate_no_group(stage, expression, view);
     EDDY_HELD struct eddy_value *results = eddy_tuple_new(groups->count);
-    struct eddy_frame group;
-    eddy_frame_copy(&group, frame);
+    struct eddy_view group;
+    eddy_view_copy(&group, view);
     bool sound = true;
     for (size_t i = 0; i < groups->count && sound; i++) {
-        eddy_frame_pick(&group, frame, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
+        eddy_view_pick(&group, view, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
         results->items[i] = eddy_eval_expression(query->eval, expression, &group.scope, query->err);
         sound = results->items[i];
     }
-    eddy_frame_free(&group);
+    eddy_view_free(&group);
     return sound ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err) : NULL;
 }
 
 /* The items that are not the kernel's. */
-static int compute_others(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+static int compute_others(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups)
 {
     const struct eddy_query *query = stage->query;
     uint32_t *positions = groups && stage->needs_vectors ? eddy_groups_rows(groups) : NULL;
@@ -252,15 +246,15 @@ static int compute_others(struct eddy_stage *stage, struct eddy_frame *frame, co
     for (size_t i = 0; i < stage->count && status == 0; i++) {
         struct eddy_item *item = &stage->items[i];
         if (item->origin == EDDY_FROM_COLUMN) {
-            struct eddy_value *column = eddy_frame_column(frame, item->index);
+            struct eddy_value *column = eddy_view_column(view, item->index);
             set_result(item, groups ? column_in_groups(column, groups) : eddy_ref(column));
         } else if (item->origin == EDDY_FROM_KEY) {
             struct eddy_value *key = groups->keys->items[item->index];
             set_result(item, stage->mode == EDDY_PLAN_ROWS ? key_in_groups(key, groups) : eddy_ref(key));
         } else if (item->origin == EDDY_BY_EVALUATOR) {
-            const struct eddy_ast *expression = eddy_rewrite(query, item->expression, name_the_star, NULL);
-            set_result(item, groups ? evaluate_groups(stage, expression, frame, groups, positions)
-                                    : eddy_eval_expression(query->eval, expression, &frame->scope, query->err));
+            const struct eddy_ast *expression = eddy_with_star_named(query, item->expression);
+            set_result(item, groups ? evaluate_groups(stage, expression, view, groups, positions)
+                                    : eddy_eval_expression(query->eval, expression, &view->scope, query->err));
             if (!item->result)
                 status = eddy_ast_blame(item->expression, query->err);
         }
@@ -269,68 +263,64 @@ static int compute_others(struct eddy_stage *stage, struct eddy_frame *frame, co
     return status;
 }
 
-int eddy_stage_run(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+int eddy_stage_run(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups)
 {
     if (stage->kernel) {
         struct pass pass;
-        begin_pass(&pass, stage, frame, groups ? groups->count : 1);
-        make_results(&pass, frame->rows);
-        EDDY_TRY(groups ? run_in_groups(&pass, groups, frame->rows)
-                        : finish_pass(&pass, stage->kernel->step, NULL, frame->rows));
+        begin_pass(&pass, stage, view, groups ? groups->count : 1);
+        make_results(&pass, view->rows);
+        EDDY_TRY(groups ? run_in_groups(&pass, groups, view->rows)
+                        : finish_pass(&pass, stage->kernel->step, NULL, view->rows));
     }
-    return compute_others(stage, frame, groups);
+    return compute_others(stage, view, groups);
 }
 
-struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_frame *frame)
+struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_view *view)
 {
     struct eddy_error *err = stage->query->err;
-    if (eddy_stage_run(stage, frame, NULL) < 0)
+    if (eddy_stage_run(stage, view, NULL) < 0)
         return NULL;
     EDDY_HELD struct eddy_value *vectors = eddy_tuple_new(stage->count);
     for (size_t i = 0; i < stage->count; i++) {
         struct eddy_item *item = &stage->items[i];
-        if (item->result->form == EDDY_SCALAR) {
-            EDDY_HELD struct eddy_value *results = eddy_tuple_new(1);
-            results->items[0] = eddy_ref(item->result);
-            set_result(item, eddy_join_results(results, (const uint32_t[]){0, (uint32_t)frame->rows}, err));
-        }
-        if (item->result && item->result->form == EDDY_VECTOR && item->result->count == frame->rows) {
+        if (item->result->form == EDDY_SCALAR)
+            set_result(item, eddy_vector_repeat(item->result->type, eddy_value_cell(item->result, 0), view->rows));
+        if (item->result->form == EDDY_VECTOR && item->result->count == view->rows) {
             vectors->items[i] = eddy_ref(item->result);
             continue;
         }
-        if (item->result)
-            eddy_fail(err, EINVAL, "one value is needed for each of %zu rows, but this gives %s of %zu", frame->rows,
-                      eddy_describe(item->result).text, item->result->count);
+        eddy_fail(err, EINVAL, "one value is needed for each of %zu rows, but this gives %s of %zu", view->rows,
+                  eddy_describe(item->result).text, item->result->count);
         eddy_ast_blame(item->expression, err);
         return NULL;
     }
     return eddy_ref(vectors);
 }
 
-int eddy_stage_sort(struct eddy_stage *stage, struct eddy_frame *frame)
+int eddy_stage_sort(struct eddy_stage *stage, struct eddy_view *view)
 {
     if (stage->count == 0)
         return 0;
-    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(stage, frame);
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(stage, view);
     if (!keys)
         return -stage->query->err->code;
     bool *descending = eddy_query_alloc(stage->query, stage->count, sizeof *descending);
     for (size_t i = 0; i < stage->count; i++)
         descending[i] = stage->items[i].descending;
-    eddy_frame_sort(frame, keys->items, descending, stage->count);
+    eddy_view_sort(view, keys->items, descending, stage->count);
     return 0;
 }
 
-int eddy_stage_take(struct eddy_stage *stage, struct eddy_frame *frame, const uint32_t *ids, size_t group_count)
+int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count)
 {
     if (!stage->kernel)
         return 0;
     struct pass pass;
-    begin_pass(&pass, stage, frame, group_count);
-    return finish_pass(&pass, stage->kernel->step, ids, frame->rows);
+    begin_pass(&pass, stage, view, group_count);
+    return finish_pass(&pass, stage->kernel->step, ids, view->rows);
 }
 
-int eddy_stage_emit(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups)
+int eddy_stage_emit(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups)
 {
     size_t count = groups ? groups->count : 1;
     if (stage->kernel) {
@@ -341,5 +331,5 @@ int eddy_stage_emit(struct eddy_stage *stage, struct eddy_frame *frame, const st
         make_results(&pass, count);
         EDDY_TRY(finish_pass(&pass, stage->kernel->emit, groups ? groups->numbers : NULL, count));
     }
-    return compute_others(stage, frame, groups);
+    return compute_others(stage, view, groups);
 }

@@ -1,5 +1,7 @@
 #include "script/sql/expression.h"
 
+#include "script/sql/view.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -112,4 +114,15 @@ static const struct eddy_ast *drop_qualifier(const struct eddy_query *query, con
 const struct eddy_ast *eddy_unqualified(const struct eddy_query *query, const struct eddy_ast *node)
 {
     return query->table_name ? eddy_rewrite(query, node, drop_qualifier, NULL) : node;
+}
+
+static const struct eddy_ast *name_the_star(const struct eddy_query *query, const struct eddy_ast *node,
+                                            const void *context __attribute__((unused)))
+{
+    return node->kind == EDDY_AST_STAR ? eddy_name_node(query, node, EDDY_EVERY_ROW) : NULL;
+}
+
+const struct eddy_ast *eddy_with_star_named(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    return eddy_rewrite(query, node, name_the_star, NULL);
 }

@@ -36,5 +36,7 @@ const struct eddy_ast *eddy_rewrite(const struct eddy_query *query, const struct
 const struct eddy_ast *eddy_name_node(const struct eddy_query *query, const struct eddy_ast *at, const char *name);
 /* With t.col as col. */
 const struct eddy_ast *eddy_unqualified(const struct eddy_query *query, const struct eddy_ast *node);
+/* With the * of count(*) as a name that a view knows, for the evaluator. */
+const struct eddy_ast *eddy_with_star_named(const struct eddy_query *query, const struct eddy_ast *node);
 
 #endif

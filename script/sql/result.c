@@ -86,74 +86,74 @@ static int list_columns(struct eddy_select *select, struct columns *columns)
     return 0;
 }
 
-static int apply_having(struct eddy_select *select, struct eddy_frame *frame)
+static int apply_having(struct eddy_select *select, struct eddy_view *view)
 {
     for (size_t i = 0; i < select->clauses[EDDY_CLAUSE_HAVING]->count; i++) {
         const struct eddy_item *item = &select->items.items[select->shown + i];
-        EDDY_HELD struct eddy_value *truth = frame->positions && item->result->form == EDDY_VECTOR
-                                                 ? eddy_vector_gather(item->result, frame->positions, frame->rows)
+        EDDY_HELD struct eddy_value *truth = view->positions && item->result->form == EDDY_VECTOR
+                                                 ? eddy_vector_gather(item->result, view->positions, view->rows)
                                                  : eddy_ref(item->result);
-        if (eddy_frame_filter(frame, truth, select->source.query.err) < 0)
+        if (eddy_view_filter(view, truth, select->source.query.err) < 0)
             return eddy_ast_blame(item->expression, select->source.query.err);
     }
     return 0;
 }
 
-static void limit_each_group(const struct eddy_select *select, struct eddy_frame *frame)
+static void limit_each_group(const struct eddy_select *select, struct eddy_view *view)
 {
-    uint32_t *kept = eddy_alloc(frame->rows, sizeof *kept);
+    uint32_t *kept = eddy_alloc(view->rows, sizeof *kept);
     size_t count = 0, most = (size_t)llabs(select->limit);
     for (size_t group = 0, first = 0, end = 0; group < select->groups.count; group++, first = end) {
-        while (end < frame->rows && (frame->positions ? frame->positions[end] : end) < select->groups.starts[group + 1])
+        while (end < view->rows && (view->positions ? view->positions[end] : end) < select->groups.starts[group + 1])
             end++;
         size_t taken = end - first < most ? end - first : most;
         for (size_t i = 0; i < taken; i++)
             kept[count++] = (uint32_t)((select->limit < 0 ? end - taken : first) + i);
     }
-    eddy_frame_pick(frame, frame, kept, count);
+    eddy_view_pick(view, view, kept, count);
     free(kept);
 }
 
-static int order(struct eddy_select *select, struct eddy_frame *frame)
+static int order(struct eddy_select *select, struct eddy_view *view)
 {
     size_t count = select->clauses[EDDY_CLAUSE_ORDER_BY]->count;
     if (count == 0)
         return 0;
     struct eddy_query query = select->source.query;
-    query.schema = frame->scope.columns;
+    query.schema = view->scope.columns;
     query.table_name = NULL;
-    query.rows = frame->rows;
+    query.rows = view->rows;
     query.in_memory = true;
     struct eddy_stage keys;
     eddy_stage_init(&keys, &query, select->orderings, count, 0);
     int status = eddy_stage_plan(&keys, EDDY_PLAN_ROWS, true);
     if (status == 0)
-        status = eddy_stage_sort(&keys, frame);
+        status = eddy_stage_sort(&keys, view);
     eddy_stage_clear(&keys);
     return status;
 }
 
-static struct eddy_value *arrange(struct eddy_select *select, struct eddy_frame *frame, size_t shown, bool exec)
+static struct eddy_value *arrange(struct eddy_select *select, struct eddy_view *view, size_t shown, bool exec)
 {
     const struct eddy_query *query = &select->source.query;
     bool per_group = select->clauses[EDDY_CLAUSE_CONTEXT_BY]->count > 0;
-    if (apply_having(select, frame) < 0)
+    if (apply_having(select, view) < 0)
         return NULL;
     if (per_group && select->limit != INT64_MAX)
-        limit_each_group(select, frame);
-    if (order(select, frame) < 0)
+        limit_each_group(select, view);
+    if (order(select, view) < 0)
         return NULL;
     if (!per_group)
-        eddy_frame_truncate(frame, (size_t)select->limit);
+        eddy_view_truncate(view, (size_t)select->limit);
     if (exec && select->shown == 1 && select->items.items[0].result->form != EDDY_TUPLE) {
-        struct eddy_value *vector = eddy_frame_column(frame, shown - 1);
-        return select->one_value && frame->rows == 1 ? eddy_value_item(vector, 0) : eddy_ref(vector);
+        struct eddy_value *vector = eddy_view_column(view, shown - 1);
+        return select->one_value && view->rows == 1 ? eddy_value_item(vector, 0) : eddy_ref(vector);
     }
     const char **names = eddy_query_alloc(query, shown, sizeof *names);
     struct eddy_value **vectors = eddy_query_alloc(query, shown, sizeof *vectors);
     for (size_t k = 0; k < shown; k++) {
-        names[k] = frame->scope.columns->fields[k].name;
-        vectors[k] = eddy_frame_column(frame, k);
+        names[k] = view->scope.columns->fields[k].name;
+        vectors[k] = eddy_view_column(view, k);
     }
     return eddy_table_of(names, vectors, shown, query->err);
 }
@@ -165,13 +165,13 @@ struct eddy_value *eddy_select_finish(struct eddy_select *select, bool exec)
     int status = list_columns(select, &columns);
     struct eddy_value **vectors = (struct eddy_value **)columns.vectors.data;
     if (status == 0) {
-        struct eddy_frame frame;
-        eddy_frame_init(&frame, &columns.schema);
-        frame.rows = select->rows;
+        struct eddy_view view;
+        eddy_view_init(&view, &columns.schema);
+        view.rows = select->rows;
         for (size_t k = 0; k < columns.schema.count; k++)
-            frame.whole[k] = eddy_ref(vectors[k]);
-        result = arrange(select, &frame, columns.shown, exec);
-        eddy_frame_free(&frame);
+            view.whole[k] = eddy_ref(vectors[k]);
+        result = arrange(select, &view, columns.shown, exec);
+        eddy_view_free(&view);
     }
     for (size_t k = 0; k < columns.vectors.length / sizeof *vectors; k++)
         eddy_unref(vectors[k]);

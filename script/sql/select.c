@@ -11,7 +11,7 @@ struct aggregation {
     struct eddy_buffer ids;
 };
 
-static int aggregate_piece(void *context, struct eddy_frame *piece)
+static int aggregate_piece(void *context, struct eddy_view *piece)
 {
     struct aggregation *aggregation = context;
     struct eddy_select *select = aggregation->select;
@@ -55,56 +55,53 @@ static void find_keys(struct eddy_select *select, bool by_name)
     }
 }
 
-static int load_groups(struct eddy_select *select, struct eddy_frame *frame)
+static int load_groups(struct eddy_select *select, struct eddy_view *view)
 {
-    EDDY_TRY(eddy_row_source_load(&select->source, select->used, SIZE_MAX, frame));
-    EDDY_TRY(eddy_stage_sort(&select->csort, frame));
-    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, frame);
+    EDDY_TRY(eddy_row_source_load(&select->source, select->used, SIZE_MAX, view));
+    EDDY_TRY(eddy_stage_sort(&select->csort, view));
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, view);
     if (!keys)
         return -select->source.query.err->code;
-    eddy_groups_of(&select->groups, keys->items, keys->count, frame->rows);
+    eddy_groups_of(&select->groups, keys->items, keys->count, view->rows);
     return 0;
 }
 
 /* Runs the keys on no rows: their results then tell their types to the plan of the items. */
 static int learn_key_types(struct eddy_select *select)
 {
-    const struct eddy_schema *schema = select->source.query.schema;
-    struct eddy_frame empty;
-    eddy_frame_init(&empty, schema);
-    for (size_t k = 0; k < schema->count; k++)
-        empty.whole[k] = select->used[k] ? eddy_vector_new(schema->fields[k].type & 0xffff, 0) : NULL;
+    struct eddy_view empty;
+    eddy_view_start(&empty, select->source.query.schema, select->used);
     EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, &empty);
-    eddy_frame_free(&empty);
+    eddy_view_free(&empty);
     return keys ? 0 : -select->source.query.err->code;
 }
 
-static int group_by(struct eddy_select *select, struct eddy_frame *frame)
+static int group_by(struct eddy_select *select, struct eddy_view *view)
 {
     EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, select->source.query.in_memory));
-    EDDY_TRY(select->keys.needs_vectors ? load_groups(select, frame) : learn_key_types(select));
+    EDDY_TRY(select->keys.needs_vectors ? load_groups(select, view) : learn_key_types(select));
     find_keys(select, true);
     select->items.keys = &select->keys;
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_GROUPS, false));
     if (!select->keys.needs_vectors && !select->items.needs_vectors)
         return aggregate_as_rows_come(select);
     if (!select->keys.needs_vectors)
-        EDDY_TRY(load_groups(select, frame));
+        EDDY_TRY(load_groups(select, view));
     select->rows = select->groups.count;
-    EDDY_TRY(eddy_stage_take(&select->items, frame, select->groups.ids, select->groups.count));
-    return eddy_stage_emit(&select->items, frame, &select->groups);
+    EDDY_TRY(eddy_stage_take(&select->items, view, select->groups.ids, select->groups.count));
+    return eddy_stage_emit(&select->items, view, &select->groups);
 }
 
-static int context_by(struct eddy_select *select, struct eddy_frame *frame)
+static int context_by(struct eddy_select *select, struct eddy_view *view)
 {
     bool lenient = select->source.query.in_memory;
     EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, lenient));
     EDDY_TRY(eddy_stage_plan(&select->csort, EDDY_PLAN_ROWS, lenient));
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_ROWS, false));
     find_keys(select, false);
-    EDDY_TRY(load_groups(select, frame));
-    select->rows = frame->rows;
-    return eddy_stage_run(&select->items, frame, &select->groups);
+    EDDY_TRY(load_groups(select, view));
+    select->rows = view->rows;
+    return eddy_stage_run(&select->items, view, &select->groups);
 }
 
 /* Whether an item reads rows, and whether one gives a result for each. Those that read none are evaluated once. */
@@ -124,7 +121,7 @@ static int plan_rows(struct eddy_select *select, bool *reads_rows, bool *for_eac
     return 0;
 }
 
-static int plain(struct eddy_select *select, struct eddy_frame *frame)
+static int plain(struct eddy_select *select, struct eddy_view *view)
 {
     struct eddy_stage *items = &select->items;
     bool reads_rows = false, for_each_row = false;
@@ -141,9 +138,9 @@ static int plain(struct eddy_select *select, struct eddy_frame *frame)
     bool first_rows_suffice =
         !items->needs_vectors && items->count == select->shown && select->clauses[EDDY_CLAUSE_ORDER_BY]->count == 0;
     EDDY_TRY(eddy_row_source_load(&select->source, select->used, first_rows_suffice ? (size_t)select->limit : SIZE_MAX,
-                                  frame));
-    EDDY_TRY(eddy_stage_run(items, frame, NULL));
-    select->rows = reads_rows ? 1 : frame->rows;
+                                  view));
+    EDDY_TRY(eddy_stage_run(items, view, NULL));
+    select->rows = reads_rows ? 1 : view->rows;
     select->one_value = reads_rows;
     for (size_t i = 0; i < items->count; i++) {
         const struct eddy_value *result = items->items[i].result;
@@ -160,10 +157,10 @@ static int plain(struct eddy_select *select, struct eddy_frame *frame)
 
 int eddy_select_compute(struct eddy_select *select)
 {
-    struct eddy_frame frame = {0};
-    int status = select->clauses[EDDY_CLAUSE_GROUP_BY]->count > 0 ? group_by(select, &frame)
-                 : select->keys.count > 0                         ? context_by(select, &frame)
-                                                                  : plain(select, &frame);
-    eddy_frame_free(&frame);
+    struct eddy_view view = {0};
+    int status = select->clauses[EDDY_CLAUSE_GROUP_BY]->count > 0 ? group_by(select, &view)
+                 : select->keys.count > 0                         ? context_by(select, &view)
+                                                                  : plain(select, &view);
+    eddy_view_free(&view);
     return status;
 }

@@ -40,54 +40,24 @@ void eddy_row_source_close(struct eddy_row_source *source)
 }
 
 /* Applies the conditions [first, end). */
-static int filter(struct eddy_row_source *source, size_t first, size_t end, struct eddy_frame *frame)
+static int filter(struct eddy_row_source *source, size_t first, size_t end, struct eddy_view *view)
 {
     for (size_t i = first; i < end; i++) {
         struct eddy_stage *condition = &source->conditions[i];
-        EDDY_TRY(eddy_stage_run(condition, frame, NULL));
-        if (eddy_frame_filter(frame, condition->items[0].result, source->query.err) < 0)
+        EDDY_TRY(eddy_stage_run(condition, view, NULL));
+        if (eddy_view_filter(view, condition->items[0].result, source->query.err) < 0)
             return eddy_ast_blame(condition->items[0].expression, source->query.err);
     }
     return 0;
 }
 
-static void start_frame(struct eddy_frame *frame, const struct eddy_schema *schema, const bool *used)
-{
-    eddy_frame_init(frame, schema);
-    for (size_t k = 0; k < schema->count; k++) {
-        if (used[k])
-            frame->whole[k] = eddy_vector_new(schema->fields[k].type & 0xffff, 0);
-    }
-}
-
-/* Appends `count` stored cells of `type`, `stride` bytes apart. */
-static void append_cells(struct eddy_value *vector, eddy_type type, const char *from, size_t stride, size_t count)
-{
-    size_t first = vector->count, size = eddy_type_size(type);
-    eddy_vector_resize(vector, first + count);
-    char *to = (char *)vector->cells + first * size;
-    if (eddy_type_lane(type) == EDDY_LANE_SPAN) {
-        for (size_t row = 0; row < count; row++)
-            eddy_vector_set(vector, first + row, eddy_cell_load(type, from + row * stride));
-    } else if (size == 8) {
-        for (size_t row = 0; row < count; row++)
-            memcpy(to + row * 8, from + row * stride, 8);
-    } else if (size == 4) {
-        for (size_t row = 0; row < count; row++)
-            memcpy(to + row * 4, from + row * stride, 4);
-    } else {
-        for (size_t row = 0; row < count; row++)
-            memcpy(to + row * size, from + row * stride, size);
-    }
-}
-
-/* Turns an object's rows into filtered frames. */
+/* Turns an object's rows into filtered views. */
 struct reader {
     struct eddy_staged_sink staged;
     struct eddy_row_source *source;
     size_t condition_count; /* the leading ones that take rows in pieces */
     const bool *used;
-    struct eddy_frame piece;
+    struct eddy_view piece;
     size_t piece_rows;
     eddy_piece_fn *take;
     void *context;
@@ -98,25 +68,19 @@ static int pass_piece_on(struct reader *reader)
     int status = filter(reader->source, 0, reader->condition_count, &reader->piece);
     if (status == 0)
         status = reader->take(reader->context, &reader->piece);
-    eddy_frame_free(&reader->piece);
-    start_frame(&reader->piece, reader->source->query.schema, reader->used);
+    eddy_view_free(&reader->piece);
+    eddy_view_start(&reader->piece, reader->source->query.schema, reader->used);
     return status;
 }
 
 static int read_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
 {
     struct reader *reader = (struct reader *)sink;
-    struct eddy_frame *piece = &reader->piece;
+    struct eddy_view *piece = &reader->piece;
     for (size_t done = 0, count; done < rows->count; done += count) {
         count = reader->piece_rows - piece->rows;
         count = count < rows->count - done ? count : rows->count - done;
-        for (size_t k = 0; k < sink->schema->count; k++) {
-            const struct eddy_field *field = &sink->schema->fields[k];
-            if (piece->whole[k])
-                append_cells(piece->whole[k], field->type, eddy_row_at(rows, done) + field->offset, rows->stride,
-                             count);
-        }
-        piece->rows += count;
+        eddy_view_append(piece, &(struct eddy_rows){eddy_row_at(rows, done), rows->stride, count});
         int status = piece->rows == reader->piece_rows ? pass_piece_on(reader) : 0;
         if (status < 0) {
             *err = *reader->source->query.err;
@@ -139,14 +103,14 @@ static int scan(struct reader *reader)
         eddy_find_bounds(query, condition->items[0].expression, &bounds);
     }
     struct eddy_scan wanted = {(struct eddy_bound *)bounds.data, bounds.length / sizeof(struct eddy_bound)};
-    start_frame(&reader->piece, query->schema, reader->used);
+    eddy_view_start(&reader->piece, query->schema, reader->used);
     int status = eddy_staged_sink_init(&reader->staged, query->schema, query->err);
     reader->staged.sink.write = read_rows;
     if (status == 0)
         status = eddy_table_scan(source->table, &wanted, &reader->staged.sink, query->err);
     if (status == 0)
         status = pass_piece_on(reader);
-    eddy_frame_free(&reader->piece);
+    eddy_view_free(&reader->piece);
     free(reader->staged.stage.first);
     eddy_buffer_free(&bounds);
     return status;
@@ -164,46 +128,46 @@ static struct reader reader_of(struct eddy_row_source *source, bool *used, eddy_
 }
 
 struct collector {
-    struct eddy_frame *frame;
+    struct eddy_view *view;
     size_t most;
     struct eddy_error *err;
 };
 
-static int collect(void *context, struct eddy_frame *piece)
+static int collect(void *context, struct eddy_view *piece)
 {
     struct collector *collector = context;
-    struct eddy_frame *frame = collector->frame;
-    if (frame->rows + piece->rows > EDDY_MAX_ELEMENTS)
+    struct eddy_view *view = collector->view;
+    if (view->rows + piece->rows > EDDY_MAX_ELEMENTS)
         return eddy_fail(collector->err, EINVAL, "a query cannot hold more than %zu rows", EDDY_MAX_ELEMENTS);
-    for (size_t k = 0; k < frame->scope.columns->count; k++) {
-        const struct eddy_value *column = frame->whole[k] ? eddy_frame_column(piece, k) : NULL;
+    for (size_t k = 0; k < view->scope.columns->count; k++) {
+        const struct eddy_value *column = view->whole[k] ? eddy_view_column(piece, k) : NULL;
         if (column && piece->rows > 0)
-            append_cells(frame->whole[k], column->type, column->cells, eddy_type_size(column->type), piece->rows);
+            eddy_vector_append(view->whole[k], column->cells, eddy_type_size(column->type), piece->rows);
     }
-    frame->rows += piece->rows;
-    return frame->rows < collector->most ? 0 : eddy_fail(collector->err, ECANCELED, "the query has all its rows");
+    view->rows += piece->rows;
+    return view->rows < collector->most ? 0 : eddy_fail(collector->err, ECANCELED, "the query has all its rows");
 }
 
-int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_frame *frame)
+int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view)
 {
     size_t applied = 0;
     if (source->query.in_memory) {
-        eddy_frame_of_table(frame, source->table);
+        eddy_view_of_table(view, source->table);
     } else {
         for (size_t i = 0; source->needs_vectors && i < source->condition_count; i++)
             eddy_stage_mark_columns(&source->conditions[i], used);
-        start_frame(frame, source->query.schema, used);
-        struct collector collector = {frame, source->needs_vectors ? SIZE_MAX : most, source->query.err};
+        eddy_view_start(view, source->query.schema, used);
+        struct collector collector = {view, source->needs_vectors ? SIZE_MAX : most, source->query.err};
         struct reader reader = reader_of(source, used, collect, &collector);
         if (source->condition_count == 0 && most < PIECE_ROWS)
             reader.piece_rows = most > 0 ? most : 1;
         int status = scan(&reader);
-        if (status < 0 && !(status == -ECANCELED && frame->rows >= collector.most))
+        if (status < 0 && !(status == -ECANCELED && view->rows >= collector.most))
             return status;
         applied = reader.condition_count;
     }
-    EDDY_TRY(filter(source, applied, source->condition_count, frame));
-    eddy_frame_truncate(frame, most);
+    EDDY_TRY(filter(source, applied, source->condition_count, view));
+    eddy_view_truncate(view, most);
     return 0;
 }
 
@@ -213,10 +177,10 @@ int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piec
         struct reader reader = reader_of(source, used, take, context);
         return scan(&reader);
     }
-    struct eddy_frame frame;
-    int status = eddy_row_source_load(source, used, SIZE_MAX, &frame);
+    struct eddy_view view;
+    int status = eddy_row_source_load(source, used, SIZE_MAX, &view);
     if (status == 0)
-        status = take(context, &frame);
-    eddy_frame_free(&frame);
+        status = take(context, &view);
+    eddy_view_free(&view);
     return status;
 }

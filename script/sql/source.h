@@ -20,10 +20,10 @@ void eddy_row_source_close(struct eddy_row_source *source);
 
 /* These give the rows that meet the conditions, with at least the columns flagged in `used`. */
 
-/* All in one frame, but no more than `most`. Free the frame after a failure too. */
-int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_frame *frame);
+/* All in one view, but no more than `most`. Free the view after a failure too. */
+int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view);
 /* In pieces, if it can, and at least one. */
-typedef int eddy_piece_fn(void *context, struct eddy_frame *piece);
+typedef int eddy_piece_fn(void *context, struct eddy_view *piece);
 int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context);
 
 /* Adds to `bounds`, of struct eddy_bound, what a condition without state says about integer and temporal columns. */

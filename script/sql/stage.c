@@ -44,7 +44,7 @@ void eddy_stage_mark_columns(const struct eddy_stage *stage, bool *used)
 
 static void declare(struct eddy_plan *plan, size_t stream, const char *name, eddy_type type, bool per_group)
 {
-    struct eddy_field field = {(char *)name, type & 0xffff, 0}; /* a vector has no inline arrays */
+    struct eddy_field field = {(char *)name, eddy_vector_type(type), 0};
     struct eddy_schema schema = {&field, 1, eddy_type_size(field.type), eddy_type_align(field.type),
                                  eddy_type_is_span(field.type)};
     eddy_plan_add_input(plan, &(struct eddy_plan_input){.stream = stream, .schema = &schema, .per_group = per_group});

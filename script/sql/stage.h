@@ -1,12 +1,12 @@
-/* A stage computes a list of expressions over a frame: in one kernel, but for those that need whole vectors.
- * It keeps its states between frames, so a large table may pass through it in pieces. */
+/* A stage computes a list of expressions over a view: in one kernel, but for those that need whole vectors.
+ * It keeps its states between views, so a large table may pass through it in pieces. */
 #ifndef EDDY_SCRIPT_SQL_STAGE_H
 #define EDDY_SCRIPT_SQL_STAGE_H
 
 #include "script/compile/kernel.h"
 #include "script/sql/expression.h"
-#include "script/sql/frame.h"
 #include "script/sql/groups.h"
+#include "script/sql/view.h"
 
 struct eddy_item {
     const struct eddy_ast *expression;
@@ -16,7 +16,7 @@ struct eddy_item {
     enum { EDDY_BY_KERNEL, EDDY_BY_EVALUATOR, EDDY_FROM_COLUMN, EDDY_FROM_KEY } origin;
     size_t index; /* of its column, of its key, or of its first output of the kernel */
     size_t width; /* the kernel's outputs for it */
-    /* A vector, or a tuple for several results. Evaluated on a whole frame, it is whatever came. */
+    /* A vector, or a tuple for several results. Evaluated on a whole view, it is whatever came. */
     struct eddy_value *result;
 };
 
@@ -47,16 +47,16 @@ void eddy_stage_mark_columns(const struct eddy_stage *stage, bool *used);
 void eddy_stage_clear(struct eddy_stage *stage);
 
 /* EDDY_PLAN_ROWS: sets each item's result. With `groups`, the rows come out group after group. */
-int eddy_stage_run(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups);
+int eddy_stage_run(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 /* The same without groups, giving a tuple of a vector for each item, with a cell for each row. */
-struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_frame *frame);
-/* Sorts the frame by the items. */
-int eddy_stage_sort(struct eddy_stage *stage, struct eddy_frame *frame);
+struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_view *view);
+/* Sorts the view by the items. */
+int eddy_stage_sort(struct eddy_stage *stage, struct eddy_view *view);
 
 /* EDDY_PLAN_GROUPS: adds each row to group ids[row], or to the only one if `ids` is NULL. */
-int eddy_stage_take(struct eddy_stage *stage, struct eddy_frame *frame, const uint32_t *ids, size_t group_count);
-/* Sets each item's result to a cell for each group. If it needs vectors, `frame` has all the rows. */
-int eddy_stage_emit(struct eddy_stage *stage, struct eddy_frame *frame, const struct eddy_groups *groups);
+int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count);
+/* Sets each item's result to a cell for each group. If it needs vectors, `view` has all the rows. */
+int eddy_stage_emit(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 
 /* For the part that runs: builds the kernel of the items that are EDDY_BY_KERNEL. */
 struct eddy_kernel *eddy_stage_build(struct eddy_stage *stage, size_t expected_rows);

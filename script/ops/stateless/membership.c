@@ -190,8 +190,21 @@ static const struct eddy_term *bind_hash_bucket(struct eddy_binding *binding)
                         EDDY_SITE(x->type, eddy_const_int(binding, "buckets", 1, 1, INT32_MAX)), x);
 }
 
+/* A dictionary is asked directly, so that a test costs the same however many keys it has. */
+static struct eddy_value *call_in(struct eddy_call *call)
+{
+    struct eddy_value *x = call->args[0], *y = call->args[1];
+    if (y->form == EDDY_DICTIONARY && eddy_value_has_cells(x) && !eddy_type_is_array(x->type))
+        return eddy_dictionary_has(y, x, call->err);
+    return eddy_op_call(call);
+}
+
+#define IN "in", "X, Y", "Whether X is in the vector Y, or a key of the dictionary Y."
+
+const struct eddy_builtin eddy_membership_builtins[] = {{IN, .call = call_in}, {0}};
+
 const struct eddy_op eddy_membership_ops[] = {
-    {"in", "X, Y", "Whether X is in the vector Y, or a key of the dictionary Y.", .bind = bind_in, .whole = "Y"},
+    {IN, .bind = bind_in, .whole = "Y"},
     {"between", "X, Y", "Whether X lies in the pair Y, both ends included.", .bind = bind_between, .whole = "Y"},
     {"hashBucket", "X, buckets", "The bucket of X, from 0: an integer's remainder, or that of the hash of text.",
      .bind = bind_hash_bucket},

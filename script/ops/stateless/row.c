@@ -166,7 +166,8 @@ static const struct eddy_term *bind_reduce(struct eddy_binding *binding)
 static const struct eddy_term *bind_reduce_pairs(struct eddy_binding *binding)
 {
     const struct eddy_term *x = one_cell(binding, &binding->args[0], 1), *y = one_cell(binding, &binding->args[1], 1);
-    return x && y ? eddy_reduce_cell(binding, binding->op->data, x, y) : NULL;
+    bool y_first = strcmp(binding->op->data, "beta") == 0;
+    return x && y ? eddy_reduce_cell(binding, binding->op->data, y_first ? y : x, y_first ? x : y) : NULL;
 }
 
 static const struct eddy_term *bind_scan(struct eddy_binding *binding)

@@ -1,0 +1,170 @@
+#include "script/sql/view.h"
+
+#include "script/plan/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct eddy_value *find_column(const struct eddy_scope *scope, const char *name)
+{
+    struct eddy_view *view = (struct eddy_view *)scope;
+    if (strcmp(name, EDDY_EVERY_ROW) == 0) {
+        struct eddy_value *ones = eddy_vector_new(EDDY_BOOL, view->rows);
+        if (view->rows > 0)
+            memset(ones->cells, 1, view->rows);
+        return ones;
+    }
+    const struct eddy_field *field = eddy_schema_find(scope->columns, name);
+    return field ? eddy_ref(eddy_view_column(view, (size_t)(field - scope->columns->fields))) : NULL;
+}
+
+void eddy_view_init(struct eddy_view *view, const struct eddy_schema *schema)
+{
+    *view = (struct eddy_view){.scope = {find_column, schema}};
+    view->whole = eddy_alloc(2 * schema->count, sizeof *view->whole);
+    view->gathered = view->whole + schema->count;
+}
+
+void eddy_view_of_table(struct eddy_view *view, const struct eddy_value *table)
+{
+    eddy_view_init(view, eddy_table_schema(table));
+    view->rows = eddy_table_rows(table);
+    for (size_t k = 0; k < view->scope.columns->count; k++)
+        view->whole[k] = eddy_ref(eddy_table_column(table, k));
+}
+
+void eddy_view_copy(struct eddy_view *copy, const struct eddy_view *view)
+{
+    eddy_view_init(copy, view->scope.columns);
+    copy->rows = view->rows;
+    for (size_t k = 0; k < view->scope.columns->count; k++)
+        copy->whole[k] = eddy_ref(view->whole[k]);
+    if (view->positions)
+        eddy_view_pick(copy, copy, view->positions, view->rows);
+}
+
+void eddy_view_free(struct eddy_view *view)
+{
+    for (size_t k = 0; view->whole && k < 2 * view->scope.columns->count; k++)
+        eddy_unref(view->whole[k]);
+    free(view->whole);
+    free(view->positions);
+    *view = (struct eddy_view){0};
+}
+
+struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column)
+{
+    if (!view->positions || !view->whole[column])
+        return view->whole[column];
+    if (!view->gathered[column])
+        view->gathered[column] = eddy_vector_gather(view->whole[column], view->positions, view->rows);
+    return view->gathered[column];
+}
+
+/* Takes `positions`, which are in `from`. */
+static void adopt(struct eddy_view *view, const struct eddy_view *from, uint32_t *positions, size_t count)
+{
+    for (size_t i = 0; from->positions && i < count; i++)
+        positions[i] = from->positions[positions[i]];
+    for (size_t k = 0; k < view->scope.columns->count; k++) {
+        eddy_unref(view->gathered[k]);
+        view->gathered[k] = NULL;
+    }
+    free(view->positions);
+    view->positions = positions;
+    view->rows = count;
+}
+
+void eddy_view_pick(struct eddy_view *view, const struct eddy_view *from, const uint32_t *positions, size_t count)
+{
+    uint32_t *copy = eddy_realloc(NULL, count + 1, sizeof *copy);
+    adopt(view, from, memcpy(copy, positions, count * sizeof *copy), count);
+}
+
+int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct eddy_error *err)
+{
+    if ((truth->form != EDDY_SCALAR && truth->form != EDDY_VECTOR) ||
+        (truth->type != EDDY_VOID && !eddy_type_is_numeric(truth->type)))
+        return eddy_fail(err, EINVAL, "a condition must be true or false for each row, not %s",
+                         eddy_describe(truth).text);
+    if (truth->form == EDDY_VECTOR && truth->count != view->rows)
+        return eddy_fail(err, EINVAL, "the condition gives %zu values for %zu rows", truth->count, view->rows);
+    EDDY_HELD struct eddy_value *flags =
+        truth->type == EDDY_BOOL ? eddy_ref(truth) : eddy_value_cast(truth, EDDY_BOOL, err);
+    if (!flags)
+        return -err->code;
+    const int8_t *cells = flags->cells;
+    if (flags->form == EDDY_SCALAR) {
+        eddy_view_truncate(view, cells[0] > 0 ? view->rows : 0);
+        return 0;
+    }
+    uint32_t *kept = eddy_realloc(NULL, view->rows + 1, sizeof *kept);
+    size_t count = 0;
+    for (size_t row = 0, rows = view->rows; row < rows; row++) {
+        kept[count] = (uint32_t)row;
+        count += cells[row] > 0;
+    }
+    if (count < view->rows)
+        adopt(view, view, kept, count);
+    else
+        free(kept);
+    return 0;
+}
+
+uint32_t *eddy_counting_positions(size_t count)
+{
+    uint32_t *positions = eddy_realloc(NULL, count + 1, sizeof *positions);
+    for (size_t i = 0; i < count; i++)
+        positions[i] = (uint32_t)i;
+    return positions;
+}
+
+void eddy_view_truncate(struct eddy_view *view, size_t count)
+{
+    if (count < view->rows)
+        adopt(view, view, eddy_counting_positions(count), count);
+}
+
+/* Times usually come in order, and then no column need move. */
+static bool never_falls(const struct eddy_value *key)
+{
+    if (eddy_type_lane(key->type) != EDDY_LANE_INT || key->type == EDDY_SYMBOL)
+        return false;
+    size_t size = eddy_type_size(key->type);
+    const char *cells = key->cells;
+    for (size_t row = 1; row < key->count; row++) {
+        if (eddy_load_int(size, cells + row * size) < eddy_load_int(size, cells + (row - 1) * size))
+            return false;
+    }
+    return true;
+}
+
+void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count)
+{
+    if (count == 0 || (count == 1 && !descending[0] && never_falls(keys[0])))
+        return;
+    uint32_t *order = eddy_counting_positions(view->rows);
+    eddy_sort_positions(order, view->rows, keys, descending, count);
+    adopt(view, view, order, view->rows);
+}
+
+void eddy_view_start(struct eddy_view *view, const struct eddy_schema *schema, const bool *used)
+{
+    eddy_view_init(view, schema);
+    for (size_t k = 0; k < schema->count; k++) {
+        if (used[k])
+            view->whole[k] = eddy_vector_new(eddy_vector_type(schema->fields[k].type), 0);
+    }
+}
+
+void eddy_view_append(struct eddy_view *view, const struct eddy_rows *rows)
+{
+    for (size_t k = 0; k < view->scope.columns->count; k++) {
+        const struct eddy_field *field = &view->scope.columns->fields[k];
+        if (view->whole[k] && !eddy_type_inline_length(field->type))
+            eddy_vector_append(view->whole[k], rows->first + field->offset, rows->stride, rows->count);
+        for (size_t row = 0; view->whole[k] && eddy_type_inline_length(field->type) && row < rows->count; row++)
+            eddy_vector_push(view->whole[k], eddy_field_load(field, eddy_row_at(rows, row)));
+    }
+    view->rows += rows->count;
+}
