@@ -1,3 +1,4 @@
-foreach part : ['transport', 'log', 'engines', 'language', 'window', 'cross']
+# transport/ comes earlier, since `eddy bench` is built from it.
+foreach part : ['log', 'engines', 'language', 'window', 'cross']
   subdir(part)
 endforeach
