@@ -1,1 +1,2 @@
-agent_sources += files('jobs.c')
+agent_sources += files('chunk.c', 'feed.c', 'input.c', 'jobs.c', 'merge.c', 'pieces.c', 'player.c', 'query.c',
+  'replay.c', 'store.c', 'timeline.c')

@@ -178,21 +178,14 @@ static int add_symbol_frame(struct eddy_log_framer *framer, struct eddy_log_segm
     return 0;
 }
 
-/* Returns whether the column ascends. */
-EDDY_INLINE bool measure(size_t size, struct eddy_rows cells, struct eddy_log_range *range)
+EDDY_INLINE struct eddy_log_range measure(size_t size, struct eddy_rows cells)
 {
-    int64_t low = eddy_load_int(size, cells.first), high = low, value;
-    size_t i = 1;
-    for (; i < cells.count && (value = eddy_load_int(size, eddy_row_at(&cells, i))) >= high; i++)
-        high = value;
-    bool ascending = i == cells.count;
-    for (; i < cells.count; i++) {
-        value = eddy_load_int(size, eddy_row_at(&cells, i));
-        low = MIN(low, value);
-        high = MAX(high, value);
+    struct eddy_log_range range = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < cells.count; i++) {
+        int64_t value = eddy_load_int(size, eddy_row_at(&cells, i));
+        range = (struct eddy_log_range){MIN(range.low, value), MAX(range.high, value)};
     }
-    *range = (struct eddy_log_range){low, high};
-    return ascending;
+    return range;
 }
 
 static int add_row_frame(struct eddy_log_framer *framer, struct eddy_log_segment *segment, size_t first, size_t count,
@@ -208,9 +201,7 @@ static int add_row_frame(struct eddy_log_framer *framer, struct eddy_log_segment
     for (size_t i = 0; i < segment->layout.indexed_count; i++) {
         const struct eddy_field *field = &schema->fields[segment->layout.indexed[i]];
         struct eddy_rows cells = {rows.first + field->offset, rows.stride, count};
-        if (eddy_type_size(field->type) == 8 ? measure(8, cells, &frame.ranges[i])
-                                             : measure(4, cells, &frame.ranges[i]))
-            frame.flags |= EDDY_FRAME_ASCENDING << i;
+        frame.ranges[i] = eddy_type_size(field->type) == 8 ? measure(8, cells) : measure(4, cells);
     }
     char *packed = eddy_log_room(&framer->packed, eddy_log_pack_bound(schema, count, framer->heap.length), err);
     if (!packed)

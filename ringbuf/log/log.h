@@ -65,16 +65,22 @@ bool eddy_log_bound(struct eddy_log_reader *reader, size_t column, int64_t low, 
  * log was cut below the reader; and with ENOENT if it was removed. */
 int eddy_log_read(struct eddy_log_reader *reader, struct eddy_log_block *block, struct eddy_error *err);
 
-/* What the index knows of a block, for one column. */
-struct eddy_log_summary {
-    uint64_t offset, count;
+enum { EDDY_LOG_RANGES = 4 };
+
+struct eddy_log_range {
     int64_t low, high;
-    bool ascending;
 };
 
-/* As eddy_log_read, but passes over the next block without loading it. `column` must have an index. */
-int eddy_log_summarize(struct eddy_log_reader *reader, size_t column, struct eddy_log_summary *summary,
-                       struct eddy_error *err);
+/* What the index knows of a block. */
+struct eddy_log_summary {
+    uint64_t offset, count;
+    struct eddy_log_range ranges[EDDY_LOG_RANGES];
+};
+
+/* Which of the ranges is this column's, or -1. */
+int eddy_log_range_of(const struct eddy_log_reader *reader, size_t column);
+/* As eddy_log_read, but passes over the next block without loading it. */
+int eddy_log_summarize(struct eddy_log_reader *reader, struct eddy_log_summary *summary, struct eddy_error *err);
 
 /* Named cursors. Each is the offset of the next row that its owner wants, and retention spares that row and those after
  * it. A cursor outlives its process; after a power loss it may be some seconds old. Keeping two owners from one name

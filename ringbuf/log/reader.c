@@ -140,7 +140,7 @@ void eddy_log_seek(struct eddy_log_reader *reader, uint64_t offset)
     reader->next = offset;
 }
 
-static int range_of(const struct eddy_log_reader *reader, size_t column)
+int eddy_log_range_of(const struct eddy_log_reader *reader, size_t column)
 {
     for (size_t i = 0; i < reader->layout.indexed_count; i++)
         if (reader->layout.indexed[i] == column)
@@ -150,7 +150,7 @@ static int range_of(const struct eddy_log_reader *reader, size_t column)
 
 bool eddy_log_bound(struct eddy_log_reader *reader, size_t column, int64_t low, int64_t high)
 {
-    int range = range_of(reader, column);
+    int range = eddy_log_range_of(reader, column);
     if (range >= 0)
         reader->bounds[range] = (struct eddy_log_range){low, high};
     return range >= 0;
@@ -320,17 +320,12 @@ int eddy_log_read(struct eddy_log_reader *reader, struct eddy_log_block *block, 
     return advance(reader, &frame, block, err);
 }
 
-int eddy_log_summarize(struct eddy_log_reader *reader, size_t column, struct eddy_log_summary *summary,
-                       struct eddy_error *err)
+int eddy_log_summarize(struct eddy_log_reader *reader, struct eddy_log_summary *summary, struct eddy_error *err)
 {
-    int range = range_of(reader, column);
-    if (range < 0)
-        return eddy_fail(err, EINVAL, "column %zu of the log %s has no index", column + 1, reader->folder.path);
-    struct eddy_log_frame frame;
+    struct eddy_log_frame frame = {0};
     int status = advance(reader, &frame, NULL, err);
-    if (status > 0)
-        *summary = (struct eddy_log_summary){frame.offset, frame.rows, frame.ranges[range].low,
-                                             frame.ranges[range].high, frame.flags & EDDY_FRAME_ASCENDING << range};
+    *summary = (struct eddy_log_summary){.offset = frame.offset, .count = frame.rows};
+    memcpy(summary->ranges, frame.ranges, sizeof frame.ranges);
     return status;
 }
 

@@ -4,9 +4,10 @@
 #define EDDY_RINGBUF_LOG_SEGMENT_H
 
 #include "ringbuf/log/folder.h"
+#include "ringbuf/log/log.h"
 
-enum { EDDY_LOG_RANGES = 4, EDDY_LOG_MAX_PAYLOAD = 0x7e000000 /* the most that LZ4 takes */ };
-enum { EDDY_FRAME_LZ4 = 1, EDDY_FRAME_ENDS_BATCH = 2, EDDY_FRAME_ASCENDING = 256 /* shifted by the range's number */ };
+enum { EDDY_LOG_MAX_PAYLOAD = 0x7e000000 /* the most that LZ4 takes */ };
+enum { EDDY_FRAME_LZ4 = 1, EDDY_FRAME_ENDS_BATCH = 2 };
 
 /* A frame's header. Only as many ranges are stored as the schema has indexed columns. */
 struct eddy_log_frame {
@@ -18,9 +19,7 @@ struct eddy_log_frame {
     uint32_t rows;     /* 0 in a symbol frame */
     uint32_t stored_size, size;
     uint32_t flags;
-    struct eddy_log_range {
-        int64_t low, high;
-    } ranges[EDDY_LOG_RANGES];
+    struct eddy_log_range ranges[EDDY_LOG_RANGES];
 };
 
 /* What follows from a schema. */
