@@ -92,12 +92,11 @@ const struct eddy_term *eddy_series(const struct eddy_frame *frame, const struct
     eddy_type type = eddy_series_type(frame, series), wanted = type;
     bool fits_double = type != EDDY_LONG && eddy_type_lane(type) != EDDY_LANE_DECIMAL;
     if (need == EDDY_NEED_ANY)
-        wanted = type == EDDY_SYMBOL ? EDDY_STRING : type;
-    else if (type != EDDY_VOID && !eddy_type_is_numeric(type) &&
-             !(need == EDDY_NEED_ORDER && eddy_type_is_temporal(type)))
+        return series;
+    if (type != EDDY_VOID && !eddy_type_is_numeric(type) && !(need == EDDY_NEED_ORDER && eddy_type_is_temporal(type)))
         return eddy_bind_fail(binding, is_within_cell(frame) ? NULL : parameter, "must be a number%s, not %s",
                               need == EDDY_NEED_ORDER ? " or a time" : "", eddy_type_name(type).text);
-    else if (type == EDDY_VOID || need == EDDY_NEED_DOUBLE || (need == EDDY_NEED_DIGITS && fits_double))
+    if (type == EDDY_VOID || need == EDDY_NEED_DOUBLE || (need == EDDY_NEED_DIGITS && fits_double))
         wanted = EDDY_DOUBLE;
     return wanted == type ? series : eddy_cast(binding, series, is_within_cell(frame) ? EDDY_ARRAY(wanted) : wanted);
 }
@@ -247,8 +246,7 @@ static const struct eddy_term *bind_top(struct eddy_binding *binding, enum eddy_
         .by = eddy_series_arg(binding, "S", EDDY_NEED_ORDER),
         .count = eddy_const_int(binding, "top", 1, 1, extent == EDDY_LAST_ROWS ? frame.window : INT32_MAX),
         .descending = !eddy_const_bool(binding, "ascending", true),
-        .ties = method && method->type != EDDY_VOID ? (enum eddy_ties)eddy_const_choice(binding, "tiesMethod", methods)
-                                                    : ties,
+        .ties = method ? (enum eddy_ties)eddy_const_choice(binding, "tiesMethod", methods) : ties,
     };
     /* Unlike beta's own, these parameters are named X, Y in order, and the first is regressed on the second. */
     if (((const struct eddy_statistic *)binding->op->data)->rule == eddy_stat_beta) {

@@ -71,7 +71,7 @@ enum eddy_need {
     EDDY_NEED_DIGITS, /* a number, as a DOUBLE unless that would lose digits */
     EDDY_NEED_NUMBER, /* a number, as it is */
     EDDY_NEED_ORDER,  /* a number or a time, as it is */
-    EDDY_NEED_ANY,    /* any cell; a SYMBOL as its text, since ids do not outlive a namespace */
+    EDDY_NEED_ANY,    /* any cell */
 };
 
 /* Checks and converts a series; a refusal names `parameter`. */

@@ -7,18 +7,14 @@ static bool needs_buffer(eddy_type type)
     return eddy_type_lane(type) == EDDY_LANE_SPAN;
 }
 
-/* A step that holds `cells` cells of X's type, followed by `more` bytes. The result has the type of `like`. */
+/* A step that holds `cells` cells of X's type, followed by `more` bytes.  */
 static const struct eddy_term *holding_node(struct eddy_binding *binding, const struct eddy_step steps[2],
-                                            const struct eddy_term *like, int64_t options, size_t cells, size_t more)
+                                            const struct eddy_term *x, int64_t options, size_t cells, size_t more)
 {
-    struct eddy_frame frame = {.binding = binding};
-    const struct eddy_term *x = eddy_series(&frame, like, "X", EDDY_NEED_ANY);
-    if (!x)
+    if (!eddy_series(&(struct eddy_frame){.binding = binding}, x, "X", EDDY_NEED_ANY))
         return NULL;
-    const struct eddy_term *result =
-        eddy_simple_node(binding, &steps[needs_buffer(x->type)], x->type, cells * eddy_held_size(x->type) + more,
-                         EDDY_SITE(.n = {x->type, 0, options}), EDDY_INPUTS(x));
-    return x == like ? result : eddy_cast(binding, result, like->type);
+    return eddy_simple_node(binding, &steps[needs_buffer(x->type)], x->type, cells * eddy_held_size(x->type) + more,
+                            EDDY_SITE(.n = {x->type, 0, options}), EDDY_INPUTS(x));
 }
 
 /* Defines FN_steps: the step for cells that lie in the state, and the one for `cells` cells in buffers. */
@@ -48,7 +44,7 @@ const struct eddy_term *eddy_stat_end(const struct eddy_frame *frame, int64_t op
 {
     struct eddy_binding *binding = frame->binding;
     const struct eddy_term *x = frame->x, *skipped = eddy_op_takes(binding, "k") ? eddy_term_arg(binding, "k") : NULL;
-    if (skipped && skipped->type != EDDY_VOID && x->type != EDDY_ANY)
+    if (skipped && x->type != EDDY_ANY)
         x = eddy_apply(binding, "iif", eddy_apply(binding, "eq", x, skipped),
                        eddy_constant(binding, x->type, eddy_cell_null(x->type)), x);
     if (x && x->type != frame->x->type)
@@ -89,7 +85,7 @@ const struct eddy_term *eddy_stat_text_extreme(const struct eddy_frame *frame, i
 {
     return holding_node(frame->binding,
                         frame->extent == EDDY_WHOLE_GROUP ? text_extreme_add_steps : text_extreme_so_far_steps,
-                        frame->x, options, 1, 0);
+                        eddy_cast(frame->binding, frame->x, EDDY_STRING), options, 1, 0);
 }
 
 /* The held value is followed by the key of its location. */
@@ -122,11 +118,10 @@ const struct eddy_term *eddy_bind_at_extreme(struct eddy_binding *binding)
     const struct eddy_term *value = eddy_series_arg(binding, "value", EDDY_NEED_ANY);
     if (!location || !value)
         return NULL;
-    const struct eddy_term *result = eddy_simple_node(
-        binding, &at_extreme_add_steps[needs_buffer(value->type)], value->type,
-        eddy_held_size(value->type) + sizeof(eddy_key),
-        EDDY_SITE(.n = {value->type, location->type, eddy_op_options(binding)}), EDDY_INPUTS(value, location));
-    return eddy_cast(binding, result, eddy_term_arg(binding, "value")->type);
+    return eddy_simple_node(binding, &at_extreme_add_steps[needs_buffer(value->type)], value->type,
+                            eddy_held_size(value->type) + sizeof(eddy_key),
+                            EDDY_SITE(.n = {value->type, location->type, eddy_op_options(binding)}),
+                            EDDY_INPUTS(value, location));
 }
 
 /* The last value is followed by the count of NULLs since. The limit stands in the site's place for options. */

@@ -108,10 +108,8 @@ static const struct eddy_term *one_earlier_row(const struct eddy_frame *frame, c
     const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_ANY);
     if (!x)
         return NULL;
-    const struct eddy_term *result =
-        eddy_simple_node(frame->binding, step, x->type, sizeof(struct eddy_queue), eddy_frame_site(frame, x, NULL, 0),
-                         EDDY_INPUTS(x, eddy_frame_clock(frame)));
-    return x == frame->x ? result : eddy_cast(frame->binding, result, frame->x->type);
+    return eddy_simple_node(frame->binding, step, x->type, sizeof(struct eddy_queue),
+                            eddy_frame_site(frame, x, NULL, 0), EDDY_INPUTS(x, eddy_frame_clock(frame)));
 }
 
 static const struct eddy_term *rows_back(struct eddy_binding *binding, const struct eddy_term *x, int64_t steps)
@@ -121,7 +119,7 @@ static const struct eddy_term *rows_back(struct eddy_binding *binding, const str
         return NULL;
     if (steps <= 1)
         return steps == 1 ? eddy_previous(binding, x) : x;
-    if (steps > EDDY_SHORT_WINDOW || eddy_held_size(x->type) != sizeof(int64_t) || x->type == EDDY_SYMBOL)
+    if (steps > EDDY_SHORT_WINDOW || eddy_held_size(x->type) != sizeof(int64_t))
         return one_earlier_row(&frame, &last_to_leave_step);
     return eddy_simple_node(binding, &eddy_short_move_step, x->type, (size_t)(steps + 1) * sizeof(int64_t),
                             eddy_frame_site(&frame, x, NULL, 0), EDDY_INPUTS(x));

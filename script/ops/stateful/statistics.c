@@ -53,7 +53,7 @@ const struct eddy_term *eddy_stat_count(const struct eddy_frame *frame, int64_t 
     if (x->type == EDDY_ANY)
         return eddy_series(frame, x, "X", EDDY_NEED_ANY);
     eddy_type type = eddy_series_type(frame, x);
-    if (frame->y || type == EDDY_SYMBOL || eddy_type_lane(type) == EDDY_LANE_SPAN)
+    if (frame->y || eddy_type_lane(type) == EDDY_LANE_SPAN)
         x = eddy_presence(frame->binding, x, frame->y ? frame->y : x);
     return eddy_accumulate(frame, &eddy_count_accumulator, x, NULL, 0);
 }

@@ -1,0 +1,50 @@
+/* Metrics with their user functions inlined, as trees that streamEngineParser can cut into stages. */
+#ifndef EDDY_ENGINES_ROUTE_FORMULA_H
+#define EDDY_ENGINES_ROUTE_FORMULA_H
+
+#include "script/eval/eval.h"
+
+enum eddy_stage_kind { EDDY_ANY_STAGE, EDDY_REACTIVE_STAGE, EDDY_CROSS_STAGE, EDDY_WINDOW_STAGE };
+
+/* A syntax node whose children are formulas too. */
+struct eddy_formula {
+    struct eddy_ast ast;
+    enum eddy_stage_kind stage;      /* that a call needs; a marker such as rowRank has become its plain function */
+    const struct eddy_field *column; /* that a NAME stands for */
+    bool varies;                     /* it reads a column */
+    bool has_cells;                  /* it gives an array on each row */
+    size_t size, depth;
+    int64_t window, step;    /* of a rolling() */
+    struct eddy_value *fill; /* of a rolling(), or NULL; borrowed */
+};
+
+struct eddy_formulas {
+    struct eddy_call *call; /* takes the failure */
+    const struct eddy_schema *input;
+    struct eddy_eval *eval; /* has a variable for each value that formulas name */
+    struct eddy_arena arena;
+    size_t values, work, depth;
+};
+
+static inline struct eddy_formula *eddy_formula_child(const struct eddy_formula *formula, size_t index)
+{
+    return (struct eddy_formula *)formula->ast.children[index];
+}
+
+/* NULL after a failure. */
+struct eddy_formula *eddy_formula_expand(struct eddy_formulas *formulas, const struct eddy_ast *node);
+/* Like `model`, with other children, or none yet. */
+struct eddy_formula *eddy_formula_new(struct eddy_formulas *formulas, const struct eddy_ast *model,
+                                      struct eddy_formula *const *children, size_t count);
+struct eddy_formula *eddy_formula_name(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *name);
+/* A call of a built-in with one or two arguments. */
+struct eddy_formula *eddy_formula_call(struct eddy_formulas *formulas, const char *builtin, struct eddy_formula *first,
+                                       struct eddy_formula *second);
+/* As metacode with a source of its own, named `file`. NULL after a failure. */
+struct eddy_value *eddy_formula_code(struct eddy_formulas *formulas, const struct eddy_formula *formula,
+                                     const char *file);
+/* Fails, pointing at `place`. Returns NULL. */
+struct eddy_formula *eddy_formula_fail(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *format,
+                                       ...) EDDY_PRINTF(3);
+
+#endif
