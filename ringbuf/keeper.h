@@ -17,7 +17,6 @@ struct eddy_keeper_state {
     uint64_t first;                          /* where a log that does not exist yet must start */
     uint64_t written, durable;               /* as last reported */
     uint64_t wanted_written, wanted_durable; /* what publishers wait for, or soon will: the ring is half full */
-    bool restored;                           /* the ring was made from its log, which no keeper has reported on since */
 };
 
 struct eddy_keeper_state eddy_keeper_state(const struct eddy_keeper *keeper);

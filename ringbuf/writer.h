@@ -29,7 +29,7 @@ void eddy_ring_writer_close(struct eddy_ring_writer *writer);
 
 /* The writer as a sink; closing that closes the writer. After a failure the rest of the batch is discarded.
  * Failures: EAGAIN, naming who holds the writer back; EPIPE if the table is gone; EMSGSIZE for a row larger than the
- * heap; and those of while_waiting. */
+ * heap; ETIMEDOUT if a synchronous table took the batch but has not written it; and those of while_waiting. */
 struct eddy_sink *eddy_ring_writer_sink(struct eddy_ring_writer *writer);
 /* Discards what the open batch has not yet published. */
 void eddy_ring_writer_abort(struct eddy_ring_writer *writer);

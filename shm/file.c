@@ -1,11 +1,13 @@
 #include "shm/file.h"
 
+#include "base/clock.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -141,7 +143,7 @@ struct eddy_fd_path eddy_fd_path(int fd)
 
 uint64_t eddy_random_id(void)
 {
-    uint64_t id;
-    arc4random_buf(&id, sizeof id);
-    return id;
+    uint64_t id = 0;
+    ssize_t filled = getrandom(&id, sizeof id, GRND_NONBLOCK);
+    return filled > 0 ? id : (uint64_t)eddy_monotonic_ns(); /* early in a boot there is no entropy yet */
 }

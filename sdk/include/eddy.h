@@ -22,7 +22,7 @@ typedef struct eddy_sub eddy_sub;
 /* What went wrong in this thread's last failed call. */
 const char *eddy_error(void);
 
-/* One member of the caller's row struct. A list of them ends with {0}. */
+/* One member of the caller's row struct. A list of them ends with {0}. With no struct, give only name and type. */
 typedef struct {
     const char *name;
     eddy_type type;
@@ -30,10 +30,10 @@ typedef struct {
     uint32_t row_size;
 } eddy_column;
 
+// clang-format off
 #define EDDY_COLUMN(row, member, type) \
-    { \
-#member, (eddy_type)(type), offsetof(row, member), sizeof(((row *)0)->member), sizeof(row) \
-    }
+    {#member, (eddy_type)(type), offsetof(row, member), sizeof(((row *)0)->member), sizeof(row)}
+// clang-format on
 
 /* Publishing. */
 
@@ -64,8 +64,9 @@ int eddy_commit(eddy_pub *pub);
 /* Gives up the claimed or kept row. */
 void eddy_abort(eddy_pub *pub);
 /* Publishes an array of rows as one batch, seen whole or not at all if it fits the ring. Returns how many it took;
- * if that is not `count`, errno says why. */
-size_t eddy_publish(eddy_pub *pub, const void *rows, size_t count, int64_t timeout);
+ * if that is not `count`, errno says why. -1 with ETIMEDOUT if a synchronous table took all but has not written them.
+ */
+int64_t eddy_publish(eddy_pub *pub, const void *rows, size_t count, int64_t timeout);
 /* Waits until every row that this handle has published is durable. EINVAL unless the table is persistent. */
 int eddy_sync(eddy_pub *pub, int64_t timeout);
 /* Ends the stream: subscribers that have read every row get ENODATA, until a publisher next opens the table. */
@@ -97,7 +98,7 @@ typedef struct {
     /* The column for `only` and EDDY_LATEST_PER_KEY. By default the table's keys, its filter column, or else its first
      * SYMBOL column. */
     const char *key;
-    const char *const *only; /* deliver only the rows whose key has one of these texts; ends with NULL */
+    const char *const *only; /* deliver only the rows whose key is one of these symbols; ends with NULL */
     bool (*filter)(const void *row, void *context); /* deliver only the rows for which this is true */
     void *context;
     bool create;           /* make a ring-only table if there is none, */
@@ -118,7 +119,7 @@ void eddy_sub_close(eddy_sub *sub);
 const void *eddy_next(eddy_sub *sub, int64_t timeout);
 /* The offset of the row just returned. */
 uint64_t eddy_offset(const eddy_sub *sub);
-/* Whether the row just returned is the last of its batch. */
+/* Whether the row just returned was the last of its batch when it was published. */
 bool eddy_ends_batch(const eddy_sub *sub);
 /* How many rows a lossy subscriber lost just before the last read. Unless NULL, `first` gets the first one's offset. */
 uint64_t eddy_missed(const eddy_sub *sub, uint64_t *first);
@@ -134,7 +135,9 @@ typedef struct {
 
 /* As eddy_next, for 1 to `most` rows that are ready. */
 int eddy_next_batch(eddy_sub *sub, eddy_batch *batch, size_t most, int64_t timeout);
-/* Waits until eddy_next on one of `subs` would not, and returns its index. Ends the life of their last rows. */
+#define EDDY_MAX_WAIT 1024
+/* Waits, as the first of `subs` would, until eddy_next on one of them would not, and returns its index. They take
+ * turns. It counts as a read of each. */
 int eddy_wait(eddy_sub *const *subs, size_t count, int64_t timeout);
 /* A descriptor for poll or epoll. When it is readable, call eddy_next with no timeout until EAGAIN. The handle owns it,
  * and a thread that watches the table. */
@@ -154,6 +157,8 @@ const eddy_column *eddy_sub_columns(const eddy_sub *sub);
 int eddy_drop(const char *table, const char *directory);
 /* Removes a durable subscriber's saved position. */
 int eddy_forget(const char *table, const char *name, const char *directory);
+
+#include <eddy/inline.h>
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,0 +1,64 @@
+/* fetch.h: taking runs of rows out of the ring, and the inside of a reader, which the SDK's inline path needs. */
+#ifndef EDDY_RINGBUF_FETCH_H
+#define EDDY_RINGBUF_FETCH_H
+
+#include "ringbuf/layout.h"
+#include "ringbuf/log/log.h"
+#include "ringbuf/reader.h"
+
+/* Private slots for rows that cannot be handed out where they lie. */
+struct eddy_tray {
+    char *slots;
+    size_t room; /* in rows; also the longest run that is handed out in place */
+    char *cells;
+    size_t cell_room;
+};
+
+int eddy_tray_init(struct eddy_tray *tray, const struct eddy_ring *ring, struct eddy_error *err);
+void eddy_tray_free(struct eddy_tray *tray);
+
+/* The published rows from `offset`, in place: at most `most`, which is not 0, and none past the end of the slots. */
+EDDY_INLINE struct eddy_rows eddy_find_run(const struct eddy_ring *ring, uint64_t offset, size_t most, bool one_batch)
+{
+    struct eddy_rows run = {eddy_ring_row(ring, offset), ring->stride, 0};
+    most = MIN(most, ring->capacity - (offset & (ring->capacity - 1)));
+    for (const char *row = run.first; run.count < most && eddy_is_stamped(row, offset + run.count); row += run.stride) {
+        run.count++;
+        if (one_batch && eddy_row_ends_batch(row))
+            break;
+    }
+    return run;
+}
+
+/* Moves `run` to the tray, and points its spans at the heap, or with `own_cells` at copies, for which it may shorten
+ * the run. EBADMSG if a span is absurd, as in a row that is being overwritten. */
+int eddy_tray_load(struct eddy_tray *tray, const struct eddy_ring *ring, struct eddy_rows *run, bool own_cells,
+                   struct eddy_error *err);
+
+struct eddy_ring_reader {
+    struct eddy_ring *ring;
+    uint64_t offset;
+    struct eddy_cursor *cursor;
+    uint32_t changes; /* as the header had them when it last followed them */
+    bool holds;       /* else it may be overtaken */
+    bool lossy, by_batch, durable;
+    bool idle;      /* it has found nothing since its last delivery */
+    bool unstarted; /* it wants the oldest row, whichever that is by now */
+    uint64_t burst; /* rows delivered since it last waited */
+    uint64_t missed;
+    struct eddy_tray tray;
+    struct eddy_log_reader *log;
+    struct eddy_log_block block; /* what is left of the log's last */
+    struct eddy_log_cursor *saved;
+    int index; /* of its cursor */
+    struct eddy_presence presence;
+};
+
+/* Takes up the table's settings; a reader stops holding once the table has a log. */
+int eddy_reader_follow(struct eddy_ring_reader *reader, struct eddy_error *err);
+/* Fails with ERANGE. */
+int eddy_reader_fail_gone(const struct eddy_ring *ring, uint64_t offset, struct eddy_error *err);
+/* Waits, with no reader, until one at `offset` would be ready. False if `interrupt` is raised first. */
+bool eddy_ring_await_row(struct eddy_ring *ring, uint64_t offset, eddy_interrupt *interrupt);
+
+#endif

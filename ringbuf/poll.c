@@ -1,0 +1,129 @@
+/* Waiting for rows: spinning on the stamps, then sleeping on the tables' bells. */
+#include "ringbuf/fetch.h"
+
+enum {
+    SPINS_PER_LOOK = 256, /* between looks at the clock and at all that is not a stamp */
+    BURST_ROWS = 4,
+    BURST_PAUSES = 32,
+};
+#define BRIEF_SPIN (EDDY_NS_PER_MS / 20)
+#define FIRST_NAP (EDDY_NS_PER_MS / 5)
+/* Only a publisher that dies between its commit and its wake-up leaves a sleeper to this. */
+#define LONG_NAP (100 * EDDY_NS_PER_MS)
+
+struct watch {
+    struct eddy_ring_reader *const *readers;
+    size_t count;
+    eddy_interrupt *interrupt;
+};
+
+EDDY_INLINE int find_stamped(const struct watch *watch)
+{
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct eddy_ring_reader *reader = watch->readers[i];
+        if (eddy_is_stamped(eddy_ring_row(reader->ring, reader->offset), reader->offset))
+            return (int)i;
+    }
+    return watch->interrupt && atomic_load_explicit(watch->interrupt, memory_order_acquire) ? -EINTR : -EAGAIN;
+}
+
+static int find_ready(const struct watch *watch)
+{
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct eddy_ring_reader *reader = watch->readers[i];
+        const struct eddy_ring_header *header = reader->ring->header;
+        if (reader->offset < header->horizon || header->dropped || header->ended || reader->presence.inherited)
+            return (int)i;
+    }
+    return find_stamped(watch);
+}
+
+/* Returns a sum that changes when a bell is rung. */
+static uint64_t arm(const struct watch *watch, struct eddy_armed *words)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < watch->count; i++) {
+        struct eddy_armed armed = eddy_bell_arm(&watch->readers[i]->ring->cursors->bell);
+        sum += armed.value;
+        if (i < EDDY_MOST_WATCHED)
+            words[i] = armed;
+    }
+    if (watch->interrupt && watch->count < EDDY_MOST_WATCHED)
+        words[watch->count] = (struct eddy_armed){watch->interrupt, 0};
+    return sum;
+}
+
+static int sleep_until(const struct watch *watch, int64_t deadline)
+{
+    struct eddy_armed words[EDDY_MOST_WATCHED];
+    for (uint64_t rings = 0;;) {
+        uint64_t earlier = rings;
+        rings = arm(watch, words);
+        int ready = find_ready(watch);
+        int64_t now = eddy_monotonic_ns();
+        if (ready != -EAGAIN || now >= deadline)
+            return ready;
+        /* A publisher does not fence, so it can miss a bell that has only just been armed. */
+        int64_t nap = rings == earlier ? LONG_NAP : FIRST_NAP;
+        eddy_sleep_on(words, watch->count + (watch->interrupt != NULL), MIN(deadline, now + nap));
+        if ((ready = find_ready(watch)) != -EAGAIN)
+            return ready;
+    }
+}
+
+static int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait how, int64_t timeout)
+{
+    int64_t deadline = 0, sleep_at = 0;
+    for (int ready;;) {
+        for (int spins = 0; spins < SPINS_PER_LOOK; spins++) {
+            eddy_pause();
+            if ((ready = find_stamped(watch)) != -EAGAIN)
+                return ready;
+            if (timeout < BRIEF_SPIN)
+                break;
+        }
+        if ((ready = find_ready(watch)) != -EAGAIN)
+            return ready;
+        if (how == EDDY_WAIT_SPIN && timeout == EDDY_NEVER)
+            continue;
+        int64_t now = eddy_monotonic_ns();
+        if (deadline == 0) {
+            deadline = eddy_deadline(timeout);
+            sleep_at = how == EDDY_WAIT_SPIN ? EDDY_NEVER : now + BRIEF_SPIN;
+        }
+        if (now >= deadline)
+            return -EAGAIN;
+        if (now >= sleep_at)
+            return sleep_until(watch, deadline);
+    }
+}
+
+/* Polling the slot that a busy publisher is about to fill steals its cache line, row after row. */
+static void keep_distance(const struct watch *watch)
+{
+    bool after_burst = false;
+    for (size_t i = 0; i < watch->count; i++) {
+        after_burst |= watch->readers[i]->burst >= BURST_ROWS;
+        watch->readers[i]->burst = 0;
+    }
+    for (int pauses = 0; after_burst && pauses < BURST_PAUSES; pauses++)
+        eddy_pause();
+}
+
+int eddy_ring_wait(struct eddy_ring_reader *const *readers, size_t count, enum eddy_ring_wait how, int64_t timeout,
+                   eddy_interrupt *interrupt)
+{
+    struct watch watch = {readers, count, interrupt};
+    if (timeout > 0)
+        keep_distance(&watch);
+    int ready = find_ready(&watch);
+    if (ready != -EAGAIN || timeout <= 0)
+        return ready;
+    return how == EDDY_WAIT_SLEEP ? sleep_until(&watch, eddy_deadline(timeout)) : spin_then_sleep(&watch, how, timeout);
+}
+
+bool eddy_ring_await_row(struct eddy_ring *ring, uint64_t offset, eddy_interrupt *interrupt)
+{
+    struct eddy_ring_reader place = {.ring = ring, .offset = offset}, *readers[] = {&place};
+    return eddy_ring_wait(readers, 1, EDDY_WAIT_SLEEP, EDDY_NEVER, interrupt) == 0;
+}

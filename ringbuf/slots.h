@@ -1,0 +1,81 @@
+/* slots.h: filling and publishing slots, for the holder of the turn once it has made room. */
+#ifndef EDDY_RINGBUF_SLOTS_H
+#define EDDY_RINGBUF_SLOTS_H
+
+#include "ringbuf/layout.h"
+
+#include <string.h>
+
+/* Where the cells of a row that is in the ring start in the heap. An empty cell has a position too. */
+EDDY_INLINE uint64_t eddy_heap_position(const struct eddy_ring *ring, uint64_t offset)
+{
+    return (uintptr_t)eddy_span_in(&ring->spans[0], eddy_ring_row(ring, offset))->data;
+}
+
+/* Copies the row, and its spans to the heap. A crash wastes that much heap for one lap. */
+EDDY_INLINE void eddy_fill_slot(const struct eddy_ring *ring, char *slot, const char *row)
+{
+    memcpy(slot, row, ring->schema.row_size);
+    struct eddy_tail *tail = &ring->header->tail;
+    for (size_t i = 0; i < ring->schema.span_count; i++) {
+        const struct eddy_field *field = &ring->spans[i];
+        eddy_span span = *eddy_span_in(field, row);
+        if (span.length > 0)
+            memcpy(eddy_heap_at(ring, tail->heap_head), span.data, eddy_span_bytes(field->type, span));
+        eddy_span_in(field, slot)->data = (const void *)(uintptr_t)tail->heap_head;
+        tail->heap_head += eddy_heap_size(ring, field->type, span);
+    }
+}
+
+/* Copies the cells of a row outside the ring to `to`, points its spans at the copies, and returns where they end. */
+static inline char *eddy_move_cells(const struct eddy_ring *ring, char *row, char *to)
+{
+    for (size_t i = 0; i < ring->schema.span_count; i++) {
+        eddy_span *span = eddy_span_in(&ring->spans[i], row);
+        if (span->length > 0)
+            memcpy(to, span->data, eddy_span_bytes(ring->spans[i].type, *span));
+        span->data = to;
+        to += eddy_heap_size(ring, ring->spans[i].type, *span);
+    }
+    return to;
+}
+
+/* For every row of a batch but the first, in order: a crash must leave these stamps as one unbroken run. */
+EDDY_INLINE void eddy_stamp_follower(char *slot, uint64_t offset, uint32_t producer)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    atomic_store_explicit(eddy_stamp_of(slot), eddy_stamp(offset, producer << 1), memory_order_relaxed);
+}
+
+/* Publishes `count` rows from the head, which are filled and, but for the first, stamped. */
+EDDY_INLINE void eddy_publish_batch(const struct eddy_ring *ring, uint64_t head, uint64_t count, uint32_t producer)
+{
+    uint64_t last = head + count - 1;
+    /* Whoever sees the first stamp must see every row and stamp of the batch: pairs with eddy_is_stamped. */
+    atomic_store_explicit(eddy_stamp_of(eddy_ring_row(ring, last)), eddy_stamp(last, producer << 1 | 1),
+                          memory_order_release);
+    if (count > 1)
+        atomic_store_explicit(eddy_stamp_of(eddy_ring_row(ring, head)), eddy_stamp(head, producer << 1),
+                              memory_order_release);
+    atomic_store_explicit(&ring->header->tail.head, head + count, memory_order_release);
+}
+
+/* With no fence: a sleeper's first nap is short. */
+EDDY_INLINE void eddy_wake_readers(const struct eddy_ring *ring)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (__builtin_expect(atomic_load_explicit(&ring->cursors->bell, memory_order_relaxed) & 1, 0))
+        eddy_bell_ring(&ring->cursors->bell);
+}
+
+/* Takes back the stamps of a batch at `head` that will never be published. From the end, in case of a crash here. */
+static inline void eddy_unstamp_followers(const struct eddy_ring *ring, uint64_t head)
+{
+    uint64_t last = head;
+    while (last + 1 - head < ring->capacity && eddy_is_stamped(eddy_ring_row(ring, last + 1), last + 1))
+        last++;
+    for (; last > head; last--)
+        eddy_unstamp(ring, last);
+}
+
+#endif
