@@ -11,12 +11,14 @@
 
 /* Whatever walks a tree may recurse: the parser refuses a deeper one. */
 enum { EDDY_MAX_NESTING = 1000 };
+enum { EDDY_MAX_PARAMETERS = 1024 };
 
 /* A parsed text. Functions and metacode hold a count on it. */
 struct eddy_source {
     atomic_uint refs;
     char *file;
     char *text;
+    size_t length;
     const char *module; /* that it declares, or NULL */
     struct eddy_arena nodes;
     const struct eddy_ast *root; /* a BLOCK */

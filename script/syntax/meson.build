@@ -1,1 +1,2 @@
-script_sources += files('stack.c')
+script_sources += files('format.c', 'lexer.c', 'number.c', 'operand.c', 'operator.c', 'parser.c', 'query.c', 'stack.c',
+  'statement.c')
