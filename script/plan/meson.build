@@ -1,1 +1,4 @@
-script_sources += files()
+script_sources += files('apply.c', 'binding.c', 'call.c', 'callee.c', 'callout.c', 'control.c', 'converting_sink.c',
+  'defined.c', 'explain.c', 'expression.c', 'index.c', 'inline.c', 'node.c', 'operators.c', 'plan.c', 'probe.c', 'term.c',
+  'vectors.c')
+kernel_headers += files('steps.h')

@@ -6,6 +6,17 @@
 #include "script/eval/function.h"
 #include "script/plan/step.h"
 
+struct eddy_ast;
+
+/* What the planner knows of a term; rules do not read it. */
+struct eddy_origin {
+    struct eddy_node *node;           /* that computes it, if any */
+    const struct eddy_callee *callee; /* of a function that holds row values */
+    uint32_t id;
+    unsigned flags;
+    eddy_type item_type; /* of a window's column of array cells, whose type has no name */
+};
+
 /* A value in a plan: a constant of any form, something computed for each row, or a list of terms. The plan owns it.
  * Every function here passes a NULL term on as NULL, and the first failure is kept, so a rule tests nothing between
  * its calls. */
@@ -17,6 +28,8 @@ struct eddy_term {
      */
     const struct eddy_term **items;
     size_t item_count;
+    size_t length; /* of an array, if it is the same on every row; else 0 */
+    struct eddy_origin origin;
 };
 
 /* One call of an operator, while its plan is made. */
@@ -26,6 +39,7 @@ struct eddy_binding {
     const struct eddy_signature *signature;
     const struct eddy_term **args; /* by slot; NULL where left out */
     size_t count;
+    const struct eddy_ast *const *nodes; /* each argument as written; may be NULL, as may each */
 };
 
 enum eddy_op_kind {

@@ -24,6 +24,8 @@ struct eddy_plan *eddy_plan_new(struct eddy_eval *eval, enum eddy_plan_mode mode
 void eddy_plan_free(struct eddy_plan *plan);
 /* For SQL and vectors: a plain def may call state functions, as they have their vector meaning there. */
 void eddy_plan_allow_vector_meaning(struct eddy_plan *plan);
+/* For states that are saved: they then hold text in place of SYMBOL ids, which another dictionary would misread. */
+void eddy_plan_keep_state_portable(struct eddy_plan *plan);
 
 struct eddy_plan_input {
     size_t stream;
@@ -37,7 +39,8 @@ void eddy_plan_add_input(struct eddy_plan *plan, const struct eddy_plan_input *i
 const struct eddy_term *eddy_plan_field(struct eddy_plan *plan, size_t stream, const struct eddy_field *field);
 
 /* Fails with ENOTSUP where the expression is sound but needs whole vectors (rank, next, an aggregate among rows):
- * SQL then evaluates it group by group, and an engine passes the refusal on. A plan that failed is only freed. */
+ * SQL then evaluates it group by group, and an engine passes the refusal on. Without vector meaning, a column outside
+ * an aggregate fails with EDOM. A plan that failed is only freed. */
 const struct eddy_term *eddy_plan_expression(struct eddy_plan *plan, const struct eddy_ast *expression,
                                              struct eddy_error *err);
 /* Plans metacode, or a tuple of it, as one flat list with a term for each result. */

@@ -1,1 +1,2 @@
-script_sources += files()
+script_sources += files('higher.c', 'iterate.c', 'moving.c')
+kernel_headers += files('feedback.h')

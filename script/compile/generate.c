@@ -1,0 +1,396 @@
+/* Writes a schedule as C: one loop over the rows, with each node a call of its step. Only numbers and the names of
+ * steps are written; constants that are not integers, and pointers, are read from the kernel's tables. */
+#include "script/compile/schedule.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* The compiler's time grows faster than a function's length, so a long program is cut into parts. */
+    PART_NODES = 48,
+    /* Steps with state are large. A plan with more calls the copies in the program, which cost no time to compile. */
+    MOST_INLINED_STATES = 48,
+    PREFETCH_ROWS = 8,
+    PREFETCH_BYTES = 512,
+};
+
+struct place {
+    uint32_t part;  /* that computes the term, from 1 */
+    uint32_t saved; /* its slot from 1, if a later part reads it; or that of a constant */
+};
+
+struct generator {
+    const struct eddy_schedule *schedule;
+    struct eddy_buffer headers, constants, linked, body;
+    struct place *places; /* by term */
+    uint32_t part, saved_count;
+    bool inlines_state;
+    const struct eddy_program *program;
+};
+
+#define PUT(...) eddy_buffer_printf(&generator->body, __VA_ARGS__)
+
+static char member_of(eddy_type type)
+{
+    return "ifds"[eddy_type_lane(type)];
+}
+
+static const char *c_type_of(eddy_type type)
+{
+    static const char *const names[] = {"int64_t", "double", "eddy_int128", "eddy_span"};
+    return names[eddy_type_lane(type)];
+}
+
+static void put_integer(struct generator *generator, int64_t number)
+{
+    if (number == INT64_MIN)
+        PUT("INT64_MIN");
+    else
+        PUT("%" PRId64, number);
+}
+
+static void put_value(struct generator *generator, const struct eddy_term *term)
+{
+    struct place *place = &generator->places[term->origin.id];
+    if (term->constant && eddy_type_lane(term->type) == EDDY_LANE_INT && term->type != EDDY_SYMBOL) {
+        put_integer(generator, term->cell.i);
+    } else if (term->constant) {
+        if (!place->saved) {
+            eddy_buffer_append(&generator->constants, &term->cell, sizeof term->cell);
+            place->saved = (uint32_t)EDDY_ITEM_COUNT(generator->constants, eddy_cell);
+        }
+        PUT("constants[%u].%c", place->saved - 1, member_of(term->type));
+    } else if (place->part == generator->part || eddy_term_has(term, EDDY_PER_ELEMENT)) {
+        PUT("v%u_%td", term->origin.node->id, term - term->origin.node->results);
+    } else {
+        PUT("running->saved[%u].%c", place->saved - 1, member_of(term->type));
+    }
+}
+
+static void put_cell(struct generator *generator, const struct eddy_term *term)
+{
+    PUT("{.%c = ", member_of(term->type));
+    put_value(generator, term);
+    PUT("}");
+}
+
+static void need_header(struct generator *generator, const char *header)
+{
+    for (size_t i = 0; i < EDDY_ITEM_COUNT(generator->headers, char *); i++)
+        if (strcmp(EDDY_ITEMS(generator->headers, char *)[i], header) == 0)
+            return;
+    eddy_push_pointer(&generator->headers, header);
+}
+
+static size_t link_step(struct generator *generator, const struct eddy_node *node)
+{
+    struct eddy_linked_step linked = {node->step->step, node->step->result, node->site};
+    eddy_buffer_append(&generator->linked, &linked, sizeof linked);
+    return EDDY_ITEM_COUNT(generator->linked, struct eddy_linked_step) - 1;
+}
+
+static void put_site(struct generator *generator, const struct eddy_node *node)
+{
+    PUT("%sconst struct eddy_site site = {{", node->site.data ? "" : "static ");
+    for (size_t i = 0; i < EDDY_COUNT(node->site.n); i++) {
+        put_integer(generator, node->site.n[i]);
+        PUT(", ");
+    }
+    PUT("}, {");
+    for (size_t i = 0; i < EDDY_COUNT(node->site.x); i++) {
+        double x = node->site.x[i];
+        if (__builtin_isfinite(x))
+            PUT("%a, ", x);
+        else
+            PUT("%s, ", x != x ? "EDDY_NULL_FLOAT" : x > 0 ? "__builtin_inf()" : "-__builtin_inf()");
+    }
+    if (node->site.data)
+        PUT("}, running->linked[%zu].site.data}; ", link_step(generator, node));
+    else
+        PUT("}, 0}; ");
+}
+
+static bool has_local_state(const struct eddy_node *node)
+{
+    return (node->kind == EDDY_NODE_LOOP || node->flags & EDDY_PER_ELEMENT) && node->state_size > 0;
+}
+
+static void put_state(struct generator *generator, const struct eddy_node *node)
+{
+    if (!has_local_state(node))
+        PUT(node->state_size ? "state + %zu" : "0", node->state_offset);
+    else if (node->step->buffers)
+        PUT("running->work + %zu", node->state_offset);
+    else
+        PUT("state%u", node->id);
+}
+
+static void put_state_reset(struct generator *generator, const struct eddy_node *node)
+{
+    PUT("eddy_state_reset(");
+    put_state(generator, node);
+    PUT(", %zu, %u);\n", node->state_size, node->step->buffers);
+}
+
+/* Calls the step, or asks an aggregate for its result. */
+static void put_call(struct generator *generator, const struct eddy_node *node, bool result)
+{
+    const struct eddy_step *step = node->step;
+    size_t input_count = result ? 0 : node->input_count;
+    PUT("{ eddy_cell in[%zu] = {", input_count ? input_count : 1);
+    for (size_t k = 0; k < input_count; k++) {
+        put_cell(generator, node->uses[k]);
+        PUT(", ");
+    }
+    PUT("%s}, out[%zu]; ", input_count ? "" : "{0}", node->result_count ? node->result_count : 1);
+    if (step->header && (generator->inlines_state || node->state_size == 0)) {
+        need_header(generator, step->header);
+        put_site(generator, node);
+        PUT("%s(&site, ", result ? step->result_name : step->step_name);
+    } else {
+        size_t linked = link_step(generator, node);
+        PUT("running->linked[%zu].%s(&running->linked[%zu].site, ", linked, result ? "result" : "step", linked);
+    }
+    put_state(generator, node);
+    PUT(", in, out, run); ");
+    for (size_t k = 0; k < node->result_count && (result || !step->result); k++)
+        PUT("v%u_%zu = out[%zu].%c; ", node->id, k, k, member_of(node->results[k].type));
+    PUT("}\n");
+}
+
+static void declare_results(struct generator *generator, const struct eddy_node *node)
+{
+    for (size_t k = 0; k < node->result_count; k++) {
+        eddy_type type = node->results[k].type;
+        PUT("%s v%u_%zu", c_type_of(type), node->id, k);
+        if (node->guard)
+            PUT(" = eddy_cell_null(%u).%c", type, member_of(type));
+        PUT("; ");
+    }
+}
+
+static void put_length(struct generator *generator, const struct eddy_term *array)
+{
+    if (array->length) {
+        PUT("%zu", array->length);
+    } else {
+        put_value(generator, array);
+        PUT(".length");
+    }
+}
+
+static void put_element(struct generator *generator, const struct eddy_node *node)
+{
+    const struct eddy_term *array = node->uses[0];
+    PUT("v%u_0 = eddy_element_or_null(%u, (eddy_span){", node->id, array->type);
+    put_value(generator, array);
+    PUT(".data, ");
+    put_length(generator, array);
+    PUT("}, at).%c;\n", member_of(node->results->type));
+}
+
+static void put_loop(struct generator *generator, const struct eddy_node *loop)
+{
+    PUT("{\nsize_t length = 0;\n");
+    for (size_t k = 0; k < loop->source_count; k++) {
+        PUT("length = eddy_common_length(run, length, ");
+        put_length(generator, loop->uses[loop->input_count + k]);
+        PUT(");\n");
+    }
+    for (size_t i = 0; i <= loop->body_count; i++) {
+        const struct eddy_node *node = i < loop->body_count ? loop->body[i] : loop;
+        if (has_local_state(node) && node->step->buffers)
+            put_state_reset(generator, node);
+        else if (has_local_state(node))
+            PUT("int64_t state%u[%zu] = {0};\n", node->id, node->state_size / sizeof(int64_t));
+    }
+    eddy_type element = loop->step ? EDDY_VOID : loop->uses[0]->type;
+    if (!loop->step)
+        PUT("char *cells = eddy_arena_alloc(&run->scratch, length * %zu);\n", eddy_type_size(element));
+    PUT("for (size_t at = 0; at < length; at++) {\n");
+    for (size_t i = 0; i < loop->body_count; i++) {
+        declare_results(generator, loop->body[i]);
+        if (loop->body[i]->kind == EDDY_NODE_ELEMENT)
+            put_element(generator, loop->body[i]);
+        else
+            put_call(generator, loop->body[i], false);
+    }
+    if (loop->step) {
+        put_call(generator, loop, false);
+        PUT("}\n");
+        put_call(generator, loop, true);
+    } else {
+        PUT("eddy_cell_store(%u, cells + at * %zu, (eddy_cell)", element, eddy_type_size(element));
+        put_cell(generator, loop->uses[0]);
+        PUT(");\n}\nv%u_0 = (eddy_span){cells, length};\n", loop->id);
+    }
+    PUT("}\n");
+}
+
+static void put_store(struct generator *generator, const struct eddy_node *node)
+{
+    PUT("eddy_cell_store(%u, rows[%zu] + %u, (eddy_cell)", node->stored, node->stream, node->offset);
+    if (eddy_store_must_copy(node)) {
+        PUT("{.s = eddy_keep_span(running, %u, ", node->stored);
+        put_value(generator, node->uses[0]);
+        PUT(")}");
+    } else {
+        put_cell(generator, node->uses[0]);
+    }
+    PUT(");\n");
+}
+
+static void put_condition(struct generator *generator, const struct eddy_term *condition)
+{
+    PUT("if (eddy_holds(");
+    put_value(generator, condition);
+    PUT(")) ");
+}
+
+static void put_node(struct generator *generator, const struct eddy_node *node)
+{
+    bool result = generator->program->emits && eddy_node_aggregates(node);
+    declare_results(generator, node);
+    if (node->reset && !result) {
+        put_condition(generator, node->reset);
+        put_state_reset(generator, node);
+    }
+    if (node->guard && !result)
+        put_condition(generator, node->guard);
+    if (node->kind == EDDY_NODE_INPUT)
+        PUT("v%u_0 = eddy_cell_load(%u, rows[%zu] + %u).%c;\n", node->id, node->stored, node->stream, node->offset,
+            member_of(node->stored));
+    else if (node->kind == EDDY_NODE_STORE)
+        put_store(generator, node);
+    else if (node->kind == EDDY_NODE_LOOP)
+        put_loop(generator, node);
+    else
+        put_call(generator, node, result);
+    for (size_t k = 0; k < node->result_count; k++) {
+        uint32_t saved = generator->places[node->results[k].origin.id].saved;
+        if (saved)
+            PUT("running->saved[%u].%c = v%u_%zu;\n", saved - 1, member_of(node->results[k].type), node->id, k);
+    }
+}
+
+static void note_reads(struct generator *generator, const struct eddy_node *node, size_t use_count)
+{
+    for (size_t k = 0; k < use_count; k++) {
+        const struct eddy_term *use = node->uses[k];
+        struct place *place = &generator->places[use->origin.id];
+        if (!use->constant && !eddy_term_has(use, EDDY_PER_ELEMENT) && place->part != generator->part && !place->saved)
+            place->saved = ++generator->saved_count;
+    }
+}
+
+/* Gives each node its part in `part_of`, and each value that crosses parts a slot. */
+static void cut_into_parts(struct generator *generator, uint32_t *part_of)
+{
+    const struct eddy_program *program = generator->program;
+    size_t total = 0, size = 0;
+    for (size_t i = 0; i < program->count; i++)
+        total += 1 + program->nodes[i]->body_count;
+    generator->part = 1;
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        if (size >= PART_NODES && total > 2 * PART_NODES) {
+            generator->part++;
+            size = 0;
+        }
+        size += 1 + node->body_count;
+        part_of[i] = generator->part;
+        note_reads(generator, node, eddy_uses_in(program, node));
+        for (size_t k = 0; k < node->body_count; k++)
+            note_reads(generator, node->body[k], node->body[k]->use_count);
+        for (size_t k = 0; k < node->result_count; k++)
+            generator->places[node->results[k].origin.id] = (struct place){.part = generator->part};
+    }
+}
+
+static void put_rows(struct generator *generator)
+{
+    const struct eddy_program *program = generator->program;
+    size_t count = 1;
+    for (size_t i = 0; i < program->count; i++)
+        count = program->nodes[i]->stream >= count ? program->nodes[i]->stream + 1 : count;
+    bool *used = eddy_alloc(count, sizeof *used);
+    PUT("char *rows[%zu];\n", count);
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        if ((node->kind != EDDY_NODE_INPUT && node->kind != EDDY_NODE_STORE) || used[node->stream])
+            continue;
+        used[node->stream] = true;
+        PUT("rows[%zu] = streams[%zu].first + row * streams[%zu].stride;\n", node->stream, node->stream, node->stream);
+    }
+    free(used);
+}
+
+static void put_entry(struct generator *generator, const char *name, uint32_t parts)
+{
+    size_t state_size = generator->schedule->state_size;
+    PUT("int eddy_kernel_%s(struct eddy_kernel *kernel, char *const *restrict states,\n"
+        "const struct eddy_stream *restrict streams, size_t count, struct eddy_error *err)\n{\n"
+        "struct eddy_running_kernel *running = (struct eddy_running_kernel *)kernel;\n"
+        "const eddy_cell *constants = running->constants;\n"
+        "eddy_begin_call(running, err);\nfor (size_t row = 0; row < count; row++) {\n",
+        name);
+    put_rows(generator);
+    if (state_size > 0) {
+        PUT("if (row + %d < count) {\n", PREFETCH_ROWS);
+        for (size_t at = 0; at < state_size && at < PREFETCH_BYTES; at += 64)
+            PUT("__builtin_prefetch(states[row + %d] + %zu, 1);\n", PREFETCH_ROWS, at);
+        PUT("}\n");
+    }
+    for (uint32_t part = 1; part <= parts; part++)
+        PUT("%s%u(running, &running->run, constants, %s, rows);\n", name, part, state_size ? "states[row]" : "0");
+    PUT("eddy_end_rows(running);\n");
+    if (generator->schedule->fallible)
+        PUT("if (running->run.status < 0) return running->run.status;\n");
+    PUT("}\nreturn 0;\n}\n");
+}
+
+static void put_program(struct generator *generator, const struct eddy_program *program, const char *name)
+{
+    generator->program = program;
+    uint32_t *part_of = eddy_alloc(program->count, sizeof *part_of);
+    cut_into_parts(generator, part_of);
+    uint32_t parts = generator->part;
+    size_t next = 0;
+    for (generator->part = 1; generator->part <= parts; generator->part++) {
+        PUT("%s void %s%u(struct eddy_running_kernel *running, struct eddy_run *run,\n"
+            "const eddy_cell *restrict constants, char *restrict state, char *const *restrict rows)\n{\n",
+            parts == 1 ? "EDDY_INLINE" : "static __attribute__((noinline))", name, generator->part);
+        for (; next < program->count && part_of[next] == generator->part; next++)
+            put_node(generator, program->nodes[next]);
+        PUT("}\n");
+    }
+    put_entry(generator, name, parts);
+    free(part_of);
+}
+
+void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_kernel *running, struct eddy_buffer *out)
+{
+    struct eddy_plan *plan = schedule->plan;
+    size_t states = 0;
+    for (size_t i = 0; i < schedule->step.count; i++)
+        states += schedule->step.nodes[i]->state_size > 0;
+    struct generator generator = {schedule, .places = eddy_alloc(plan->term_count, sizeof *generator.places),
+                                  .inlines_state = states <= MOST_INLINED_STATES};
+    need_header(&generator, "script/compile/entry.h");
+    put_program(&generator, &schedule->step, "step");
+    if (plan->mode == EDDY_PLAN_GROUPS)
+        put_program(&generator, &schedule->emit, "emit");
+
+    for (size_t i = 0; i < EDDY_ITEM_COUNT(generator.headers, char *); i++)
+        eddy_buffer_printf(out, "#include \"%s\"\n", EDDY_ITEMS(generator.headers, char *)[i]);
+    eddy_buffer_printf(out, "%s", generator.body.data);
+    running->constants = eddy_arena_copy(&plan->arena, generator.constants.data, generator.constants.length);
+    running->linked = eddy_arena_copy(&plan->arena, generator.linked.data, generator.linked.length);
+    running->saved = eddy_plan_alloc(plan, generator.saved_count, sizeof *running->saved);
+    eddy_buffer_free(&generator.headers);
+    eddy_buffer_free(&generator.constants);
+    eddy_buffer_free(&generator.linked);
+    eddy_buffer_free(&generator.body);
+    free(generator.places);
+}

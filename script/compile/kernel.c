@@ -1,0 +1,227 @@
+#include "script/compile/kernel.h"
+
+#include "script/compile/schedule.h"
+#include "script/compile/toolchain.h"
+#include "script/plan/planner.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum {
+    /* Rows times nodes. The interpreter loses a nanosecond or two on each, and the compiler takes a tenth of a second.
+     */
+    WORTH_A_LOOKUP = 500 * 1000,
+    WORTH_COMPILING = 30 * 1000 * 1000,
+    MOST_COMPILED_NODES = 20000,
+};
+
+struct kernel {
+    struct eddy_running_kernel running;
+    struct eddy_routine *step, *emit;
+    struct eddy_schedule schedule;
+    struct eddy_eval *own_eval;
+    void *library;
+};
+
+void eddy_refuse_lengths(struct eddy_run *run, size_t a, size_t b)
+{
+    if (run->status == 0)
+        run->status = eddy_fail(run->err, EINVAL, "arrays of %zu and %zu elements cannot be paired", a, b);
+}
+
+static int interpret_step(struct eddy_kernel *public, char *const *states, const struct eddy_stream *streams,
+                          size_t count, struct eddy_error *err)
+{
+    struct kernel *kernel = (struct kernel *)public;
+    return eddy_interpret(&kernel->running, kernel->step, states, streams, count, err);
+}
+
+static int interpret_emit(struct eddy_kernel *public, char *const *states, const struct eddy_stream *streams,
+                          size_t count, struct eddy_error *err)
+{
+    struct kernel *kernel = (struct kernel *)public;
+    return eddy_interpret(&kernel->running, kernel->emit, states, streams, count, err);
+}
+
+static struct kernel *new_kernel(struct eddy_plan *plan)
+{
+    struct kernel *kernel = eddy_alloc(1, sizeof *kernel);
+    const struct eddy_schedule *schedule = &kernel->schedule;
+    eddy_schedule(&kernel->schedule, plan);
+    kernel->running.kernel = (struct eddy_kernel){.state_size = schedule->state_size,
+                                                  .buffer_offsets = schedule->buffer_offsets,
+                                                  .buffer_count = schedule->buffer_count,
+                                                  .fallible = schedule->fallible,
+                                                  .mergeable = schedule->mergeable};
+    kernel->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
+    kernel->running.run.eval = plan->eval;
+    return kernel;
+}
+
+static void use_interpreter(struct kernel *kernel, size_t expected_rows)
+{
+    kernel->step = eddy_routine_new(&kernel->schedule, &kernel->schedule.step, expected_rows);
+    kernel->running.kernel.step = interpret_step;
+    if (kernel->schedule.plan->mode == EDDY_PLAN_GROUPS) {
+        kernel->emit = eddy_routine_new(&kernel->schedule, &kernel->schedule.emit, expected_rows);
+        kernel->running.kernel.emit = interpret_emit;
+    }
+}
+
+static bool use_compiler(struct kernel *kernel, bool may_compile)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    struct eddy_buffer source = {0};
+    struct eddy_error err;
+    eddy_generate(&kernel->schedule, &kernel->running, &source);
+    kernel->library = eddy_load_kernel(source.data, may_compile, &err);
+    eddy_buffer_free(&source);
+    if (!kernel->library) {
+        if (may_compile && !atomic_flag_test_and_set(&said))
+            fprintf(stderr, "note: kernels are interpreted, which is slower: %s\n", err.message);
+        return false;
+    }
+    struct eddy_kernel *public = &kernel->running.kernel;
+    public->step = (eddy_kernel_fn *)dlsym(kernel->library, "eddy_kernel_step");
+    public->emit = (eddy_kernel_fn *)dlsym(kernel->library, "eddy_kernel_emit");
+    public->compiled = public->step != NULL;
+    return public->compiled;
+}
+
+struct eddy_kernel *eddy_kernel_interpret(struct eddy_plan *plan, size_t expected_rows)
+{
+    struct kernel *kernel = new_kernel(plan);
+    use_interpreter(kernel, expected_rows);
+    return &kernel->running.kernel;
+}
+
+void eddy_kernel_lend(struct eddy_kernel *kernel, struct eddy_eval *eval)
+{
+    ((struct kernel *)kernel)->running.run.eval = eval;
+}
+
+struct eddy_kernel *eddy_kernel_build(struct eddy_plan *plan, size_t expected_rows, struct eddy_error *err)
+{
+    const char *executor = getenv("EDDY_EXECUTOR");
+    bool chosen = executor && executor[0], compiled = chosen && strcmp(executor, "compiled") == 0;
+    if (chosen && !compiled && strcmp(executor, "interpreted") != 0) {
+        eddy_fail(err, EINVAL, "$EDDY_EXECUTOR must be 'compiled' or 'interpreted', not '%s'", executor);
+        eddy_plan_free(plan);
+        return NULL;
+    }
+    struct kernel *kernel = new_kernel(plan);
+    if (plan->eval && kernel->schedule.needs_evaluator)
+        kernel->own_eval = eddy_eval_fork(plan->eval);
+    kernel->running.run.eval = kernel->own_eval;
+    size_t size = kernel->schedule.size;
+    double work = (double)expected_rows * (double)size;
+    bool worth_trying = (chosen ? compiled : work >= WORTH_A_LOOKUP) && size <= MOST_COMPILED_NODES;
+    if (!worth_trying || !use_compiler(kernel, compiled || work >= WORTH_COMPILING))
+        use_interpreter(kernel, expected_rows);
+    return &kernel->running.kernel;
+}
+
+static void free_buffers(char *state, const size_t *offsets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        eddy_buffer_free((struct eddy_buffer *)(state + offsets[i]));
+}
+
+void eddy_kernel_free(struct eddy_kernel *public)
+{
+    struct kernel *kernel = (struct kernel *)public;
+    if (!kernel)
+        return;
+    free_buffers(kernel->running.work, kernel->schedule.work_buffer_offsets, kernel->schedule.work_buffer_count);
+    eddy_arena_free(&kernel->running.run.scratch);
+    eddy_arena_free(&kernel->running.kept);
+    eddy_plan_free(kernel->schedule.plan);
+    if (kernel->own_eval)
+        eddy_eval_free(kernel->own_eval);
+    if (kernel->library)
+        dlclose(kernel->library);
+    free(kernel);
+}
+
+const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel)
+{
+    return ((const struct kernel *)kernel)->schedule.plan;
+}
+
+static void describe_term(struct eddy_buffer *out, const struct eddy_term *term, const uint64_t *hashes)
+{
+    eddy_buffer_append(out, &term->type, sizeof term->type);
+    if (!term->constant) {
+        const struct eddy_node *maker = term->origin.node;
+        eddy_buffer_append(out, (uint64_t[]){hashes[maker->id], (uint64_t)(term - maker->results)}, 2 * sizeof *hashes);
+    } else {
+        struct eddy_error ignored;
+        eddy_value_format(out, term->constant, &ignored);
+    }
+}
+
+/* Of what a node computes, whatever its number, and whatever ids its symbols have in this process. */
+static void hash_node(struct eddy_buffer *bytes, const struct eddy_node *node, uint64_t *hashes)
+{
+    bytes->length = 0;
+    const char *name = node->step && node->step->step_name ? node->step->step_name : "";
+    eddy_buffer_printf(bytes, "%d %s %zu %zu %u %u %d ", node->kind, name, node->state_size, node->stream, node->offset,
+                       node->stored, node->guard != NULL);
+    eddy_buffer_append(bytes, &node->site, offsetof(struct eddy_site, data));
+    eddy_buffer_append(bytes, node->site.data, node->data_size);
+    if (eddy_callout_function(node))
+        eddy_buffer_printf(bytes, "%s", eddy_callout_function(node)->name);
+    for (size_t k = 0; k < node->use_count; k++)
+        describe_term(bytes, node->uses[k], hashes);
+    hashes[node->id] = XXH3_64bits(bytes->data, bytes->length);
+}
+
+uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *public)
+{
+    const struct eddy_schedule *schedule = &((const struct kernel *)public)->schedule;
+    uint64_t *hashes = eddy_alloc(EDDY_ITEM_COUNT(schedule->plan->nodes, void *), sizeof *hashes), all = 0;
+    struct eddy_buffer bytes = {0};
+    for (size_t i = 0; i < schedule->step.count; i++) {
+        const struct eddy_node *node = schedule->step.nodes[i];
+        for (size_t k = 0; k < node->body_count; k++)
+            hash_node(&bytes, node->body[k], hashes);
+        hash_node(&bytes, node, hashes);
+        if (node->kind == EDDY_NODE_STEP && node->state_size > 0)
+            all = XXH3_64bits_withSeed(&hashes[node->id], sizeof *hashes, all);
+    }
+    eddy_buffer_free(&bytes);
+    free(hashes);
+    return all;
+}
+
+void eddy_kernel_reset(const struct eddy_kernel *kernel, void *state)
+{
+    size_t cleared = 0;
+    for (size_t i = 0; i < kernel->buffer_count; i++) {
+        size_t offset = kernel->buffer_offsets[i];
+        memset((char *)state + cleared, 0, offset - cleared);
+        ((struct eddy_buffer *)((char *)state + offset))->length = 0;
+        cleared = offset + sizeof(struct eddy_buffer);
+    }
+    if (cleared < kernel->state_size)
+        memset((char *)state + cleared, 0, kernel->state_size - cleared);
+}
+
+void eddy_kernel_release(const struct eddy_kernel *kernel, void *state)
+{
+    free_buffers(state, kernel->buffer_offsets, kernel->buffer_count);
+    eddy_kernel_reset(kernel, state);
+}
+
+void eddy_kernel_merge(const struct eddy_kernel *kernel, void *state, const void *later)
+{
+    const struct eddy_program *program = &((const struct kernel *)kernel)->schedule.step;
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        if (eddy_node_aggregates(node))
+            node->step->merge(&node->site, (char *)state + node->state_offset,
+                              (const char *)later + node->state_offset);
+    }
+}
