@@ -6,24 +6,6 @@
 
 enum { LARGEST_FORMULA = 100000, MOST_WORK = 2000000 };
 
-/* A function's variables, newest first. */
-struct local {
-    const char *name;
-    struct eddy_formula *formula;
-    const struct local *older;
-};
-
-/* A user function while it is inlined. */
-struct activation {
-    const struct eddy_function *function;
-    const struct activation *caller;
-    const struct local *locals;
-    struct eddy_formula *result;
-};
-
-static struct eddy_formula *expand(struct eddy_formulas *formulas, const struct activation *scope,
-                                   const struct eddy_ast *node);
-
 struct eddy_formula *eddy_formula_fail(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *format,
                                        ...)
 {
@@ -41,7 +23,7 @@ struct eddy_formula *eddy_formula_fail(struct eddy_formulas *formulas, const str
     return NULL;
 }
 
-static void *allocate(struct eddy_formulas *formulas, size_t count, size_t size)
+void *eddy_formula_alloc(struct eddy_formulas *formulas, size_t count, size_t size)
 {
     return memset(eddy_arena_alloc(&formulas->arena, count * size), 0, count * size);
 }
@@ -51,7 +33,7 @@ struct eddy_formula *eddy_formula_new(struct eddy_formulas *formulas, const stru
 {
     if (formulas->call->failed)
         return NULL;
-    struct eddy_formula *formula = allocate(formulas, 1, sizeof *formula);
+    struct eddy_formula *formula = eddy_formula_alloc(formulas, 1, sizeof *formula);
     *formula = (struct eddy_formula){*model, .size = 1};
     formula->ast.children = eddy_arena_copy(&formulas->arena, children, count * sizeof *children);
     formula->ast.count = count;
@@ -68,19 +50,20 @@ struct eddy_formula *eddy_formula_new(struct eddy_formulas *formulas, const stru
     return formula;
 }
 
-static struct eddy_ast node_at(const struct eddy_ast *place, enum eddy_ast_kind kind)
+struct eddy_ast eddy_formula_node(const struct eddy_ast *place, enum eddy_ast_kind kind)
 {
     return (struct eddy_ast){.kind = kind, .source = place->source, .start = place->start, .end = place->end};
 }
 
 struct eddy_formula *eddy_formula_name(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *name)
 {
-    struct eddy_ast node = node_at(place, EDDY_AST_NAME);
+    struct eddy_ast node = eddy_formula_node(place, EDDY_AST_NAME);
     node.name = eddy_arena_copy(&formulas->arena, name, strlen(name) + 1);
     return eddy_formula_new(formulas, &node, NULL, 0);
 }
 
-static struct eddy_formula *builtin_name(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *name)
+struct eddy_formula *eddy_formula_builtin(struct eddy_formulas *formulas, const struct eddy_ast *place,
+                                          const char *name)
 {
     struct eddy_formula *formula = eddy_formula_name(formulas, place, name);
     if (formula)
@@ -93,9 +76,68 @@ struct eddy_formula *eddy_formula_call(struct eddy_formulas *formulas, const cha
 {
     if (formulas->call->failed)
         return NULL;
-    struct eddy_ast call = node_at(&first->ast, EDDY_AST_CALL);
-    struct eddy_formula *children[] = {builtin_name(formulas, &call, builtin), first, second};
+    struct eddy_ast call = eddy_formula_node(&first->ast, EDDY_AST_CALL);
+    struct eddy_formula *children[] = {eddy_formula_builtin(formulas, &call, builtin), first, second};
     return eddy_formula_new(formulas, &call, children, second ? 3 : 2);
+}
+
+static void write_formula(struct eddy_buffer *out, const struct eddy_ast *node);
+
+static void write_list(struct eddy_buffer *out, const struct eddy_ast *node, size_t first, const char *open,
+                       const char *between, const char *close)
+{
+    eddy_buffer_printf(out, "%s", open);
+    for (size_t i = first; i < node->count; i++) {
+        eddy_buffer_printf(out, "%s", i > first ? between : "");
+        write_formula(out, node->children[i]);
+    }
+    eddy_buffer_printf(out, "%s", close);
+}
+
+/* eddy_ast_format goes by the source's text, from which inlining has moved a formula away. */
+static void write_formula(struct eddy_buffer *out, const struct eddy_ast *node)
+{
+    char sign[16];
+    switch (node->kind) {
+    case EDDY_AST_NAME:
+        eddy_buffer_printf(out, "%s%s", node->module ? "::" : "", node->name);
+        break;
+    case EDDY_AST_CALL:
+        if (node->operator_text && node->count == 3) {
+            snprintf(sign, sizeof sign, " %s ", node->operator_text);
+            write_list(out, node, 1, "(", sign, ")");
+            break;
+        }
+        /* fall through */
+    case EDDY_AST_PARTIAL:
+    case EDDY_AST_INDEX:
+        write_formula(out, node->children[0]);
+        const char *open = node->kind == EDDY_AST_CALL ? "(" : node->kind == EDDY_AST_INDEX ? "[" : "{";
+        write_list(out, node, 1, open, ", ", *open == '(' ? ")" : *open == '[' ? "]" : "}");
+        break;
+    case EDDY_AST_LIST:
+        write_list(out, node, 0, "[", ", ", "]");
+        break;
+    case EDDY_AST_TUPLE:
+        write_list(out, node, 0, "(", ", ", ")");
+        break;
+    case EDDY_AST_NAMED:
+        eddy_buffer_printf(out, "%s=", node->name);
+        write_formula(out, node->children[0]);
+        break;
+    case EDDY_AST_MEMBER:
+        write_formula(out, node->children[0]);
+        eddy_buffer_printf(out, ".%s", node->name);
+        break;
+    case EDDY_AST_CONDITIONAL:
+        write_list(out, node, 0, "::iif(", ", ", ")");
+        break;
+    default:
+        if (node->kind == EDDY_AST_LITERAL && node->type == EDDY_VOID)
+            eddy_buffer_printf(out, "NULL");
+        else
+            eddy_ast_format(out, node);
+    }
 }
 
 struct eddy_value *eddy_formula_code(struct eddy_formulas *formulas, const struct eddy_formula *formula,
@@ -104,7 +146,7 @@ struct eddy_value *eddy_formula_code(struct eddy_formulas *formulas, const struc
     if (formulas->call->failed)
         return NULL;
     struct eddy_buffer text = {0};
-    eddy_ast_format(&text, &formula->ast);
+    write_formula(&text, &formula->ast);
     struct eddy_source *source = eddy_parse(file, text.data, text.length, formulas->call->err);
     eddy_buffer_free(&text);
     formulas->call->failed = !source;
@@ -115,9 +157,8 @@ struct eddy_value *eddy_formula_code(struct eddy_formulas *formulas, const struc
     return code;
 }
 
-/* A variable that holds `value`, whose count it takes. A NULL value is a failure that is already in the error. */
-static struct eddy_formula *value_formula(struct eddy_formulas *formulas, const struct eddy_ast *place,
-                                          const char *hint, struct eddy_value *value)
+struct eddy_formula *eddy_formula_of_value(struct eddy_formulas *formulas, const struct eddy_ast *place,
+                                           const char *hint, struct eddy_value *value)
 {
     formulas->call->failed |= !value;
     if (!value)
@@ -129,424 +170,10 @@ static struct eddy_formula *value_formula(struct eddy_formulas *formulas, const 
     return eddy_formula_name(formulas, place, name);
 }
 
-/* Of a formula that does not vary. */
-static struct eddy_value *evaluate(struct eddy_formulas *formulas, const struct eddy_formula *formula)
+struct eddy_value *eddy_formula_evaluate(struct eddy_formulas *formulas, const struct eddy_formula *formula)
 {
     struct eddy_value *value =
         formulas->call->failed ? NULL : eddy_eval_expression(formulas->eval, &formula->ast, NULL, formulas->call->err);
     formulas->call->failed |= !value;
     return value;
-}
-
-static struct eddy_formula *find_local(const struct activation *scope, const char *name)
-{
-    for (const struct local *local = scope ? scope->locals : NULL; local; local = local->older)
-        if (strcmp(local->name, name) == 0)
-            return local->formula;
-    return NULL;
-}
-
-static void set_local(struct eddy_formulas *formulas, struct activation *scope, const char *name,
-                      struct eddy_formula *formula)
-{
-    scope->locals =
-        eddy_arena_copy(&formulas->arena, &(struct local){name, formula, scope->locals}, sizeof(struct local));
-}
-
-static struct eddy_formula *expand_function_name(struct eddy_formulas *formulas, const struct eddy_ast *node)
-{
-    struct eddy_value *function = eddy_eval_function(formulas->call->eval, node, formulas->call->err);
-    if (!function || function->function->definition)
-        return value_formula(formulas, node, node->name, function);
-    eddy_unref(function);
-    return builtin_name(formulas, node, node->name);
-}
-
-static struct eddy_formula *expand_name(struct eddy_formulas *formulas, const struct activation *scope,
-                                        const struct eddy_ast *node, bool is_callee)
-{
-    if (node->module)
-        return expand_function_name(formulas, node);
-    struct eddy_formula *local = find_local(scope, node->name);
-    bool names_function = local && local->ast.kind == EDDY_AST_NAME && local->ast.module;
-    if (local && (!is_callee || names_function || local->ast.kind == EDDY_AST_PARTIAL))
-        return local;
-    const struct eddy_field *column = scope || is_callee ? NULL : eddy_schema_find(formulas->input, node->name);
-    if (column) {
-        struct eddy_formula *formula = eddy_formula_name(formulas, node, column->name);
-        if (formula)
-            *formula = (struct eddy_formula){formula->ast, .column = column, .varies = true,
-                                             .has_cells = eddy_type_is_array(column->type), .size = 1};
-        return formula;
-    }
-    struct eddy_value *variable EDDY_HELD = local && local->ast.kind == EDDY_AST_NAME && !local->varies
-                                                ? evaluate(formulas, local)
-                                            : scope ? eddy_runtime_shared(eddy_eval_runtime(formulas->eval), node->name)
-                                                    : eddy_eval_variable(formulas->call->eval, node->name);
-    if (variable && variable->form == EDDY_FUNCTION && !variable->function->definition && !variable->function->target)
-        return builtin_name(formulas, node, variable->function->name);
-    if (variable && (!is_callee || variable->form == EDDY_FUNCTION))
-        return value_formula(formulas, node, node->name, eddy_ref(variable));
-    struct eddy_formula *function = expand_function_name(formulas, node);
-    if (!function && !scope && !is_callee &&
-        !eddy_schema_require(formulas->input, node->name, "dummyTable", formulas->call->err))
-        eddy_ast_blame(node, formulas->call->err);
-    return function;
-}
-
-/* Puts the arguments of `call` in `slots`, of which the signature has no more than there is room for. */
-static bool bind_arguments(struct eddy_formulas *formulas, const struct eddy_formula *call, const char *function,
-                           const struct eddy_signature *signature, struct eddy_formula **slots)
-{
-    size_t count = call->ast.count - 1, *slot_of = allocate(formulas, count, sizeof *slot_of);
-    const char **names = allocate(formulas, count, sizeof *names);
-    bool *given = allocate(formulas, count, sizeof *given);
-    for (size_t i = 0; i < count; i++) {
-        const struct eddy_ast *argument = call->ast.children[i + 1];
-        names[i] = argument->kind == EDDY_AST_NAMED ? argument->name : NULL;
-        given[i] = argument->kind != EDDY_AST_GAP;
-    }
-    if (eddy_signature_bind(signature, function, names, given, count, slot_of, formulas->call->err) < 0) {
-        eddy_ast_blame(&call->ast, formulas->call->err);
-        formulas->call->failed = true;
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct eddy_formula *argument = eddy_formula_child(call, i + 1);
-        if (given[i])
-            slots[slot_of[i]] = names[i] ? eddy_formula_child(argument, 0) : argument;
-    }
-    return true;
-}
-
-static bool is_sequence(const struct eddy_ast *node)
-{
-    return node->kind == EDDY_AST_TUPLE || node->kind == EDDY_AST_LIST;
-}
-
-static struct eddy_formula *item_of(struct eddy_formulas *formulas, struct eddy_formula *whole, size_t index)
-{
-    if (is_sequence(&whole->ast))
-        return eddy_formula_child(whole, index);
-    struct eddy_ast node = node_at(&whole->ast, EDDY_AST_INDEX);
-    struct eddy_formula *children[] = {whole,
-                                       value_formula(formulas, &node, "index", eddy_int_new(EDDY_INT, (int64_t)index))};
-    return eddy_formula_new(formulas, &node, children, 2);
-}
-
-/* These give false where only the evaluator can run the statement, and after a failure. */
-static bool run_statement(struct eddy_formulas *formulas, struct activation *scope, const struct eddy_ast *statement);
-
-static bool run_assignment(struct eddy_formulas *formulas, struct activation *scope, const struct eddy_ast *statement)
-{
-    const struct eddy_ast *target = statement->children[0];
-    struct eddy_formula *value = expand(formulas, scope, statement->children[1]);
-    if (value && target->kind == EDDY_AST_NAME) {
-        set_local(formulas, scope, target->name, value);
-        return true;
-    }
-    if (!value || target->kind != EDDY_AST_TUPLE || (is_sequence(&value->ast) && value->ast.count != target->count))
-        return false;
-    for (size_t i = 0; i < target->count; i++) {
-        if (target->children[i]->kind != EDDY_AST_NAME)
-            return false;
-        set_local(formulas, scope, target->children[i]->name, item_of(formulas, value, i));
-    }
-    return !formulas->call->failed;
-}
-
-static struct eddy_value *constant_of(struct eddy_formulas *formulas, const struct activation *scope,
-                                      const struct eddy_ast *node)
-{
-    struct eddy_formula *formula = expand(formulas, scope, node);
-    return formula && !formula->varies ? evaluate(formulas, formula) : NULL;
-}
-
-static bool run_branch(struct eddy_formulas *formulas, struct activation *scope, const struct eddy_ast *statement)
-{
-    struct eddy_value *condition EDDY_HELD = constant_of(formulas, scope, statement->children[0]);
-    if (!condition || condition->form != EDDY_SCALAR || eddy_type_lane(condition->type) != EDDY_LANE_INT)
-        return false;
-    int64_t truth = eddy_value_cell(condition, 0).i;
-    size_t branch = truth != 0 && truth != EDDY_NULL_INT ? 1 : 2;
-    return branch == statement->count || run_statement(formulas, scope, statement->children[branch]);
-}
-
-static bool run_loop(struct eddy_formulas *formulas, struct activation *scope, const struct eddy_ast *statement)
-{
-    struct eddy_value *values EDDY_HELD = constant_of(formulas, scope, statement->children[0]);
-    bool is_pair = values && values->form == EDDY_PAIR && eddy_type_family(values->type) == EDDY_FAMILY_INTEGER;
-    if (!values || (!is_pair && values->form != EDDY_VECTOR && values->form != EDDY_TUPLE))
-        return false;
-    int64_t first = is_pair ? eddy_value_cell(values, 0).i : 0,
-            end = is_pair ? eddy_value_cell(values, 1).i : (int64_t)values->count;
-    if ((__int128)end - first > EDDY_MAX_NESTING)
-        return false;
-    for (int64_t i = first; i < end && !scope->result; i++) {
-        struct eddy_value *value = is_pair ? eddy_int_new(values->type, i) : eddy_value_item(values, (size_t)i);
-        set_local(formulas, scope, statement->name, value_formula(formulas, statement, statement->name, value));
-        if (formulas->call->failed || !run_statement(formulas, scope, statement->children[1]))
-            return false;
-    }
-    return true;
-}
-
-static bool run_statement(struct eddy_formulas *formulas, struct activation *scope, const struct eddy_ast *statement)
-{
-    switch (statement->kind) {
-    case EDDY_AST_BLOCK:
-        for (size_t i = 0; i < statement->count && !scope->result; i++)
-            if (!run_statement(formulas, scope, statement->children[i]))
-                return false;
-        return true;
-    case EDDY_AST_ASSIGN:
-        return run_assignment(formulas, scope, statement);
-    case EDDY_AST_RETURN:
-        scope->result = statement->count > 0 ? expand(formulas, scope, statement->children[0]) : NULL;
-        return scope->result;
-    case EDDY_AST_IF:
-        return run_branch(formulas, scope, statement);
-    case EDDY_AST_FOR:
-        return run_loop(formulas, scope, statement);
-    default:
-        return false;
-    }
-}
-
-/* A query or a nested function may read the locals by names that no substitution reaches. */
-static bool hides_names(const struct eddy_ast *node)
-{
-    for (size_t i = 0; i < node->count; i++)
-        if (hides_names(node->children[i]))
-            return true;
-    return node->kind == EDDY_AST_FUNCTION || node->kind == EDDY_AST_QUERY || node->kind == EDDY_AST_CODE;
-}
-
-/* The function's result, or the call as it is if its body is not a formula. */
-static struct eddy_formula *inline_call(struct eddy_formulas *formulas, const struct activation *caller,
-                                        const struct eddy_function *function, struct eddy_formula *call)
-{
-    const struct eddy_ast *definition = function->definition;
-    for (const struct activation *outer = caller; outer; outer = outer->caller)
-        if (outer->function->definition == definition)
-            return call;
-    if (function->captured || (definition->flags & EDDY_AST_IS_AGGREGATE) || hides_names(definition->children[0]))
-        return call;
-    struct activation scope = {.function = function, .caller = caller};
-    struct eddy_formula **slots = allocate(formulas, function->signature.count, sizeof *slots);
-    if (!bind_arguments(formulas, call, function->name, &function->signature, slots))
-        return NULL;
-    for (size_t i = 0; i < function->signature.count; i++) {
-        const struct eddy_ast *parameter = definition->children[i + 1];
-        if (!slots[i] && (parameter->count == 0 || !(slots[i] = expand(formulas, &scope, parameter->children[0]))))
-            return call;
-        set_local(formulas, &scope, parameter->name, slots[i]);
-    }
-    return run_statement(formulas, &scope, definition->children[0]) && scope.result ? scope.result : call;
-}
-
-/* `function` applied to `series`, or to each of them if they are a list, in a stage of this kind. */
-static struct eddy_formula *marked_call(struct eddy_formulas *formulas, const struct eddy_formula *marker,
-                                        struct eddy_formula *function, struct eddy_formula *series,
-                                        enum eddy_stage_kind stage)
-{
-    size_t count = is_sequence(&series->ast) ? series->ast.count : 1;
-    struct eddy_formula **children = allocate(formulas, count + 1, sizeof *children);
-    children[0] = function;
-    for (size_t i = 0; i < count; i++)
-        children[i + 1] = is_sequence(&series->ast) ? eddy_formula_child(series, i) : series;
-    struct eddy_ast node = node_at(&marker->ast, EDDY_AST_CALL);
-    struct eddy_formula *call = eddy_formula_new(formulas, &node, children, count + 1);
-    if (call)
-        call->stage = stage;
-    return call;
-}
-
-static int64_t rolling_length(struct eddy_formulas *formulas, const struct eddy_formula *length, const char *parameter)
-{
-    struct eddy_value *value EDDY_HELD = length->varies ? NULL : evaluate(formulas, length);
-    bool is_integer = value && value->form == EDDY_SCALAR && eddy_type_family(value->type) == EDDY_FAMILY_INTEGER;
-    if (!is_integer || eddy_value_cell(value, 0).i < 1) {
-        eddy_formula_fail(formulas, &length->ast, "rolling: %s must be a positive integer, in the time column's unit",
-                          parameter);
-        return 1;
-    }
-    return eddy_value_cell(value, 0).i;
-}
-
-static struct eddy_formula *expand_rolling(struct eddy_formulas *formulas, const struct eddy_formula *marker)
-{
-    static struct eddy_parameter parameters[] = {
-        {"func", false}, {"funcArgs", false}, {"window", false}, {"step", true}, {"fill", true}};
-    struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
-    if (!bind_arguments(formulas, marker, "rolling",
-                        &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false}, slots))
-        return NULL;
-    struct eddy_formula *call = marked_call(formulas, marker, slots[0], slots[1], EDDY_WINDOW_STAGE);
-    if (!call)
-        return NULL;
-    call->has_cells = false;
-    call->window = rolling_length(formulas, slots[2], "window");
-    call->step = slots[3] ? rolling_length(formulas, slots[3], "step") : 1;
-    if (slots[4] && slots[4]->varies)
-        return eddy_formula_fail(formulas, &slots[4]->ast, "rolling: fill must be a constant");
-    if (slots[4]) {
-        call->fill = evaluate(formulas, slots[4]);
-        value_formula(formulas, &marker->ast, "fill", call->fill);
-    }
-    return call;
-}
-
-static struct eddy_formula *expand_by_row(struct eddy_formulas *formulas, struct eddy_formula *marker)
-{
-    static struct eddy_parameter parameters[] = {{"func", false}, {"X", false}, {"Y", true}};
-    struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
-    if (!bind_arguments(formulas, marker, "byRow", &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false},
-                        slots))
-        return NULL;
-    struct eddy_ast pair = node_at(&marker->ast, EDDY_AST_TUPLE);
-    struct eddy_formula *series = eddy_formula_new(formulas, &pair, slots + 1, slots[2] ? 2 : 1);
-    return series ? marked_call(formulas, marker, slots[0], series, EDDY_CROSS_STAGE) : NULL;
-}
-
-/* The functions that work across keys when they are given plain columns. */
-static const struct marker {
-    const char *name, *plain;
-    size_t most_arguments; /* with more, it works across them */
-} markers[] = {
-    {"count", "count", 1},
-    {"rowCount", "count", 1},
-    {"rowSize", "size", 1},
-    {"rowSum", "sum", 1},
-    {"rowSum2", "sum2", 1},
-    {"rowAvg", "avg", 1},
-    {"rowProd", "prod", 1},
-    {"rowMax", "max", 1},
-    {"rowMin", "min", 1},
-    {"rowStd", "std", 1},
-    {"rowStdp", "stdp", 1},
-    {"rowVar", "var", 1},
-    {"rowVarp", "varp", 1},
-    {"rowImax", "imax", 1},
-    {"rowImin", "imin", 1},
-    {"rowAnd", "all", 1},
-    {"rowOr", "any", 1},
-    {"rowSkew", "skew", 2},
-    {"rowKurtosis", "kurtosis", 2},
-    {"rowWsum", "wsum", 2},
-    {"rowWavg", "wavg", 2},
-    {"rowCorr", "corr", 2},
-    {"rowCovar", "covar", 2},
-    {"rowBeta", "beta", 2},
-    {"rowRank", "rank", SIZE_MAX},
-    {"rowDenseRank", "denseRank", SIZE_MAX},
-};
-
-static const struct marker *find_marker(const char *name)
-{
-    for (size_t i = 0; i < EDDY_COUNT(markers); i++)
-        if (strcmp(markers[i].name, name) == 0)
-            return &markers[i];
-    return NULL;
-}
-
-static struct eddy_formula *classify_builtin(struct eddy_formulas *formulas, struct eddy_formula *call,
-                                             const char *name)
-{
-    const struct marker *marker = find_marker(name);
-    if (strcmp(name, "rolling") == 0)
-        return expand_rolling(formulas, call);
-    if (strcmp(name, "byRow") == 0 && !call->has_cells)
-        return expand_by_row(formulas, call);
-    if (marker && !call->has_cells && call->ast.count - 1 <= marker->most_arguments) {
-        call->ast.children[0] = &builtin_name(formulas, &call->ast, marker->plain)->ast;
-        call->stage = EDDY_CROSS_STAGE;
-    }
-    bool makes_cells = strcmp(name, "fixedLengthArrayVector") == 0 || strstr(name, "movingWindowData");
-    bool keeps_cells = (!marker || marker->most_arguments == SIZE_MAX) && strcmp(name, "rowAt") != 0 &&
-                       !strstr(name, "moving") && strcmp(name, "mavg") != 0;
-    call->has_cells = makes_cells || (call->has_cells && keeps_cells);
-    return call;
-}
-
-/* Markers need not be functions outside the parser, but a script's own function of such a name wins. */
-static struct eddy_formula *expand_callee(struct eddy_formulas *formulas, const struct activation *scope,
-                                          const struct eddy_ast *node)
-{
-    if (node->kind != EDDY_AST_NAME)
-        return expand(formulas, scope, node);
-    if (find_marker(node->name) || strcmp(node->name, "rolling") == 0 || strcmp(node->name, "byRow") == 0) {
-        struct eddy_error unknown;
-        struct eddy_value *function EDDY_HELD = eddy_eval_function(formulas->call->eval, node, &unknown);
-        if (!function)
-            return builtin_name(formulas, node, node->name);
-    }
-    return expand_name(formulas, scope, node, true);
-}
-
-static struct eddy_formula *classify_call(struct eddy_formulas *formulas, const struct activation *scope,
-                                          struct eddy_formula *call)
-{
-    const struct eddy_formula *callee = eddy_formula_child(call, 0);
-    if (!call->varies || call->ast.operator_text)
-        return call;
-    call->stage = EDDY_REACTIVE_STAGE;
-    if (callee->ast.kind != EDDY_AST_NAME)
-        return call;
-    if (callee->ast.module)
-        return classify_builtin(formulas, call, callee->ast.name);
-    struct eddy_value *function EDDY_HELD = evaluate(formulas, callee);
-    return function && function->function->definition ? inline_call(formulas, scope, function->function, call) : call;
-}
-
-static struct eddy_formula *expand_children(struct eddy_formulas *formulas, const struct activation *scope,
-                                            const struct eddy_ast *node)
-{
-    bool applies = node->kind == EDDY_AST_CALL || node->kind == EDDY_AST_PARTIAL;
-    struct eddy_formula **children = allocate(formulas, node->count, sizeof *children);
-    for (size_t i = 0; i < node->count; i++)
-        children[i] = (applies && i == 0 ? expand_callee : expand)(formulas, scope, node->children[i]);
-    struct eddy_formula *formula = eddy_formula_new(formulas, node, children, node->count);
-    if (!formula || node->kind == EDDY_AST_CALL)
-        return formula ? classify_call(formulas, scope, formula) : NULL;
-    if (node->kind == EDDY_AST_LIST)
-        formula->has_cells |= formula->varies;
-    if (node->kind != EDDY_AST_INDEX || node->count != 2)
-        return formula;
-    const struct eddy_ast *index = &children[1]->ast;
-    formula->has_cells = children[1]->has_cells ||
-                         (children[0]->has_cells && index->operator_text && strcmp(index->operator_text, ":") == 0);
-    /* One of a function's several results, which the others need not follow into its stage. */
-    if (children[0]->ast.kind == EDDY_AST_TUPLE && index->kind == EDDY_AST_LITERAL && index->type == EDDY_INT &&
-        (size_t)index->cell.i < children[0]->ast.count)
-        return eddy_formula_child(children[0], (size_t)index->cell.i);
-    return formula;
-}
-
-static struct eddy_formula *expand(struct eddy_formulas *formulas, const struct activation *scope,
-                                   const struct eddy_ast *node)
-{
-    if (formulas->call->failed)
-        return NULL;
-    if (formulas->depth >= EDDY_MAX_NESTING)
-        return eddy_formula_fail(formulas, node, "functions and expressions are nested more than %d deep",
-                                 EDDY_MAX_NESTING);
-    formulas->depth++;
-    struct eddy_formula *formula;
-    if (node->kind == EDDY_AST_NAME)
-        formula = expand_name(formulas, scope, node, false);
-    else if (node->kind == EDDY_AST_ALIAS)
-        formula = expand(formulas, scope, node->children[0]);
-    else if (node->kind == EDDY_AST_FUNCTION || node->kind == EDDY_AST_QUERY || node->kind == EDDY_AST_CODE)
-        formula = value_formula(formulas, node, "value",
-                                eddy_eval_expression(formulas->call->eval, node, NULL, formulas->call->err));
-    else
-        formula = expand_children(formulas, scope, node);
-    formulas->depth--;
-    return formulas->call->failed ? NULL : formula;
-}
-
-struct eddy_formula *eddy_formula_expand(struct eddy_formulas *formulas, const struct eddy_ast *node)
-{
-    return expand(formulas, NULL, node);
 }

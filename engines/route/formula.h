@@ -23,7 +23,7 @@ struct eddy_formulas {
     const struct eddy_schema *input;
     struct eddy_eval *eval; /* has a variable for each value that formulas name */
     struct eddy_arena arena;
-    size_t values, work, depth;
+    size_t values, work;
 };
 
 static inline struct eddy_formula *eddy_formula_child(const struct eddy_formula *formula, size_t index)
@@ -37,6 +37,17 @@ struct eddy_formula *eddy_formula_expand(struct eddy_formulas *formulas, const s
 struct eddy_formula *eddy_formula_new(struct eddy_formulas *formulas, const struct eddy_ast *model,
                                       struct eddy_formula *const *children, size_t count);
 struct eddy_formula *eddy_formula_name(struct eddy_formulas *formulas, const struct eddy_ast *place, const char *name);
+/* Zeroed, and freed with the formulas. */
+void *eddy_formula_alloc(struct eddy_formulas *formulas, size_t count, size_t size);
+/* A model for eddy_formula_new. */
+struct eddy_ast eddy_formula_node(const struct eddy_ast *place, enum eddy_ast_kind kind);
+struct eddy_formula *eddy_formula_builtin(struct eddy_formulas *formulas, const struct eddy_ast *place,
+                                          const char *name);
+/* A variable that holds `value`, whose count it takes. A NULL value is a failure that is already in the error. */
+struct eddy_formula *eddy_formula_of_value(struct eddy_formulas *formulas, const struct eddy_ast *place,
+                                           const char *hint, struct eddy_value *value);
+/* Of a formula that does not vary. */
+struct eddy_value *eddy_formula_evaluate(struct eddy_formulas *formulas, const struct eddy_formula *formula);
 /* A call of a built-in with one or two arguments. */
 struct eddy_formula *eddy_formula_call(struct eddy_formulas *formulas, const char *builtin, struct eddy_formula *first,
                                        struct eddy_formula *second);
