@@ -196,6 +196,23 @@ static struct eddy_value *key_in_groups(const struct eddy_value *key, const stru
     return result;
 }
 
+/* One group's rows and keys. */
+struct group_scope {
+    struct eddy_scope scope;
+    struct eddy_view rows;
+    const struct eddy_groups *groups;
+    size_t group;
+};
+
+static struct eddy_value *find_in_group(const struct eddy_scope *scope, const char *name)
+{
+    const struct group_scope *group = (const struct group_scope *)scope;
+    size_t prefix = strlen(EDDY_KEY_PREFIX);
+    if (strncmp(name, EDDY_KEY_PREFIX, prefix) == 0)
+        return eddy_value_item(group->groups->keys->items[strtoul(name + prefix, NULL, 10)], group->group);
+    return group->rows.scope.find(&group->rows.scope, name);
+}
+
 /* Without any group, it runs on no rows, only for the type of its result. */
 static struct eddy_value *evaluate_no_group(const struct eddy_stage *stage, const struct eddy_ast *expression,
                                             struct eddy_view *view)
@@ -225,15 +242,15 @@ static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const 
     if (groups->count == 0)
         return evaluate_no_group(stage, expression, view);
     EDDY_HELD struct eddy_value *results = eddy_tuple_new(groups->count);
-    struct eddy_view group;
-    eddy_view_copy(&group, view);
+    struct group_scope scope = {{find_in_group, view->scope.columns}, .groups = groups};
+    eddy_view_copy(&scope.rows, view);
     bool sound = true;
-    for (size_t i = 0; i < groups->count && sound; i++) {
-        eddy_view_pick(&group, view, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
-        results->items[i] = eddy_eval_expression(query->eval, expression, &group.scope, query->err);
+    for (size_t i = 0; i < groups->count && sound; scope.group = ++i) {
+        eddy_view_pick(&scope.rows, view, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
+        results->items[i] = eddy_eval_expression(query->eval, expression, &scope.scope, query->err);
         sound = results->items[i];
     }
-    eddy_view_free(&group);
+    eddy_view_free(&scope.rows);
     return sound ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err) : NULL;
 }
 

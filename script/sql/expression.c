@@ -75,6 +75,27 @@ const char *eddy_default_name(const struct eddy_query *query, const struct eddy_
     return function;
 }
 
+struct eddy_value *eddy_callee_of(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    struct eddy_error ignored;
+    bool by_name = node->kind == EDDY_AST_CALL && node->children[0]->kind == EDDY_AST_NAME;
+    return by_name ? eddy_eval_function(query->eval, node->children[0], &ignored) : NULL;
+}
+
+const char *eddy_key_name(const struct eddy_query *query, size_t key)
+{
+    char *name = eddy_arena_alloc(query->arena, 32);
+    snprintf(name, 32, EDDY_KEY_PREFIX "%zu", key);
+    return name;
+}
+
+struct eddy_ast *eddy_copy_node(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    struct eddy_ast *copy = eddy_arena_copy(query->arena, node, sizeof *node);
+    copy->children = eddy_arena_copy(query->arena, node->children, node->count * sizeof *node->children);
+    return copy;
+}
+
 const struct eddy_ast *eddy_rewrite(const struct eddy_query *query, const struct eddy_ast *node, eddy_replacer *replace,
                                     const void *context)
 {
@@ -87,10 +108,7 @@ const struct eddy_ast *eddy_rewrite(const struct eddy_query *query, const struct
         const struct eddy_ast *child = eddy_rewrite(query, node->children[i], replace, context);
         if (child == node->children[i])
             continue;
-        if (!copy) {
-            copy = eddy_arena_copy(query->arena, node, sizeof *node);
-            copy->children = eddy_arena_copy(query->arena, node->children, node->count * sizeof *node->children);
-        }
+        copy = copy ? copy : eddy_copy_node(query, node);
         copy->children[i] = child;
     }
     return copy ? copy : node;

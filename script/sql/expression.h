@@ -26,6 +26,14 @@ bool eddy_same_expression(const struct eddy_ast *a, const struct eddy_ast *b);
 /* The name of its column if it has no `as`: px, sum_qty, px_mul. */
 const char *eddy_default_name(const struct eddy_query *query, const struct eddy_ast *node);
 
+/* The function that a node calls by name, or NULL with no error. */
+struct eddy_value *eddy_callee_of(const struct eddy_query *query, const struct eddy_ast *node);
+/* The name, which no script can write, of a group's value of that key. */
+#define EDDY_KEY_PREFIX "group key "
+const char *eddy_key_name(const struct eddy_query *query, size_t key);
+
+/* A copy whose children may be replaced. */
+struct eddy_ast *eddy_copy_node(const struct eddy_query *query, const struct eddy_ast *node);
 /* Gives the node to put in the place of this one, or NULL to look inside it. */
 typedef const struct eddy_ast *eddy_replacer(const struct eddy_query *query, const struct eddy_ast *node,
                                              const void *context);

@@ -37,20 +37,52 @@ static int aggregate_as_rows_come(struct eddy_select *select)
     return status < 0 ? status : eddy_stage_emit(&select->items, NULL, select->keys.count > 0 ? &select->groups : NULL);
 }
 
+/* The key that this node repeats or names, or NULL. */
+static const struct eddy_item *key_of(const struct eddy_stage *keys, const struct eddy_ast *node)
+{
+    for (size_t k = 0; k < keys->count; k++) {
+        if (eddy_same_expression(node, keys->items[k].expression) ||
+            (node->kind == EDDY_AST_NAME && strcasecmp(node->name, keys->items[k].name) == 0))
+            return &keys->items[k];
+    }
+    return NULL;
+}
+
+static const struct eddy_ast *key_as_rows(const struct eddy_query *query, const struct eddy_ast *node, const void *keys)
+{
+    const struct eddy_item *key = eddy_named_column(query->schema, node) ? NULL : key_of(keys, node);
+    return key ? key->expression : NULL;
+}
+
+/* A key is one value for its group, but inside a function that takes the group's rows it has one for each. */
+static const struct eddy_ast *key_as_value(const struct eddy_query *query, const struct eddy_ast *node,
+                                           const void *context)
+{
+    const struct eddy_stage *keys = context;
+    const struct eddy_item *key = key_of(keys, node);
+    if (key)
+        return eddy_name_node(query, node, eddy_key_name(query, (size_t)(key - keys->items)));
+    if (node->kind != EDDY_AST_CALL)
+        return NULL;
+    EDDY_HELD struct eddy_value *callee = eddy_callee_of(query, node);
+    const struct eddy_op *op = callee ? callee->function->op : NULL;
+    op = op && op->binary && node->count > 2 ? op->binary : op;
+    return op && op->kind == EDDY_OP_ELEMENTWISE ? NULL : eddy_rewrite(query, node, key_as_rows, keys);
+}
+
 /* Marks the items that only repeat a key. */
-static void find_keys(struct eddy_select *select, bool by_name)
+static void find_keys(struct eddy_select *select, bool aggregates)
 {
     for (size_t i = 0; i < select->items.count; i++) {
         struct eddy_item *item = &select->items.items[i];
-        for (size_t k = 0; k < select->keys.count && item->origin != EDDY_FROM_KEY; k++) {
-            const struct eddy_item *key = &select->keys.items[k];
-            bool named = item->expression->kind == EDDY_AST_NAME && strcasecmp(item->expression->name, key->name) == 0;
-            bool same = eddy_same_expression(item->expression, key->expression);
-            /* Within a context, cumsum(x) is no longer what it was as a key. */
-            if (by_name ? named || same : same && key->origin == EDDY_FROM_COLUMN) {
-                item->origin = EDDY_FROM_KEY;
-                item->index = k;
-            }
+        const struct eddy_item *key = key_of(&select->keys, item->expression);
+        /* Within a context, cumsum(x) is no longer what it was as a key. */
+        if (key && (aggregates ||
+                    (key->origin == EDDY_FROM_COLUMN && eddy_same_expression(key->expression, item->expression)))) {
+            item->origin = EDDY_FROM_KEY;
+            item->index = (size_t)(key - select->keys.items);
+        } else if (aggregates) {
+            item->expression = eddy_rewrite(&select->source.query, item->expression, key_as_value, &select->keys);
         }
     }
 }

@@ -52,7 +52,7 @@ static void read_orderings(struct eddy_select *select)
     const struct eddy_ast *clause = select->clauses[EDDY_CLAUSE_ORDER_BY];
     select->orderings = eddy_query_alloc(query, clause->count, sizeof *select->orderings);
     for (size_t i = 0; i < clause->count; i++) {
-        struct eddy_ast *ordering = eddy_arena_copy(query->arena, clause->children[i], sizeof *ordering);
+        struct eddy_ast *ordering = eddy_copy_node(query, clause->children[i]);
         const struct eddy_ast *key = eddy_unqualified(query, ordering->children[0]);
         for (size_t k = 0; k < select->shown && key->kind != EDDY_AST_NAME; k++) {
             if (eddy_same_expression(key, select->items.items[k].expression))
@@ -64,7 +64,7 @@ static void read_orderings(struct eddy_select *select)
             eddy_stage_add(&select->items, eddy_rewrite(query, key, expand_alias, select))->name = name;
             key = eddy_name_node(query, key, name);
         }
-        ordering->children = eddy_arena_copy(query->arena, &key, sizeof key);
+        ordering->children[0] = key;
         select->orderings[i] = ordering;
     }
 }

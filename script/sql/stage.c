@@ -62,10 +62,8 @@ static struct eddy_plan *new_plan(const struct eddy_stage *stage)
     eddy_plan_allow_vector_meaning(plan);
     for (size_t i = 0; i < stage->input_count; i++)
         declare(plan, i, columns[stage->inputs[i]].name, columns[stage->inputs[i]].type, false);
-    for (size_t k = 0; k < key_count(stage); k++) {
-        const struct eddy_item *key = &stage->keys->items[k];
-        declare(plan, stage->input_count + k, key->name, key->result->type, true);
-    }
+    for (size_t k = 0; k < key_count(stage); k++)
+        declare(plan, stage->input_count + k, eddy_key_name(stage->query, k), stage->keys->items[k].result->type, true);
     return plan;
 }
 
@@ -81,7 +79,13 @@ static bool reads_arrays(const struct eddy_stage *stage)
 static int plan_item(struct eddy_stage *stage, struct eddy_plan *plan, struct eddy_item *item)
 {
     struct eddy_error *err = stage->query->err;
-    const struct eddy_term *term = eddy_plan_expression(plan, item->expression, err);
+    const struct eddy_ast *node = item->expression;
+    if (item->alias && item->alias->count > 2) { /* the names may split a vector */
+        struct eddy_ast *alias = eddy_copy_node(stage->query, item->alias);
+        alias->children[0] = node;
+        node = alias;
+    }
+    const struct eddy_term *term = eddy_plan_expression(plan, node, err);
     if (!term)
         return -err->code;
     item->index = stage->output_types.length / sizeof(eddy_type);
