@@ -3,6 +3,8 @@
  * Crash:   a library ends with a checksum of itself, and one that fails it is built again. */
 #include "script/compile/toolchain.h"
 
+#include "base/folder.h"
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -46,14 +48,10 @@ static int open_folder(char *path, size_t size, struct eddy_error *err)
         return eddy_fail(err, ENOENT, "there is no folder for the kernel cache; set $XDG_CACHE_HOME");
     if (snprintf(path, size, "%s%s/eddy", has_base ? base : home, has_base ? "" : "/.cache") >= (int)size)
         return eddy_fail(err, ENAMETOOLONG, "the path of the kernel cache is too long");
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
+    EDDY_TRY(eddy_folder_make(path, err));
     struct stat folder;
-    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || stat(path, &folder) < 0)
-        return eddy_fail_system(err, errno, "cannot make the kernel cache %s", path);
+    if (stat(path, &folder) < 0)
+        return eddy_fail_system(err, errno, "cannot open the kernel cache %s", path);
     if (!S_ISDIR(folder.st_mode) || folder.st_uid != geteuid() || folder.st_mode & (S_IWGRP | S_IWOTH))
         return eddy_fail(err, EPERM, "the kernel cache %s must be a folder that only you can write", path);
     return 0;

@@ -1,4 +1,7 @@
 script_sources += files('apply.c', 'binding.c', 'call.c', 'callee.c', 'callout.c', 'control.c', 'converting_sink.c',
-  'defined.c', 'explain.c', 'expression.c', 'index.c', 'inline.c', 'node.c', 'operators.c', 'plan.c', 'probe.c', 'term.c',
-  'vectors.c')
+  'defined.c', 'explain.c', 'expression.c', 'index.c', 'inline.c', 'native.c', 'node.c', 'operators.c', 'plan.c',
+  'probe.c', 'term.c', 'vectors.c')
 kernel_headers += files('steps.h')
+
+script_libraries += declare_dependency(include_directories: '../include')
+install_headers('../include/eddy/operator.h', subdir: 'eddy')
