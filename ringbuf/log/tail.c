@@ -158,7 +158,9 @@ static int cut_tail(struct eddy_log_tail *tail, const struct eddy_log_options *o
         return eddy_log_tail_fail(tail, errno, "examine", err);
     /* Start at the last durable frame, and further back for as long as there is nothing to keep. */
     for (uint64_t from = tail->state.durable, found = 0; !found;) {
-        eddy_log_segment_seek(segment, MAX(from, 1) - 1);
+        segment->next = segment->start;
+        if (from > segment->start.offset)
+            eddy_log_segment_seek(segment, from - 1);
         from = segment->next.offset;
         int status = find_end(tail, options->atomic || tail->restoring, limit, file.st_size, err);
         EDDY_TRY(status);

@@ -1,1 +1,5 @@
-unit_tests += {}
+log_fixture = declare_dependency(dependencies: persister_dep,
+  link_with: static_library('log_fixture', 'fixture.c', dependencies: [cmocka, log_writer_dep]))
+foreach name : ['log', 'log_faults']
+  unit_tests += {name: {'sources': files('test_' + name + '.c'), 'uses': log_fixture}}
+endforeach
