@@ -1,5 +1,6 @@
 #include "shm/namespace.h"
 
+#include "base/folder.h"
 #include "shm/dictionary.h"
 
 #include <dirent.h>
@@ -26,26 +27,14 @@ static const char *setting(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* Makes the missing folders of `path`, which is shorter than PATH_MAX. */
-static int make_folders(const char *path)
-{
-    char partial[PATH_MAX];
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        *(char *)mempcpy(partial, path, end - path) = '\0';
-        if (mkdir(partial, 0700) < 0 && errno != EEXIST)
-            return -1;
-    }
-    return 0;
-}
-
 static int open_directory(struct eddy_namespace *space, const char *path, struct eddy_error *err)
 {
     char own[64];
     snprintf(own, sizeof own, "/dev/shm/eddy-%u", geteuid());
     const char *wanted = path ? path : own;
-    if (!realpath(wanted, space->path) &&
-        (errno != ENOENT || strlen(wanted) >= PATH_MAX || make_folders(wanted) < 0 || !realpath(wanted, space->path)))
+    if (access(wanted, F_OK) < 0)
+        EDDY_TRY(eddy_folder_make(wanted, err));
+    if (!realpath(wanted, space->path))
         return eddy_fail_system(err, errno, "cannot open the namespace %s", wanted);
     space->fd = open(space->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat directory;
