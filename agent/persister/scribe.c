@@ -73,6 +73,11 @@ static int refill(struct eddy_scribe *scribe, uint64_t end, struct eddy_error *e
     return eddy_log_skip(scribe->writer, end, err);
 }
 
+static bool is_dropped(const void *ring)
+{
+    return eddy_ring_is_dropped(ring);
+}
+
 static int open_log(struct eddy_scribe *scribe, const struct eddy_keeper_state *state, struct eddy_error *err)
 {
     const char *path = eddy_ring_log_path(scribe->ring);
@@ -84,17 +89,13 @@ static int open_log(struct eddy_scribe *scribe, const struct eddy_keeper_state *
         .segment_bytes = scribe->segment_bytes,
         .uncompressed = scribe->settings.uncompressed,
         .scratch = scribe->settings.kind != EDDY_RING_PERSISTENT,
+        .is_dropped = is_dropped,
+        .table = scribe->ring,
     };
     scribe->writer = eddy_log_writer_open(path, &options, err);
     if (!scribe->writer)
         return -err->code;
     const struct eddy_log_progress *progress = eddy_log_progress(scribe->writer);
-    if (eddy_ring_is_dropped(scribe->ring)) {
-        /* A drop that came just before missed a log that has only now been made. */
-        if (progress->oldest == progress->appended)
-            eddy_log_remove(path, err);
-        return eddy_fail(err, EPIPE, "table '%s' has been dropped", eddy_ring_name(scribe->ring));
-    }
     if (progress->appended > state->head)
         return eddy_fail(err, EEXIST,
                          "the log %s ends at offset %" PRIu64 ", past this table's %" PRIu64

@@ -30,7 +30,7 @@ struct eddy_log_info {
 int eddy_log_describe(const char *path, struct eddy_log_info *info, struct eddy_error *err);
 void eddy_log_info_free(struct eddy_log_info *info);
 /* For a log whose ring is gone, and rows with it, before anything is read: cuts a torn tail and a half-written batch,
- * keeps all that was synced, and begins a new epoch. -EBUSY while it has a writer. */
+ * keeps all that was synced, and begins a new epoch. -EBUSY if a writer keeps it for seconds. */
 int eddy_log_recover(const char *path, struct eddy_error *err);
 /* Removes the log with its cursors, in one step as others see it. -ENOENT if there is none. */
 int eddy_log_remove(const char *path, struct eddy_error *err);
@@ -112,6 +112,9 @@ struct eddy_log_options {
     bool scratch; /* never synced */
     bool atomic;  /* a flush ends the one open batch, and only then does a row, or a new log, come to exist */
     bool wait;    /* for another writer to let go, rather than fail with EBUSY */
+    /* Optional. Asked under the lock, before anything is changed, so that a table dropped just now leaves no log. */
+    bool (*is_dropped)(const void *table);
+    const void *table;
 };
 
 struct eddy_log_progress {

@@ -1,5 +1,7 @@
 #include "ringbuf/log/tail.h"
 
+#include "base/clock.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -271,7 +273,10 @@ static int open_tail(struct eddy_log_tail *tail, const char *path, const struct 
         EDDY_TRY(eddy_log_folder_open(&tail->folder, path, !tail->restoring, err));
         EDDY_TRY(lock(tail, options->wait, err));
     }
-    return settle(tail, options, err);
+    if (!options->is_dropped || !options->is_dropped(options->table))
+        return settle(tail, options, err);
+    rmdir(path);
+    return eddy_fail(err, EPIPE, "the table of the log %s has been dropped", path);
 }
 
 int eddy_log_tail_open(struct eddy_log_tail *tail, const char *path, const struct eddy_log_options *options,
@@ -288,7 +293,11 @@ int eddy_log_recover(const char *path, struct eddy_error *err)
     struct eddy_log_options options = {
         .schema = &info.schema, .definition = info.definition, .scratch = info.scratch, .atomic = info.atomic};
     struct eddy_log_tail tail = {.state_fd = -1, .restoring = true};
-    int status = open_tail(&tail, path, &options, err);
+    int status;
+    /* The writer of a table that has just been unloaded takes a moment to notice. */
+    int64_t deadline = eddy_monotonic_ns() + 5 * EDDY_NS_PER_SECOND;
+    while ((status = open_tail(&tail, path, &options, err)) == -EBUSY && eddy_monotonic_ns() < deadline)
+        usleep(1000);
     eddy_log_tail_close(&tail);
     eddy_log_info_free(&info);
     return status;

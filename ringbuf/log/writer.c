@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SEGMENT_BYTES = 64 << 20, WRITE_BYTES = 256 << 10, SYNC_BYTES = 8 << 20 };
@@ -119,6 +120,9 @@ static int start_sync(struct eddy_log_writer *writer, struct eddy_error *err)
     EDDY_TRY(finish_sync(writer, false, err));
     if (writer->options.scratch || writer->syncing != writer->synced || writer->stored == writer->synced)
         return 0;
+    struct stat file;
+    if (fstat(writer->tail.segment.fd, &file) == 0 && file.st_nlink == 0)
+        return eddy_fail(err, ENOENT, "the log %s has been deleted", writer->tail.folder.path);
     writer->syncing = writer->stored;
     writer->unsynced = 0;
     eddy_disk_start_sync(&writer->disk, writer->tail.segment.fd);

@@ -111,7 +111,6 @@ TEST(recovery_cuts_a_half_batch_and_cursors_past_the_cut_are_told)
     struct eddy_log_writer *writer = open_writer((struct eddy_log_options){0});
     assert_ok(append_ticks(writer, 59000, 30000));
     assert_ok(eddy_log_flush(writer, true, &err));
-    assert_int_equal(eddy_log_recover(log_path, &err), -EBUSY);
     eddy_log_writer_close(writer);
     uint64_t before = 30000, past = 30001;
     eddy_log_cursor_close(eddy_log_cursor_open(log_path, "before", &before, &err));

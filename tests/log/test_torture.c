@@ -73,7 +73,7 @@ static _Noreturn void publish(int32_t life)
             rows[i].text = text_of(&rows[i]);
             require_sdk((rows[i].sym = eddy_intern(pub, symbol_of(&rows[i], name))));
         }
-        require_sdk(eddy_publish(pub, rows, count, EDDY_FOREVER) == (size_t)count);
+        require_sdk(eddy_publish(pub, rows, count, EDDY_FOREVER) == count);
         board->acknowledged[life] = number;
     }
 }
