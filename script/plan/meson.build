@@ -3,5 +3,4 @@ script_sources += files('apply.c', 'binding.c', 'call.c', 'callee.c', 'callout.c
   'probe.c', 'term.c', 'vectors.c')
 kernel_headers += files('steps.h')
 
-script_libraries += declare_dependency(include_directories: '../include')
-install_headers('../include/eddy/operator.h', subdir: 'eddy')
+install_headers('../../base/include/eddy/operator.h', subdir: 'eddy')
