@@ -3,5 +3,6 @@
 const struct eddy_builtin *const eddy_kind_builtins[] = {
     eddy_reactive_builtins,
     eddy_join_builtins,
+    eddy_route_builtins,
     NULL,
 };

@@ -4,7 +4,7 @@
 
 #include "script/eval/function.h"
 
-extern const struct eddy_builtin eddy_reactive_builtins[], eddy_join_builtins[];
+extern const struct eddy_builtin eddy_reactive_builtins[], eddy_join_builtins[], eddy_route_builtins[];
 
 /* Ends with NULL. */
 extern const struct eddy_builtin *const eddy_kind_builtins[];

@@ -90,6 +90,9 @@ struct eddy_engine {
 struct eddy_value *eddy_engine_create(struct eddy_call *call);
 /* The engine that this argument is, or names. NULL after eddy_arg_fail. Counted. */
 struct eddy_value *eddy_arg_engine(struct eddy_call *call, const char *name);
+/* A built-in touches an engine only between these, so as not to meet the thread that runs it. */
+void eddy_engine_hold(struct eddy_engine *engine);
+void eddy_engine_release(struct eddy_engine *engine);
 /* Runs `work` as a batch is run: with the clock read and the outputs ended. */
 int eddy_engine_run(struct eddy_engine *engine, int (*work)(struct eddy_engine *engine, struct eddy_error *err),
                     struct eddy_error *err);

@@ -35,8 +35,6 @@ extern const struct eddy_builtin eddy_core_builtins[], eddy_stat_builtins[];
 int eddy_engines_add(struct eddy_engines *engines, struct eddy_engine *engine, struct eddy_error *err);
 void eddy_engines_drop(struct eddy_engines *engines, struct eddy_engine *engine);
 
-void eddy_engine_hold(struct eddy_engine *engine);
-void eddy_engine_release(struct eddy_engine *engine);
 void eddy_engine_read_clock(struct eddy_engine *engine);
 void eddy_engine_note_error(struct eddy_engine *engine, const struct eddy_error *err);
 void eddy_engine_mix_fingerprint(struct eddy_engine *engine, const void *bytes, size_t length);
