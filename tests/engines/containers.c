@@ -1,0 +1,133 @@
+/* The containers of engine state against naive models. */
+#include "tests/unit.h"
+
+#include "engines/core/deadlines.h"
+#include "engines/core/keymap.h"
+
+enum { STEPS = 20000, KEYS = 300 };
+
+struct row {
+    int64_t number;
+    eddy_span text;
+    char spare[40]; /* so that the compiler sees no copy run past it */
+};
+
+static const char letters[] = "the quick brown fox jumps over the lazy dog";
+
+static struct row row_of(int64_t number)
+{
+    return (struct row){number, {letters + number % 7, (size_t)(number % 31)}, ""};
+}
+
+static void assert_row(const char *row, int64_t number)
+{
+    const struct row *held = (const struct row *)row, expected = row_of(number);
+    assert_int_equal(held->number, number);
+    assert_int_equal(held->text.length, expected.text.length);
+    assert_memory_equal(held->text.data, expected.text.data, expected.text.length);
+}
+
+static struct eddy_schema row_schema(void)
+{
+    struct eddy_schema schema = {0};
+    struct eddy_error err;
+    assert_int_equal(
+        eddy_schema_add(&schema, "number", EDDY_LONG, &err) | eddy_schema_add(&schema, "text", EDDY_STRING, &err), 0);
+    return schema;
+}
+
+TEST(a_deque_keeps_its_rows_and_their_text_in_bounded_memory)
+{
+    struct eddy_schema schema = row_schema();
+    struct eddy_whole_deque whole = {0};
+    uint64_t seed = 1;
+    int64_t first = 0, end = 0;
+    for (int step = 0; step < STEPS; step++) {
+        if (draw(&seed, 2) && end - first < 50) {
+            struct row row = row_of(end++);
+            eddy_deque_push(&whole.deque, &schema, &row);
+        } else if (first < end) {
+            eddy_deque_pop(&whole.deque, &schema, 1);
+            first++;
+        }
+        struct eddy_rows rows = eddy_deque_rows(&whole.deque, &schema);
+        assert_int_equal(rows.count, end - first);
+        for (size_t i = 0; i < rows.count; i++)
+            assert_row(eddy_row_at(&rows, i), first + (int64_t)i);
+    }
+    assert_true(whole.deque.rows.capacity + whole.spans.capacity < 16384);
+    eddy_deque_free(&whole.deque, &schema);
+    eddy_schema_free(&schema);
+}
+
+TEST(a_keymap_finds_what_was_added_and_not_removed_across_snapshots)
+{
+    struct eddy_schema schema = row_schema();
+    struct eddy_key_columns columns = {2, {schema.fields[0], schema.fields[1]}};
+    struct eddy_keymap map = {0};
+    eddy_layout_add_held_row(&map.layout, &schema);
+    eddy_keymap_init(&map, &columns);
+    uint32_t numbers[KEYS];
+    memset(numbers, 0xff, sizeof numbers);
+    uint64_t seed = 2;
+    for (int step = 0; step < STEPS; step++) {
+        int64_t which = (int64_t)draw(&seed, KEYS);
+        struct row row = row_of(which);
+        assert_int_equal(eddy_keymap_find(&map, &columns, &row), numbers[which]);
+        if (numbers[which] == EDDY_NO_KEY) {
+            numbers[which] = eddy_keymap_add(&map, &columns, &row);
+            eddy_held_row_set(eddy_keymap_entry(&map, numbers[which]), &schema, &row);
+        } else {
+            assert_row(eddy_keymap_entry(&map, numbers[which]), which);
+            eddy_keymap_remove(&map, numbers[which]);
+            numbers[which] = EDDY_NO_KEY;
+        }
+        if (step % 500 == 0) {
+            struct eddy_buffer saved = {0};
+            eddy_keymap_save(&map, &saved);
+            struct eddy_image image = {.at = saved.data, .end = saved.data + saved.length};
+            eddy_keymap_load(&map, &image);
+            assert_false(image.broken);
+            eddy_buffer_free(&image.row);
+            eddy_buffer_free(&saved);
+        }
+    }
+    assert_true(map.end <= KEYS);
+    eddy_keymap_free(&map);
+    eddy_schema_free(&schema);
+}
+
+TEST(deadlines_come_out_by_time_and_then_by_arrival)
+{
+    static int64_t due[STEPS];
+    struct eddy_deadlines deadlines = {0};
+    uint64_t seed = 3;
+    uint32_t end = 0, oldest = 0;
+    for (int step = 0; step < STEPS; step++) {
+        if (draw(&seed, 100) < 48 || oldest == end) {
+            due[end] = step / 10 + (int64_t)draw(&seed, 8);
+            eddy_deadlines_push(&deadlines, due[end], end);
+            end++;
+            continue;
+        }
+        uint32_t least = oldest;
+        for (uint32_t i = oldest; i < end; i++)
+            least = due[i] < due[least] ? i : least;
+        assert_int_equal(eddy_deadlines_next(&deadlines), due[least]);
+        assert_int_equal(eddy_deadlines_pop(&deadlines), least);
+        for (due[least] = INT64_MAX; oldest < end && due[oldest] == INT64_MAX;)
+            oldest++;
+    }
+    eddy_buffer_free(&deadlines.heap);
+    eddy_buffer_free(&deadlines.queue);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_deque_keeps_its_rows_and_their_text_in_bounded_memory),
+        cmocka_unit_test(a_keymap_finds_what_was_added_and_not_removed_across_snapshots),
+        cmocka_unit_test(deadlines_come_out_by_time_and_then_by_arrival),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
