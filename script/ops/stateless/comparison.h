@@ -49,7 +49,7 @@ EDDY_INLINE void eddy_refine_time(EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_logic_and(EDDY_STEP_PARAMS)
 {
     int64_t a = in[0].i, b = in[1].i;
-    out->i = (a == EDDY_NULL_INT) | (b == EDDY_NULL_INT) ? EDDY_NULL_INT : a & b;
+    out->i = a == EDDY_NULL_INT || b == EDDY_NULL_INT ? EDDY_NULL_INT : a & b;
 }
 
 /* NULL, false, true are in rising order. */

@@ -4,13 +4,18 @@
 
 #include "script/ops/stateless/cast.h"
 
-#define EDDY_MATH_STEP(name) \
-    EDDY_INLINE void eddy_##name(EDDY_STEP_PARAMS) \
+#define EDDY_REAL_STEP(name, function) \
+    EDDY_INLINE void name(EDDY_STEP_PARAMS) \
     { \
-        out->f = eddy_finite(__builtin_##name(in[0].f)); \
+        out->f = eddy_finite(function(in[0].f)); \
     }
+/* By its plain name, which a kernel's compiler leaves to the library: its own result may differ in the last bit. */
+#define EDDY_MATH_STEP(name) \
+    double name(double); \
+    EDDY_REAL_STEP(eddy_##name, name)
 
-EDDY_MATH_STEP(sqrt)
+EDDY_REAL_STEP(eddy_sqrt, __builtin_sqrt)
+EDDY_REAL_STEP(eddy_fabs, __builtin_fabs)
 EDDY_MATH_STEP(exp)
 EDDY_MATH_STEP(log)
 EDDY_MATH_STEP(log2)
@@ -21,7 +26,6 @@ EDDY_MATH_STEP(tan)
 EDDY_MATH_STEP(asin)
 EDDY_MATH_STEP(acos)
 EDDY_MATH_STEP(atan)
-EDDY_MATH_STEP(fabs)
 
 /* Out of line, or the compiler would put its own formula for some constant exponents, which rounds differently. */
 double eddy_power(double base, double exponent);

@@ -3,7 +3,6 @@
 
 #include "script/ops/stateful/stateful.h"
 #include "script/ops/stateless/rules.h"
-#include "script/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -225,43 +224,13 @@ static const struct eddy_term *bind_align(struct eddy_binding *binding)
                                                        .site = EDDY_SITE(how % 2 ? 1 : -1, how / 2)});
 }
 
-/* Beside cells, a plain vector is no column but the same cell on every row: a tuple of its elements. */
-static struct eddy_value *call_with_weights(struct eddy_call *call)
-{
-    for (size_t k = 0; k < 2; k++) {
-        struct eddy_value *weights = call->args[k], *other = call->args[1 - k];
-        if (weights->form != EDDY_VECTOR || eddy_type_is_array(weights->type) || weights->count == 0 ||
-            (other->form != EDDY_TUPLE && !eddy_type_is_array(other->type)))
-            continue;
-        EDDY_HELD struct eddy_value *elements = eddy_tuple_new(weights->count);
-        for (size_t i = 0; i < weights->count; i++)
-            elements->items[i] = eddy_value_item(weights, i);
-        struct eddy_value *args[] = {k == 0 ? elements : other, k == 0 ? other : elements};
-        struct eddy_call changed = *call;
-        changed.args = args;
-        return eddy_op_call(&changed);
-    }
-    return eddy_op_call(call);
-}
-
 #define ROW(name, summary, rule, with) name, "args...", summary, EDDY_OP_CELLWISE, .bind = (rule), .data = (with)
 #define REDUCE(name, aggregate) \
     ROW(name, "The " aggregate " of each row: of an array cell, or of several columns.", bind_reduce, aggregate)
 #define SCAN(name, aggregate) ROW(name, "The running " aggregate " along each row, as a cell.", bind_scan, aggregate)
-
-#define PAIRWISE_FUNCTIONS(ENTRY) \
-    ENTRY("rowWsum", "X, Y", "wsum"), ENTRY("rowWavg", "X, Y", "wavg"), ENTRY("rowCorr", "X, Y", "corr"), \
-        ENTRY("rowCovar", "X, Y", "covar"), ENTRY("rowBeta", "Y, X", "beta")
-#define PAIRWISE_SUMMARY(aggregate) \
-    "The " aggregate " of two cells of each row; a constant vector is the same cell on every row."
-#define PAIRWISE_OP(name, params, aggregate) \
-    { \
-        name, params, PAIRWISE_SUMMARY(aggregate), EDDY_OP_CELLWISE, .bind = bind_reduce_pairs, .data = (aggregate) \
-    }
-#define PAIRWISE_BUILTIN(name, params, aggregate) \
-    { \
-        name, params, PAIRWISE_SUMMARY(aggregate), .call = call_with_weights \
-    }
+#define PAIRS(name, params, aggregate) \
+    name, params, "The " aggregate " of two cells of each row; a constant vector is the same cell on every row.", \
+        EDDY_OP_CELLWISE, .bind = bind_reduce_pairs, .data = (aggregate)
 
 const struct eddy_op eddy_row_ops[] = {
     {REDUCE("rowSum", "sum")},
@@ -280,7 +249,11 @@ const struct eddy_op eddy_row_ops[] = {
     {ROW("rowSize", "The number of elements in each row, NULLs included.", bind_size, NULL)},
     {ROW("rowAnd", "Whether all values in a row are true.", bind_truth, "min")},
     {ROW("rowOr", "Whether any value in a row is true.", bind_truth, "max")},
-    PAIRWISE_FUNCTIONS(PAIRWISE_OP),
+    {PAIRS("rowWsum", "X, Y", "wsum")},
+    {PAIRS("rowWavg", "X, Y", "wavg")},
+    {PAIRS("rowCorr", "X, Y", "corr")},
+    {PAIRS("rowCovar", "X, Y", "covar")},
+    {PAIRS("rowBeta", "Y, X", "beta")},
     {SCAN("rowCumsum", "sum")},
     {SCAN("rowCummax", "max")},
     {SCAN("rowCummin", "min")},
@@ -294,5 +267,3 @@ const struct eddy_op eddy_row_ops[] = {
      EDDY_OP_CELLWISE, .bind = bind_align},
     {0},
 };
-
-const struct eddy_builtin eddy_row_builtins[] = {PAIRWISE_FUNCTIONS(PAIRWISE_BUILTIN), {0}};

@@ -7,8 +7,7 @@ const struct eddy_op *const eddy_stateless_ops[] = {
     eddy_arithmetic_ops, eddy_comparison_ops, eddy_cast_ops, eddy_numeric_ops, eddy_temporal_ops,
     eddy_text_ops,       eddy_membership_ops, eddy_row_ops,  eddy_across_ops,  NULL};
 
-const struct eddy_builtin *const eddy_whole_vector_builtins[] = {eddy_membership_builtins, eddy_row_builtins,
-                                                                 eddy_across_builtins, NULL};
+const struct eddy_builtin *const eddy_whole_vector_builtins[] = {eddy_membership_builtins, eddy_across_builtins, NULL};
 
 const struct eddy_term *eddy_compute_terms(struct eddy_binding *binding, const struct eddy_step *step, eddy_type type,
                                            struct eddy_site site, const struct eddy_term *const *inputs, size_t count)

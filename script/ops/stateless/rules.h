@@ -46,6 +46,6 @@ eddy_type eddy_decimal_common_type(eddy_type a, eddy_type b, unsigned spare);
 /* One table for each file of rules. */
 extern const struct eddy_op eddy_arithmetic_ops[], eddy_comparison_ops[], eddy_cast_ops[], eddy_numeric_ops[],
     eddy_temporal_ops[], eddy_text_ops[], eddy_membership_ops[], eddy_row_ops[], eddy_across_ops[];
-extern const struct eddy_builtin eddy_membership_builtins[], eddy_row_builtins[], eddy_across_builtins[];
+extern const struct eddy_builtin eddy_membership_builtins[], eddy_across_builtins[];
 
 #endif
