@@ -1,5 +1,7 @@
 #include "base/mixed.h"
 
+#include "base/copy.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -59,7 +61,7 @@ void eddy_mixed_encode(const struct eddy_mixed *mixed, const void *row, void *ou
     out = mempcpy(out, &mixed->tag, sizeof mixed->tag);
     for (const struct eddy_mixed_part *part = mixed->parts; part < mixed->parts + mixed->count; part++) {
         if (part->type == EDDY_VOID) {
-            out = mempcpy(out, (const char *)row + part->offset, part->size);
+            out = (char *)eddy_copy_row(out, (const char *)row + part->offset, part->size) + part->size;
             continue;
         }
         eddy_span span = span_of(mixed, part, row);

@@ -200,7 +200,7 @@ struct eddy_value *eddy_stored_open(const struct eddy_history *history, const ch
                                     struct eddy_error *err)
 {
     struct stored *table = eddy_alloc(1, sizeof *table);
-    *table = (struct stored){.object = {&stored_class},
+    *table = (struct stored){.object = {.class = &stored_class},
                              .space = eddy_namespace_retain(history->space),
                              .read_only = history->read_only,
                              .path = eddy_format("%s", path),

@@ -48,8 +48,10 @@ static void report(struct eddy_scribe *scribe)
 
 static int append(struct eddy_scribe *scribe, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    for (size_t i = 0; i < rows->count; i++)
-        scribe->marks[i] = eddy_row_mark(eddy_row_at(rows, i));
+    struct eddy_rows own = *rows;
+    uint32_t *marks = scribe->marks;
+    for (size_t i = 0; i < own.count; i++)
+        marks[i] = eddy_row_mark(eddy_row_at(&own, i));
     return eddy_log_append(scribe->writer, rows, scribe->marks, err);
 }
 

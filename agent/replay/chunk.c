@@ -1,5 +1,7 @@
 #include "agent/replay/chunk.h"
 
+#include "base/copy.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,7 +33,7 @@ void eddy_chunk_add(struct eddy_chunk *chunk, const struct eddy_rows *rows)
         memcpy(added.first, rows->first, added.count * added.stride);
     else
         for (size_t i = 0; i < added.count; i++)
-            memcpy(eddy_row_at(&added, i), eddy_row_at(rows, i), added.stride);
+            eddy_copy_row(eddy_row_at(&added, i), eddy_row_at(rows, i), added.stride);
     for (size_t column = 0; schema->span_count > 0 && column < schema->count; column++) {
         const struct eddy_field *field = &schema->fields[column];
         for (size_t i = 0; eddy_type_is_span(field->type) && i < added.count; i++) {
@@ -111,7 +113,7 @@ void eddy_chunk_sort(struct eddy_chunk *chunk)
     struct eddy_buffer rows = {0};
     char *sorted = eddy_buffer_extend(&rows, count * size);
     for (size_t i = 0; i < count; i++) {
-        memcpy(sorted + i * size, chunk->rows.data + positions[i] * size, size);
+        eddy_copy_row(sorted + i * size, chunk->rows.data + positions[i] * size, size);
         eddy_chunk_times(chunk)[i] = times[positions[i]];
     }
     eddy_buffer_free(&chunk->rows);

@@ -1,5 +1,7 @@
 #include "agent/replay/input.h"
 
+#include "base/copy.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,7 +228,7 @@ static int wrap(const struct eddy_input *input, struct eddy_chunk *chunk, struct
         eddy_field_store(&fields[MIXED_SOURCE], out, source);
         *(eddy_span *)(out + fields[MIXED_BLOB].offset) = (eddy_span){blob, size};
         for (size_t k = MIXED_COMMON; k < envelope->count; k++)
-            memcpy(out + fields[k].offset, row + input->common[k]->offset, eddy_type_size(fields[k].type));
+            eddy_copy_row(out + fields[k].offset, row + input->common[k]->offset, eddy_type_size(fields[k].type));
     }
     eddy_buffer_free(&chunk->rows);
     chunk->rows = wrapped;

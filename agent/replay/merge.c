@@ -1,7 +1,8 @@
 #include "agent/replay/merge.h"
 
+#include "base/copy.h"
+
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum { STAGE_BYTES = 16384, LONG_RUN = 32 };
@@ -116,7 +117,7 @@ EDDY_INLINE int emit(struct eddy_merge *merge, size_t count, struct eddy_error *
     } else {
         if (merge->stage.count + count > merge->stage_room)
             EDDY_TRY(flush_stage(merge, err));
-        memcpy(eddy_row_at(&merge->stage, merge->stage.count), rows.first, count * rows.stride);
+        eddy_copy_row(eddy_row_at(&merge->stage, merge->stage.count), rows.first, count * rows.stride);
         merge->stage.count += count;
     }
     const int64_t *times = eddy_chunk_times(&head->chunk);

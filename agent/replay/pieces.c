@@ -150,7 +150,7 @@ static struct eddy_value *cut_pieces(struct eddy_value *holder, const struct edd
         int64_t day = days[i / per_day];
         size_t part = i % per_day;
         struct eddy_piece *piece = eddy_alloc(1, sizeof *piece);
-        *piece = (struct eddy_piece){{&piece_class}, eddy_ref(holder), part_of_day(dataset, day)};
+        *piece = (struct eddy_piece){{.class = &piece_class}, eddy_ref(holder), part_of_day(dataset, day)};
         if (part > 0)
             piece->part.cut[1].low = cut_point(dataset, points, part - 1, day);
         if (part + 1 < per_day)

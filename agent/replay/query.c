@@ -59,7 +59,7 @@ static struct eddy_value *run(const struct eddy_replay_query *query, const struc
     clauses[EDDY_CLAUSE_FROM] = &from;
 
     struct stand_in *stand_in = eddy_alloc(1, sizeof *stand_in);
-    *stand_in = (struct stand_in){{&stand_in_class}, eddy_table_schema(query->table), rows, bounds};
+    *stand_in = (struct stand_in){{.class = &stand_in_class}, eddy_table_schema(query->table), rows, bounds};
     struct eddy_value *table EDDY_HELD = eddy_object_new(&stand_in->object);
     struct eddy_eval *eval = eddy_eval_fork(parent);
     const struct variable *variables = (const struct variable *)query->variables.data;

@@ -1,5 +1,6 @@
 #include "ringbuf/log/framer.h"
 
+#include "base/copy.h"
 #include "ringbuf/log/block.h"
 
 #include <lz4.h>
@@ -8,7 +9,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-enum { HEAP_BYTES = 1 << 20, MAX_ROW_SPANS = 1 << 30, LEAST_TO_COMPRESS = 256 };
+enum { HEAP_BYTES = 1 << 20, MAX_ROW_SPANS = 1 << 30, LEAST_TO_COMPRESS = 256, UNTRIED_BLOCKS = 15 };
 
 void eddy_log_framer_free(struct eddy_log_framer *framer)
 {
@@ -45,25 +46,6 @@ static int keep_spans(struct eddy_log_framer *framer, char *row, struct eddy_err
     return 0;
 }
 
-EDDY_INLINE void copy_words(char *to, const struct eddy_rows *rows, size_t count, size_t size)
-{
-    const char *from = rows->first;
-    for (size_t i = 0, stride = rows->stride; i < count; i++, to += size, from += stride)
-        for (size_t at = 0; at < size; at += sizeof(uint64_t))
-            memcpy(to + at, from + at, sizeof(uint64_t));
-}
-
-static void copy_rows(char *to, const struct eddy_rows *rows, size_t count, size_t size)
-{
-    if (rows->stride == size)
-        memcpy(to, rows->first, count * size);
-    else if (size % sizeof(uint64_t) == 0 && size <= 64)
-        copy_words(to, rows, count, size);
-    else
-        for (size_t i = 0; i < count; i++)
-            memcpy(to + i * size, eddy_row_at(rows, i), size);
-}
-
 ssize_t eddy_log_framer_take(struct eddy_log_framer *framer, const struct eddy_log_layout *layout,
                              const struct eddy_rows *rows, const uint32_t *marks, struct eddy_error *err)
 {
@@ -72,13 +54,15 @@ ssize_t eddy_log_framer_take(struct eddy_log_framer *framer, const struct eddy_l
     char *mark_room = eddy_log_room(&framer->marks, count * sizeof *marks, err);
     if (!room || !mark_room)
         return -ENOMEM;
-    if (layout->schema->span_count == 0) {
-        copy_rows(room, rows, count, size);
-    } else {
+    struct eddy_rows from = *rows;
+    if (layout->schema->span_count > 0) {
         size_t taken = 0;
         for (; taken < count && framer->heap.length < HEAP_BYTES; taken++)
-            EDDY_TRY(keep_spans(framer, memcpy(room + taken * size, eddy_row_at(rows, taken), size), err));
+            EDDY_TRY(keep_spans(framer, eddy_copy_row(room + taken * size, eddy_row_at(&from, taken), size), err));
         count = taken;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            eddy_copy_row(room + i * size, eddy_row_at(&from, i), size);
     }
     if (marks)
         memcpy(mark_room, marks, count * sizeof *marks);
@@ -127,6 +111,18 @@ static int renumber(struct eddy_log_framer *framer, struct eddy_rows cells, stru
     return 0;
 }
 
+/* Returns 0 unless LZ4 saves an eighth, which is worth its time. After such a block the next few are not tried. */
+static uint32_t compress(struct eddy_log_framer *framer, const char *payload, uint32_t size, char *out)
+{
+    if (framer->untried > 0) {
+        framer->untried--;
+        return 0;
+    }
+    uint32_t stored = LZ4_compress_default(payload, out, (int)size, (int)(size / 8 * 7));
+    framer->untried = stored ? 0 : UNTRIED_BLOCKS;
+    return stored;
+}
+
 static int add_frame(struct eddy_log_framer *framer, struct eddy_log_segment *segment, struct eddy_log_frame *frame,
                      const char *payload, struct eddy_log_output *output, struct eddy_error *err)
 {
@@ -134,10 +130,9 @@ static int add_frame(struct eddy_log_framer *framer, struct eddy_log_segment *se
     char *header = eddy_log_room(&output->frames, header_size + frame->size, err);
     if (!header)
         return -ENOMEM;
-    /* LZ4 gives up unless it saves an eighth, which is worth its time to readers. */
     char *stored = header + header_size;
     if (frame->rows > 0 && frame->size >= LEAST_TO_COMPRESS && !framer->options->uncompressed)
-        frame->stored_size = LZ4_compress_default(payload, stored, (int)frame->size, (int)(frame->size / 8 * 7));
+        frame->stored_size = compress(framer, payload, frame->size, stored);
     if (frame->stored_size > 0)
         frame->flags |= EDDY_FRAME_LZ4;
     else

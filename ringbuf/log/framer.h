@@ -15,7 +15,8 @@ struct eddy_log_output {
 /* Set `options` and zero the rest. */
 struct eddy_log_framer {
     const struct eddy_log_options *options;
-    size_t count; /* rows gathered */
+    unsigned untried; /* blocks until LZ4 is tried again */
+    size_t count;     /* rows gathered */
     struct eddy_log_bytes rows, marks, heap, packed;
     /* A segment numbers its symbols from 1, in the order that they come. */
     struct eddy_log_bytes stored_ids; /* by the dictionary's id; 0 until it comes */

@@ -3,6 +3,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* The loops over a group's numbers are written for the compiler to vectorise. */
+#ifdef __x86_64__
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+enum { SAMPLE = 4, DECIMAL_ATTEMPTS = 3 };
+
 size_t eddy_log_pack_bound(const struct eddy_schema *schema, size_t rows, size_t span_bytes)
 {
     /* No lane is larger than when plain: its cells and one byte. Packing stores a word past its end. */
@@ -36,39 +45,40 @@ static void gather(size_t size, struct eddy_rows cells, int64_t *numbers)
         gather_sized(1, cells, numbers);
 }
 
-/* The integer that gives the cell's very bits when the reader divides it by `scale`, if there is one. */
-EDDY_INLINE bool scale_up(bool single, const char *cell, double scale, int64_t *number)
+union word {
+    int64_t bits;
+    double wide;
+    int32_t narrow_bits;
+    float narrow;
+};
+
+/* Finds the integers that give these floats' very bits when a reader divides them by `scale`, if all have one. */
+EDDY_INLINE bool scale_up(bool single, const int64_t *restrict cells, size_t count, double scale,
+                          int64_t *restrict numbers)
 {
-    /* Adding this leaves the nearest integer in the low bits of the sum. */
-    const union {
-        double value;
-        uint64_t bits;
-    } rounder = {0x1.8p52}, sum = {(single ? *(const float *)cell : *(const double *)cell) * scale + rounder.value};
-    *number = (int64_t)(sum.bits - rounder.bits);
-    const union {
-        double value;
-        uint64_t bits;
-    } wide = {(double)*number / scale};
-    const union {
-        float value;
-        uint32_t bits;
-    } narrow = {(float)wide.value};
-    return single ? narrow.bits == *(const uint32_t *)cell : wide.bits == *(const uint64_t *)cell;
+    /* Adding this leaves the nearest integer in the low bits of the sum, if it has no more than 51. */
+    const union word rounder = {.wide = 0x1.8p52};
+    uint64_t wrong = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = single ? (union word){.narrow_bits = (int32_t)cells[i]}.narrow : (union word){cells[i]}.wide;
+        union word sum = {.wide = value * scale + rounder.wide}, back = {.wide = (sum.wide - rounder.wide) / scale};
+        numbers[i] = (int64_t)((uint64_t)sum.bits - rounder.bits);
+        wrong |= (uint64_t)(sum.bits ^ rounder.bits) >> 52;
+        wrong |= cells[i] ^ (single ? (union word){.narrow = (float)back.wide}.narrow_bits : back.bits);
+    }
+    return wrong == 0;
 }
 
 /* Prices are mostly short decimals. Returns how many digits make them all whole, or -1. */
-EDDY_INLINE int gather_decimals(bool single, struct eddy_rows cells, int64_t *numbers)
+EDDY_INLINE int find_decimals(bool single, const int64_t *cells, size_t count, int64_t *numbers)
 {
-    for (int digits = 0; digits <= EDDY_LOG_MAX_DIGITS; digits++) {
+    for (int digits = 0, attempts = 0; digits <= EDDY_LOG_MAX_DIGITS && attempts < DECIMAL_ATTEMPTS; digits++) {
         double scale = eddy_log_powers_of_ten[digits];
-        size_t i = 0;
-        while (i < cells.count && scale_up(single, eddy_row_at(&cells, i), scale, &numbers[i]))
-            i++;
-        if (i == cells.count)
+        if (!scale_up(single, cells, MIN(count, SAMPLE), scale, numbers))
+            continue;
+        if (scale_up(single, cells, count, scale, numbers))
             return digits;
-        if (!scale_up(single, eddy_row_at(&cells, i), eddy_log_powers_of_ten[EDDY_LOG_MAX_DIGITS], &numbers[i]) &&
-            !scale_up(single, eddy_row_at(&cells, i), 1e4, &numbers[i]))
-            break;
+        attempts++;
     }
     return -1;
 }
@@ -78,32 +88,29 @@ static unsigned width_of(int64_t low, int64_t high)
     return low >= high ? 0 : 64 - __builtin_clzl((uint64_t)high - (uint64_t)low);
 }
 
-EDDY_INLINE char *pack_bits(bool deltas, const int64_t *numbers, size_t count, struct eddy_log_packing packing,
-                            char *out)
+/* `fields` has room for a whole group, and is used up. */
+EDDY_INLINE char *pack_bits(uint64_t *fields, size_t count, size_t width, char *out)
 {
-    memcpy(out, &packing, sizeof packing);
-    out += sizeof packing;
-    uint64_t base = packing.base, last = (uint64_t)numbers[0] - base, word = 0;
-    if (deltas)
-        out = mempcpy(out, &last, sizeof last);
-    size_t filled = 0, width = packing.width;
-    for (size_t i = 0; width > 0 && i < count; i++) {
-        uint64_t bits = (uint64_t)numbers[i] - (deltas ? last : 0) - base;
-        last = numbers[i];
-        word |= bits << filled;
-        filled += width;
-        if (filled >= 64) {
-            out = mempcpy(out, &word, sizeof word);
-            filled -= 64;
-            word = bits >> (width - filled);
-        }
+    char *end = out + (count * width + 7) / 8;
+    /* Joining neighbours first leaves fewer steps to the part that cannot be vectorised. */
+    for (; width > 0 && 2 * width <= EDDY_LOG_MAX_WIDTH && count % 2 == 0; width *= 2) {
+        count /= 2;
+        for (size_t i = 0; i < count; i++)
+            fields[i] = fields[2 * i] | fields[2 * i + 1] << width;
     }
-    memcpy(out, &word, sizeof word);
-    return out + (filled + 7) / 8;
+    uint64_t word = 0;
+    for (size_t i = 0, filled = 0; width > 0 && i < count; i++, filled %= 8) {
+        word |= fields[i] << filled;
+        filled += width;
+        memcpy(out, &word, sizeof word);
+        out += filled / 8;
+        word >>= filled & 56;
+    }
+    return end;
 }
 
 /* NULL if packing would not take less than `limit` bytes. */
-static char *pack_numbers(const int64_t *numbers, size_t count, int digits, size_t limit, char *out)
+EDDY_INLINE char *pack_numbers(const int64_t *numbers, size_t count, int digits, size_t limit, char *out)
 {
     int64_t low = numbers[0], high = low, low_step = INT64_MAX, high_step = INT64_MIN;
     for (size_t i = 1; i < count; i++) {
@@ -116,33 +123,40 @@ static char *pack_numbers(const int64_t *numbers, size_t count, int digits, size
     unsigned width = width_of(low, high), step_width = width_of(low_step, high_step);
     size_t size = (count * width + 7) / 8, step_size = (count * step_width + 7) / 8 + sizeof(uint64_t);
     bool deltas = step_size < size;
+    uint64_t base = deltas ? low_step : low, fields[EDDY_LOG_GROUP];
     struct eddy_log_packing packing = {deltas ? EDDY_PACK_DELTAS : EDDY_PACK_OFFSETS, deltas ? step_width : width,
-                                       digits, deltas ? low_step : low};
+                                       digits, base};
     if (packing.width > EDDY_LOG_MAX_WIDTH || sizeof packing + MIN(size, step_size) >= limit)
         return NULL;
-    return deltas ? pack_bits(true, numbers, count, packing, out) : pack_bits(false, numbers, count, packing, out);
+    out = mempcpy(out, &packing, sizeof packing);
+    if (deltas) {
+        out = mempcpy(out, &(uint64_t){numbers[0] - base}, sizeof(uint64_t));
+        fields[0] = 0;
+        for (size_t i = 1; i < count; i++)
+            fields[i] = (uint64_t)numbers[i] - numbers[i - 1] - base;
+    } else {
+        for (size_t i = 0; i < count; i++)
+            fields[i] = numbers[i] - base;
+    }
+    return pack_bits(fields, count, packing.width, out);
 }
 
-static char *pack_lane(enum eddy_log_scalar scalar, struct eddy_rows cells, bool plain, char *out)
+VECTORISED static char *pack_lane(enum eddy_log_scalar scalar, struct eddy_rows cells, bool plain, char *out)
 {
-    int64_t numbers[EDDY_LOG_GROUP];
-    size_t size = eddy_log_scalar_size(scalar);
-    if (!plain) {
-        int digits = 0;
-        if (scalar == EDDY_SCALAR_DOUBLE)
-            digits = gather_decimals(false, cells, numbers);
-        else if (scalar == EDDY_SCALAR_FLOAT)
-            digits = gather_decimals(true, cells, numbers);
-        else
-            gather(size, cells, numbers);
-        char *end = digits < 0 ? NULL : pack_numbers(numbers, cells.count, digits, cells.count * size, out);
-        if (end)
-            return end;
-    }
-    gather(size, cells, numbers);
+    int64_t bits[EDDY_LOG_GROUP], decimals[EDDY_LOG_GROUP];
+    size_t size = eddy_log_scalar_size(scalar), count = cells.count;
+    gather(size, cells, bits);
+    bool floating = scalar == EDDY_SCALAR_DOUBLE || scalar == EDDY_SCALAR_FLOAT;
+    int digits = plain                          ? -1
+                 : scalar == EDDY_SCALAR_DOUBLE ? find_decimals(false, bits, count, decimals)
+                 : scalar == EDDY_SCALAR_FLOAT  ? find_decimals(true, bits, count, decimals)
+                                                : 0;
+    char *end = digits < 0 ? NULL : pack_numbers(floating ? decimals : bits, count, digits, count * size, out);
+    if (end)
+        return end;
     *out++ = EDDY_PACK_PLAIN;
-    for (size_t i = 0; i < cells.count; i++, out += size)
-        memcpy(out, &numbers[i], sizeof numbers[i]);
+    for (size_t i = 0; i < count; i++, out += size)
+        memcpy(out, &bits[i], sizeof bits[i]);
     return out;
 }
 

@@ -63,33 +63,46 @@ EDDY_INLINE bool unpack_plain(enum eddy_log_scalar scalar, struct input *input, 
     return stored;
 }
 
+/* Takes `together` fields from each word that it loads. `number` is the one before the first. */
+EDDY_INLINE bool unpack_fields(enum eddy_log_scalar scalar, bool deltas, size_t together, const char *bits,
+                               struct eddy_log_packing packing, uint64_t number, struct eddy_log_id_map symbols,
+                               struct eddy_rows cells)
+{
+    double scale = eddy_log_powers_of_ten[packing.digits];
+    uint64_t mask = (UINT64_C(1) << packing.width) - 1, base = packing.base;
+    size_t width = packing.width;
+    char *cell = cells.first;
+    for (size_t i = 0, bit = 0; i < cells.count; i += together, bit += together * width) {
+        uint64_t word;
+        memcpy(&word, bits + bit / 8, sizeof word);
+        word >>= bit % 8;
+#pragma GCC unroll 4
+        for (size_t k = 0; k < together; k++, word >>= width, cell += cells.stride) {
+            number = (deltas ? number : 0) + (base + (word & mask));
+            if (!store(scalar, cell, number, scale, symbols))
+                return false;
+        }
+    }
+    return true;
+}
+
 EDDY_INLINE bool unpack_bits(enum eddy_log_scalar scalar, bool deltas, struct input *input, struct eddy_rows cells)
 {
     struct eddy_log_packing packing;
-    uint64_t number = 0;
-    const char *header = take(input, sizeof packing + deltas * sizeof number);
+    uint64_t start = 0;
+    const char *header = take(input, sizeof packing + deltas * sizeof start);
     if (!header)
         return false;
     memcpy(&packing, header, sizeof packing);
     if (deltas)
-        memcpy(&number, header + sizeof packing, sizeof number);
+        memcpy(&start, header + sizeof packing, sizeof start);
     const char *bits = take(input, (cells.count * packing.width + 7) / 8);
     if (!bits || packing.width > EDDY_LOG_MAX_WIDTH || packing.digits > EDDY_LOG_MAX_DIGITS)
         return false;
-    struct eddy_log_id_map symbols = input->symbols;
-    double scale = eddy_log_powers_of_ten[packing.digits];
-    uint64_t mask = (UINT64_C(1) << packing.width) - 1, base = packing.base;
-    size_t width = packing.width, bit = 0;
-    char *cell = cells.first;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < cells.count; i++, bit += width, cell += cells.stride) {
-        uint64_t word;
-        memcpy(&word, bits + bit / 8, sizeof word);
-        number = (deltas ? number : 0) + (base + (word >> bit % 8 & mask));
-        if (!store(scalar, cell, number, scale, symbols))
-            return false;
-    }
-    return true;
+    /* Four fields of up to 16 bits fit one load: they start on a whole byte, or for an odd width on a half. */
+    if (cells.count % 4 == 0 && packing.width <= 16)
+        return unpack_fields(scalar, deltas, 4, bits, packing, start, input->symbols, cells);
+    return unpack_fields(scalar, deltas, 1, bits, packing, start, input->symbols, cells);
 }
 
 EDDY_INLINE bool unpack_as(enum eddy_log_scalar scalar, struct input *input, struct eddy_rows cells)
