@@ -1,8 +1,17 @@
 # The runtime is a library without an allocator of its own, so that another program can embed it.
-agent_sources = files('runtime/show.c')
+agent_sources = files(
+  'control/counters.c',
+  'recovery/claims.c', 'recovery/journal.c', 'recovery/resume.c', 'recovery/revise.c', 'recovery/saver.c',
+  'recovery/snapshot.c',
+  'runtime/arrange.c', 'runtime/embedded.c', 'runtime/filter.c', 'runtime/guard.c', 'runtime/host.c', 'runtime/strand.c',
+  'runtime/members.c', 'runtime/output.c', 'runtime/pipeline.c', 'runtime/reach.c', 'runtime/report.c',
+  'runtime/stat.c', 'runtime/stream.c', 'runtime/stream_calls.c', 'runtime/subscribe.c', 'runtime/subscription.c',
+  'runtime/turns.c')
 agent_libraries = [engines_dep, sdk_dep]
 # The program: a part that brings a command adds its file here and its name to cli/main.c.
-command_sources = files('cli/command.c', 'cli/main.c', 'cli/run.c')
+command_sources = files(
+  'cli/command.c', 'cli/main.c', 'cli/run.c', 'cli/support.c',
+  'control/channel.c', 'supervisor/definition.c')
 command_libraries = []
 foreach part : ['persister', 'history', 'replay']
   subdir(part)

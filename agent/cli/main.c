@@ -2,9 +2,10 @@
 #include "base/near.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 /* In the order of `eddy --help`. */
-#define COMMANDS(X) X(run)
+#define COMMANDS(X) X(run) X(import) X(sweep)
 
 #define DECLARE(name) extern const struct eddy_command eddy_##name##_command;
 COMMANDS(DECLARE)
@@ -21,6 +22,14 @@ static void print_commands(FILE *out)
           out);
 }
 
+/* A table takes several descriptors, and nothing here uses select. */
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
@@ -35,6 +44,7 @@ int main(int argc, char **argv)
         puts("eddy " EDDY_VERSION_TEXT);
         return 0;
     }
+    allow_many_files();
     struct eddy_near near = {.wanted = argv[1]};
     for (size_t i = 0; i < EDDY_COUNT(commands); i++) {
         if (strcmp(commands[i]->name, argv[1]) == 0)

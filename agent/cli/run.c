@@ -1,29 +1,25 @@
-#include "agent/cli/command.h"
-#include "agent/runtime/show.h"
-#include "script/eval/eval.h"
+#include "agent/cli/support.h"
 
-struct console {
-    struct eddy_host host;
-    enum eddy_text_format format;
-};
-
-static int show(struct eddy_host *host, struct eddy_value *value, struct eddy_error *err)
+static int run_script(struct eddy_pipeline *pipeline, const struct eddy_definition *script, struct eddy_error *err)
 {
-    return eddy_show(value, ((struct console *)host)->format, stdout, err);
+    EDDY_HELD struct eddy_value *last = eddy_pipeline_run(pipeline, script->file, script->text, err);
+    return last ? eddy_pipeline_finish(pipeline, stderr, err) : -err->code;
 }
 
 static int run(struct eddy_invocation *call)
 {
-    struct console console = {{.show = show}, eddy_option_format(call, EDDY_FORMAT_TABLE)};
+    struct eddy_console console = {.out = stdout, .format = eddy_option_format(call, EDDY_FORMAT_TABLE)};
     if (call->wrong)
         return -EINVAL;
-    struct eddy_runtime *runtime = eddy_runtime_new(&console.host);
-    struct eddy_eval *eval = eddy_eval_new(runtime);
-    struct eddy_value *last = eddy_eval_file(eval, call->args[0], call->err);
-    int status = last ? 0 : -call->err->code;
-    eddy_unref(last);
-    eddy_eval_free(eval);
-    eddy_runtime_free(runtime);
+    struct eddy_definition script;
+    struct eddy_embedded embedded = {0};
+    int status = eddy_definition_read(&script, call->args[0], "run", call->err);
+    status =
+        status < 0 ? status : eddy_cli_prepare_embedded(&embedded, eddy_option_text(call, "data", NULL), call->err);
+    status = status < 0 ? status : eddy_embedded_start(&embedded, script.name, console, call->err);
+    status = status < 0 ? status : run_script(embedded.pipeline, &script, call->err);
+    status = eddy_cli_close_embedded(&embedded, status, call->err);
+    eddy_definition_free(&script);
     return status;
 }
 
@@ -33,6 +29,9 @@ const struct eddy_command eddy_run_command = {
     .least = 1,
     .most = 1,
     .summary = "Run a script to its end, in a namespace of its own",
-    .options = {EDDY_FORMAT_OPTION("table")},
+    .details = "It prints each top-level query and variable name, waits for the script's jobs, and tells on standard\n"
+               "error of rows that were left out or are still waiting. SCRIPT may be - for standard input.",
+    .options = {EDDY_FORMAT_OPTION("table"),
+                {"data", "DIR", "keep logs and stored tables here, not in a temporary folder"}},
     .run = run,
 };

@@ -1,0 +1,72 @@
+/* The inside of a recoverable pipeline's recovery. */
+#ifndef EDDY_AGENT_RECOVERY_STATE_H
+#define EDDY_AGENT_RECOVERY_STATE_H
+
+#include "agent/recovery/journal.h"
+#include "agent/recovery/recovery.h"
+
+/* What one strand did, in order. Strands share nothing but tables, so their tracks are replayed in any order. */
+struct eddy_track {
+    struct eddy_buffer entries;
+    size_t next;
+};
+
+struct eddy_recovery {
+    char *folder, *journal_folder;
+    struct eddy_presence folder_lock;
+
+    /* Guards these three. A record's values belong to its driver's strand, and are read with `arranging` held. */
+    pthread_mutex_t lock;
+    struct eddy_snapshot snapshot;
+    struct eddy_buffer producers, feeds;
+    struct eddy_record *header;
+    uint64_t drops; /* by the script, in this run */
+
+    atomic_size_t unclaimed; /* the engines and subscriptions that deliveries wait for */
+    atomic_bool is_replaying;
+    bool has_refused_state;
+    struct eddy_track tracks[EDDY_MAX_THREADS]; /* these two belong to the first strand */
+    struct eddy_buffer readings;                /* of the clock, by every strand */
+
+    /* These belong to `arranging`. */
+    uint64_t epoch;        /* of the journals that are being written */
+    uint64_t stored_epoch; /* of the newest snapshot on disk */
+    struct eddy_buffer image, needs;
+    bool is_image_unstored;
+    int64_t saved_at, least_interval;
+
+    pthread_t saver;
+    bool has_saver;
+    atomic_bool saver_ends;
+    eddy_interrupt saver_wake;
+};
+
+/* claims.c */
+
+void eddy_recovery_forget_unclaimed(struct eddy_recovery *recovery);
+
+/* resume.c */
+
+char *eddy_journal_path(const struct eddy_recovery *recovery, uint64_t epoch, size_t strand);
+/* Loads the journals that follow the snapshot. */
+int eddy_journals_load(struct eddy_recovery *recovery, struct eddy_error *err);
+void eddy_journals_remove_before(struct eddy_recovery *recovery, uint64_t epoch);
+void eddy_journals_forget(struct eddy_recovery *recovery);
+/* Takes a driver's steps out of the replay, and returns the position to which they would have brought it. */
+uint64_t eddy_journals_strike(struct eddy_recovery *recovery, uint64_t id);
+
+/* revise.c */
+
+/* Makes a snapshot of an earlier script fit the rehearsed one. With `out`, says what becomes of each engine.
+ * `recovery` may be NULL. */
+void eddy_revise(struct eddy_snapshot *snapshot, struct eddy_pipeline *rehearsal, struct eddy_recovery *recovery,
+                 FILE *out);
+
+/* saver.c */
+
+int eddy_saver_start(struct eddy_pipeline *pipeline, struct eddy_error *err);
+/* With the lock: records what is counted in the name of one driver, or with an `owner` of 0 of the script and jobs. */
+void eddy_saver_cut_counts(struct eddy_recovery *recovery, uint64_t owner);
+void eddy_saver_free(struct eddy_recovery *recovery);
+
+#endif

@@ -1,0 +1,72 @@
+/* A pipeline: one script with its stream tables, subscriptions and engines, and the threads that run them.
+ * The program that embeds it first gives the namespace's dictionary to eddy_symbols_use. */
+#ifndef EDDY_AGENT_RUNTIME_PIPELINE_H
+#define EDDY_AGENT_RUNTIME_PIPELINE_H
+
+#include "agent/control/counters.h"
+#include "base/text/codec.h"
+#include "script/eval/eval.h"
+
+enum eddy_pipeline_mode {
+    /* Whoever appends rows also delivers them, so a script is deterministic. Nothing is kept for a restart. */
+    EDDY_EMBEDDED,
+    /* The same until eddy_pipeline_start, and then threads do. It goes on from where the last one of its name stopped.
+     */
+    EDDY_RECOVERABLE,
+    /* Engines are built and subscriptions checked, but no table is made or changed, and no time passes. */
+    EDDY_REHEARSAL,
+};
+
+struct eddy_pipeline_options {
+    enum eddy_pipeline_mode mode;
+    const char *name;
+    struct eddy_namespace *space;
+    struct eddy_counters *counters; /* NULL keeps them private */
+    const int *cores;               /* a spinning thread for each; with none, threads sleep */
+    size_t core_count;
+    bool is_fresh; /* forget what an earlier pipeline of this name left */
+    /* The script rehearsed, if it may differ from the one that ran before. It is not needed after the open. */
+    struct eddy_pipeline *rehearsal;
+};
+
+/* Where one thread's script prints. With no `out`, nowhere. */
+struct eddy_console {
+    FILE *out;
+    enum eddy_text_format format;
+};
+
+struct eddy_pipeline;
+
+/* The options' pointers must outlive it. `console` serves handlers and jobs, and any call that gives none. */
+struct eddy_pipeline *eddy_pipeline_open(const struct eddy_pipeline_options *options, struct eddy_console console,
+                                         struct eddy_error *err);
+/* Cancels its jobs. Its shared tables live on. Accepts NULL. */
+void eddy_pipeline_close(struct eddy_pipeline *pipeline);
+
+/* The evaluator of its script, in which variables may be set beforehand. */
+struct eddy_eval *eddy_pipeline_eval(struct eddy_pipeline *pipeline);
+/* Runs the pipeline's own script, or for an embedded one any part of it, and gives the last statement's value. */
+struct eddy_value *eddy_pipeline_run(struct eddy_pipeline *pipeline, const char *file, const char *text,
+                                     struct eddy_error *err);
+
+/* Embedded: waits for the jobs, and tells `report` of rejected and waiting rows. Returns 1 if a handler has failed. */
+int eddy_pipeline_finish(struct eddy_pipeline *pipeline, FILE *report, struct eddy_error *err);
+
+/* Recoverable: after the script, completes the recovery and starts the threads. */
+int eddy_pipeline_start(struct eddy_pipeline *pipeline, struct eddy_error *err);
+/* Runs code from outside the script, on any thread, in an evaluator from eddy_eval_new. */
+int eddy_pipeline_exec(struct eddy_pipeline *pipeline, struct eddy_eval *eval, const char *file, const char *text,
+                       struct eddy_console console, struct eddy_error *err);
+/* From any thread at any time: handles the rows that are waiting, stops for good and takes a last snapshot.
+ * With `lets_go`, retention no longer spares the rows after that snapshot. */
+int eddy_pipeline_drain(struct eddy_pipeline *pipeline, bool lets_go, struct eddy_error *err);
+
+/* Rehearsed: prints its tables, subscriptions, threads and plans. */
+void eddy_pipeline_explain(struct eddy_pipeline *rehearsal, FILE *out);
+/* Prints what deploying it would do to each engine of the pipeline of its name. */
+int eddy_pipeline_compare(struct eddy_pipeline *rehearsal, FILE *out, struct eddy_error *err);
+
+/* The folder of its snapshots and its definition. */
+char *eddy_pipeline_folder(const struct eddy_namespace *space, const char *name);
+
+#endif

@@ -1,0 +1,118 @@
+/* Which engines a handler may touch, from its text and its fixed arguments. Where that cannot be told, all of them. */
+#include "agent/runtime/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    struct eddy_pipeline *pipeline;
+    struct eddy_eval *eval;
+    void (*meet)(void *context, struct eddy_engine *engine);
+    void *context;
+    struct eddy_buffer seen; /* definitions and dictionaries, which may lead back to themselves */
+};
+
+/* The built-ins that find an engine by the name in their first argument, or that visit every engine. */
+static const char *const finders[] = {
+    "getStreamEngine",    "dropStreamEngine",
+    "dropAggregator",     "flushStreamEngine",
+    "warmupStreamEngine", "appendMsg",
+    "getSnapshotMsgId",   "getStreamEngineStat",
+    "getAggregatorStat",  "getLeftStream",
+    "getRightStream",     "appendForJoin",
+    "objByName",          "eval",
+    "funcByName",         "replay",
+};
+
+static void visit(struct search *search, struct eddy_value *value);
+
+static bool is_new(struct search *search, const void *thing)
+{
+    EDDY_EACH (const void *, seen, search->seen)
+        if (*seen == thing)
+            return false;
+    eddy_buffer_append(&search->seen, &thing, sizeof thing);
+    return true;
+}
+
+static bool is_finder(const char *name)
+{
+    for (size_t i = 0; name && i < EDDY_COUNT(finders); i++)
+        if (strcmp(finders[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void visit_name(struct search *search, eddy_span text)
+{
+    char *name = eddy_copy_text(text.data, text.length);
+    struct eddy_error ignored;
+    EDDY_HELD struct eddy_value *engine = eddy_engines_find(search->pipeline->engines, name, &ignored);
+    EDDY_HELD struct eddy_value *shared = eddy_runtime_shared(search->pipeline->runtime, name);
+    visit(search, engine);
+    visit(search, shared);
+    free(name);
+}
+
+static void visit_node(struct search *search, const struct eddy_ast *node)
+{
+    size_t first = 0;
+    if (node->kind == EDDY_AST_NAME) {
+        struct eddy_error ignored;
+        EDDY_HELD struct eddy_value *function = eddy_eval_function(search->eval, node, &ignored);
+        EDDY_HELD struct eddy_value *shared =
+            function ? NULL : eddy_runtime_shared(search->pipeline->runtime, node->name);
+        visit(search, function ? function : shared);
+    } else if (node->kind == EDDY_AST_CALL && node->count > 1 && node->children[0]->kind == EDDY_AST_NAME &&
+               is_finder(node->children[0]->name) && node->children[1]->kind == EDDY_AST_LITERAL &&
+               node->children[1]->type == EDDY_STRING) {
+        visit_name(search, node->children[1]->cell.s);
+        first = 2;
+    }
+    for (size_t i = first; i < node->count; i++)
+        if (node->children[i])
+            visit_node(search, node->children[i]);
+}
+
+static void visit_function(struct search *search, const struct eddy_function *function)
+{
+    bool is_bound = function->target && function->fixed_count > 0 && function->fixed[0] &&
+                    eddy_engine_of(function->fixed[0], NULL) && function->target->function->builtin;
+    if (!is_bound)
+        visit(search, function->target);
+    for (size_t i = 0; i < function->fixed_count; i++)
+        visit(search, function->fixed[i]);
+    visit(search, function->captured);
+    if (function->definition && is_new(search, function->definition))
+        visit_node(search, function->definition);
+    if (function->builtin && is_finder(function->builtin->name)) {
+        EDDY_HELD struct eddy_value *all = eddy_engines_list(search->pipeline->engines);
+        visit(search, all);
+    }
+}
+
+static void visit(struct search *search, struct eddy_value *value)
+{
+    if (!value)
+        return;
+    if (value->form == EDDY_FUNCTION) {
+        visit_function(search, value->function);
+    } else if (value->form == EDDY_TUPLE) {
+        for (size_t i = 0; i < value->count; i++)
+            visit(search, value->items[i]);
+    } else if (value->form == EDDY_DICTIONARY && is_new(search, value)) {
+        EDDY_HELD struct eddy_value *values = eddy_dictionary_values(value);
+        visit(search, values);
+    } else if (eddy_engine_of(value, NULL)) {
+        search->meet(search->context, eddy_engine_of(value, NULL));
+    }
+}
+
+void eddy_reach(struct eddy_pipeline *pipeline, struct eddy_value *value,
+                void (*meet)(void *context, struct eddy_engine *engine), void *context)
+{
+    struct search search = {pipeline, eddy_eval_new(pipeline->runtime), meet, context, {0}};
+    visit(&search, value);
+    eddy_eval_free(search.eval);
+    eddy_buffer_free(&search.seen);
+}
