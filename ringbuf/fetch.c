@@ -1,5 +1,7 @@
 #include "ringbuf/fetch.h"
 
+#include "base/copy.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,10 +147,14 @@ static struct eddy_rows take_from_block(struct eddy_ring_reader *reader, size_t 
     const struct eddy_ring *ring = reader->ring;
     struct eddy_log_block *block = &reader->block;
     struct eddy_rows run = {reader->tray.slots + ring->row_start, ring->stride, 0};
-    for (bool ended = false; run.count < MIN(most, block->rows.count) && !ended; run.count++) {
-        char *row = memcpy(eddy_row_at(&run, run.count), eddy_row_at(&block->rows, run.count), ring->schema.row_size);
-        ((uint64_t *)row)[-1] = eddy_stamp(block->offset + run.count, block->marks[run.count]);
-        ended = reader->by_batch && EDDY_LOG_ENDS_BATCH(block->marks[run.count]);
+    const struct eddy_log_block from = *block;
+    size_t size = ring->schema.row_size, count = MIN(most, from.rows.count);
+    uint32_t stop = reader->by_batch;
+    for (bool ended = false; run.count < count && !ended; run.count++) {
+        uint32_t mark = from.marks[run.count];
+        char *row = eddy_copy_row(eddy_row_at(&run, run.count), eddy_row_at(&from.rows, run.count), size);
+        ((uint64_t *)row)[-1] = eddy_stamp(from.offset + run.count, mark);
+        ended = stop & EDDY_LOG_ENDS_BATCH(mark);
     }
     block->offset += run.count;
     block->marks += run.count;

@@ -125,12 +125,16 @@ eddy_sub *eddy_sub_open(const char *table, const eddy_sub_options *options)
 
 void eddy_sub_close(eddy_sub *sub)
 {
+    if (sub && sub->reader && !sub->reader->presence.inherited && sub->lane.next > *sub->lane.handled)
+        __atomic_store_n(sub->lane.handled, sub->lane.next, __ATOMIC_RELEASE);
+    eddy_sub_abandon(sub);
+}
+
+void eddy_sub_abandon(eddy_sub *sub)
+{
     if (!sub)
         return;
-    bool inherited = sub->reader && sub->reader->presence.inherited;
-    if (sub->reader && !inherited && sub->lane.next > *sub->lane.handled)
-        __atomic_store_n(sub->lane.handled, sub->lane.next, __ATOMIC_RELEASE);
-    eddy_watcher_stop(&sub->watcher, inherited);
+    eddy_watcher_stop(&sub->watcher, sub->reader && sub->reader->presence.inherited);
     eddy_ring_reader_close(sub->reader);
     eddy_latest_free(&sub->latest);
     eddy_sdk_table_close(&sub->table);

@@ -113,6 +113,8 @@ typedef struct {
 eddy_sub *eddy_sub_open(const char *table, const eddy_sub_options *options);
 /* Accepts NULL. The rows already returned count as handled. */
 void eddy_sub_close(eddy_sub *sub);
+/* The same, but those of the last read do not, so a durable subscriber gets them again. */
+void eddy_sub_abandon(eddy_sub *sub);
 
 /* The next row. It and its spans are valid until the next read, which also marks it as handled.
  * NULL with EAGAIN on timeout, ENODATA at the end of the stream, or EPIPE if the table is gone. */

@@ -5,6 +5,7 @@
 #include <eddy.h>
 
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -51,10 +52,12 @@ struct closer {
     {
         eddy_pub_close(pub);
     }
+    // A row whose handling threw has not been handled.
     void operator()(eddy_sub *sub) const
     {
-        eddy_sub_close(sub);
+        (std::uncaught_exceptions() > exceptions ? eddy_sub_abandon : eddy_sub_close)(sub);
     }
+    int exceptions = std::uncaught_exceptions();
 };
 
 inline void require(bool done)
