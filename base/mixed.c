@@ -71,6 +71,11 @@ void eddy_mixed_encode(const struct eddy_mixed *mixed, const void *row, void *ou
     }
 }
 
+size_t eddy_mixed_scratch(const struct eddy_mixed *mixed, eddy_span blob)
+{
+    return mixed->has_arrays ? blob.length + ARRAY_ALIGN * mixed->count : 0;
+}
+
 static int other_columns(struct eddy_error *err)
 {
     return eddy_fail(err, EINVAL, "the encoded row does not have these columns");

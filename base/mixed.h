@@ -25,8 +25,10 @@ void eddy_mixed_free(struct eddy_mixed *mixed);
 
 size_t eddy_mixed_size(const struct eddy_mixed *mixed, const void *row);
 void eddy_mixed_encode(const struct eddy_mixed *mixed, const void *row, void *out);
+/* The bytes of scratch that decoding `blob` needs. */
+size_t eddy_mixed_scratch(const struct eddy_mixed *mixed, eddy_span blob);
 /* Fails with EINVAL unless `blob` is a row of these columns. The row's text points into `blob`. Its arrays, which must
- * be aligned, are copied to `scratch`: blob.length + 16 * mixed->count bytes, or NULL without `has_arrays`. */
+ * be aligned, are copied to `scratch`, which may be NULL without `has_arrays`. */
 int eddy_mixed_decode(const struct eddy_mixed *mixed, eddy_span blob, void *row, void *scratch, struct eddy_error *err);
 
 #endif

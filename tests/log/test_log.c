@@ -229,7 +229,7 @@ TEST(a_mixed_row_decodes_to_itself_and_to_no_other_columns)
         const char *row = eddy_row_at(&model.rows, i);
         size_t size = eddy_mixed_size(&mixed, row);
         char *blob = eddy_alloc(1, size), *back = eddy_alloc(1, model.schema.row_size);
-        char *scratch = eddy_alloc(1, size + 16 * mixed.count);
+        char *scratch = eddy_alloc(1, eddy_mixed_scratch(&mixed, (eddy_span){blob, size}));
         eddy_mixed_encode(&mixed, row, blob);
         assert_ok(eddy_mixed_decode(&mixed, (eddy_span){blob, size}, back, scratch, &err));
         assert_same_row(&model.schema, back, row);
