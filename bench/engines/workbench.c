@@ -1,0 +1,112 @@
+#include "bench/engines/workbench.h"
+
+#include "agent/runtime/pipeline.h"
+#include "base/clock.h"
+#include "base/folder.h"
+#include "shm/namespace.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum { ROUNDS = 5 };
+
+static char folder[] = "/dev/shm/eddy-bench-XXXXXX";
+static struct eddy_pipeline_options options = {.mode = EDDY_EMBEDDED, .name = "bench"};
+static struct eddy_pipeline *pipeline;
+static struct eddy_error err;
+
+static void require(bool succeeded)
+{
+    if (succeeded)
+        return;
+    eddy_error_print(&err, stderr);
+    eddy_folder_remove(folder);
+    exit(1);
+}
+
+void workbench_open(void)
+{
+    require(mkdtemp(folder) || !eddy_fail_system(&err, errno, "cannot make %s", folder));
+    require((options.space = eddy_namespace_open(folder, folder, &err)));
+    eddy_symbols_use(eddy_namespace_symbols(options.space));
+    require((pipeline = eddy_pipeline_open(&options, (struct eddy_console){0}, &err)));
+    printf("%-44s %10s %10s %7s\n", "ns per input row", "Eddy", "C loop", "ratio");
+}
+
+void workbench_close(void)
+{
+    eddy_pipeline_close(pipeline);
+    eddy_namespace_close(options.space);
+    eddy_folder_remove(folder);
+}
+
+void workbench_run(const char *format, ...)
+{
+    char *script;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&script, format, args);
+    va_end(args);
+    struct eddy_value *result EDDY_HELD = length < 0 ? NULL : eddy_pipeline_run(pipeline, "bench", script, &err);
+    require(result);
+    free(script);
+}
+
+struct ticks workbench_ticks(const char *name, size_t count, uint64_t seed)
+{
+    static const char *const names[] = {"time", "sym", "price", "qty"};
+    struct eddy_value *columns[] = {eddy_vector_new(EDDY_TIMESTAMP, count), eddy_vector_new(EDDY_SYMBOL, count),
+                                    eddy_vector_new(EDDY_DOUBLE, count), eddy_vector_new(EDDY_LONG, count)};
+    struct ticks ticks = {count, columns[0]->cells, columns[1]->cells, columns[2]->cells, columns[3]->cells};
+    eddy_symbol ids[WORKBENCH_SYMBOLS];
+    for (unsigned i = 0; i < WORKBENCH_SYMBOLS; i++) {
+        char text[8];
+        require(eddy_symbol_intern((eddy_span){text, (size_t)sprintf(text, "S%04u", i)}, &ids[i], &err) == 0);
+    }
+    srand48((long)seed);
+    for (size_t i = 0; i < count; i++) {
+        ticks.time[i] = 1709285400000 + (int64_t)i / 100;
+        ticks.sym[i] = ids[lrand48() % WORKBENCH_SYMBOLS];
+        ticks.price[i] = 100 + (double)(lrand48() % 1000) / 100;
+        ticks.qty[i] = 1 + lrand48() % 1000;
+    }
+    struct eddy_value *table EDDY_HELD = eddy_table_of(names, columns, EDDY_COUNT(columns), &err);
+    require(table);
+    eddy_eval_set_variable(eddy_pipeline_eval(pipeline), name, table);
+    for (size_t i = 0; i < EDDY_COUNT(columns); i++)
+        eddy_unref(columns[i]);
+    return ticks;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values)
+{
+    qsort(values, ROUNDS, sizeof *values, compare_doubles);
+    return values[ROUNDS / 2];
+}
+
+void workbench_compare(const struct workload *workload)
+{
+    double script[ROUNDS], hand[ROUNDS], ratios[ROUNDS];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        workbench_run("%s", workload->setup);
+        int64_t start = eddy_monotonic_ns();
+        workbench_run("%s", workload->timed);
+        int64_t middle = eddy_monotonic_ns();
+        if (workload->by_hand)
+            workload->by_hand();
+        script[round] = (double)(middle - start) / (double)workload->rows;
+        hand[round] = (double)(eddy_monotonic_ns() - middle) / (double)workload->rows;
+        ratios[round] = script[round] / hand[round];
+        workbench_run("dropStreamEngine(e)");
+    }
+    printf("%-44s %10.1f", workload->title, median(script));
+    if (workload->by_hand)
+        printf(" %10.1f %7.2f", median(hand), median(ratios));
+    printf("\n");
+    fflush(stdout);
+}

@@ -1,0 +1,1 @@
+executable('batch_reader', 'batch_reader.c', dependencies: sdk_dep)

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(client C CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(eddy 0.1 REQUIRED)
+link_libraries(eddy::eddy)
+add_executable(feed feed.c)
+add_executable(strategy strategy.cpp)

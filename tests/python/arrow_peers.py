@@ -1,0 +1,31 @@
+"""Tables through pyarrow, Polars, DuckDB and Parquet and back. Run by test_python_run.py in a Python that has them."""
+
+import duckdb
+import eddy
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from every_type import EVERY_TYPE
+
+
+def text(rows, types):
+    """The rows as Eddy shows them after they are stored in columns of these types."""
+    with eddy.Publisher("t", types) as publisher, eddy.subscribe("t") as subscriber:
+        publisher.publish(rows)
+        return subscriber.read().to_pandas().astype(str).values.tolist()
+
+
+table = eddy.run(EVERY_TYPE)
+expected = text(table, table.types)
+arrow = pa.table(table)
+arrow.validate(full=True)
+pq.write_table(arrow, "history.parquet")
+for peer in (arrow, pl.DataFrame(table), duckdb.sql("select * from arrow"), pq.read_table("history.parquet")):
+    assert text(peer, table.types) == expected, type(peer)
+assert text(arrow.slice(1), table.types) == expected[1:]
+assert eddy.run("t", {"t": arrow}).types == table.types
+assert duckdb.sql("select sym, n from \"table\" where price > 2").fetchall() == [("é", 7)]
+long_texts = pl.DataFrame({"note": ["short", "a text of more than twelve bytes", None]})
+assert eddy.run("exec note from t", {"t": long_texts}).tolist() == long_texts["note"].to_list()
+assert eddy.run("exec sum(n) from t", {"t": pa.concat_tables([arrow] * 3)}) == 21
+assert eddy.run("t", {"t": pa.RecordBatchReader.from_batches(arrow.schema, [])}).types == table.types
