@@ -167,7 +167,7 @@ EDDY_INLINE int deliver(struct eddy_ring_reader *reader, struct eddy_rows run, s
 {
     *delivery = (struct eddy_delivery){run, reader->offset, reader->missed};
     reader->offset += run.count;
-    reader->burst += run.count;
+    reader->burst += reader->idle ? 0 : run.count;
     reader->missed = 0;
     reader->idle = reader->unstarted = false;
     return 1;

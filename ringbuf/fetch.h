@@ -44,7 +44,7 @@ struct eddy_ring_reader {
     bool lossy, by_batch, durable;
     bool idle;      /* it has found nothing since its last delivery */
     bool unstarted; /* it wants the oldest row, whichever that is by now */
-    uint64_t burst; /* rows delivered since it last waited */
+    uint64_t burst; /* rows that it has not had to wait for, since it last waited */
     uint64_t missed;
     struct eddy_tray tray;
     struct eddy_log_reader *log;

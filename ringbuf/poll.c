@@ -3,8 +3,8 @@
 
 enum {
     SPINS_PER_LOOK = 256, /* between looks at the clock and at all that is not a stamp */
-    BURST_ROWS = 4,
-    BURST_PAUSES = 32,
+    LEAST_DISTANCE = 8,   /* in pauses */
+    MOST_DISTANCE = 256,
 };
 #define BRIEF_SPIN (EDDY_NS_PER_MS / 20)
 #define FIRST_NAP (EDDY_NS_PER_MS / 5)
@@ -98,15 +98,17 @@ static int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait how, i
     }
 }
 
-/* Polling the slot that a busy publisher is about to fill steals its cache line, row after row. */
+/* Polling the slot that a busy publisher is about to fill steals its cache line, row after row. So a reader that found
+ * rows without waiting stays away for a time in proportion to their number. That time grows from one wait to the next
+ * only at tens of millions of rows a second, and a lone batch costs nothing. */
 static void keep_distance(const struct watch *watch)
 {
-    bool after_burst = false;
+    uint64_t burst = 0;
     for (size_t i = 0; i < watch->count; i++) {
-        after_burst |= watch->readers[i]->burst >= BURST_ROWS;
+        burst += watch->readers[i]->burst;
         watch->readers[i]->burst = 0;
     }
-    for (int pauses = 0; after_burst && pauses < BURST_PAUSES; pauses++)
+    for (uint64_t pauses = burst ? MIN(LEAST_DISTANCE + 2 * burst, MOST_DISTANCE) : 0; pauses > 0; pauses--)
         eddy_pause();
 }
 

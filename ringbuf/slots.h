@@ -2,6 +2,7 @@
 #ifndef EDDY_RINGBUF_SLOTS_H
 #define EDDY_RINGBUF_SLOTS_H
 
+#include "base/copy.h"
 #include "ringbuf/layout.h"
 
 #include <string.h>
@@ -15,7 +16,7 @@ EDDY_INLINE uint64_t eddy_heap_position(const struct eddy_ring *ring, uint64_t o
 /* Copies the row, and its spans to the heap. A crash wastes that much heap for one lap. */
 EDDY_INLINE void eddy_fill_slot(const struct eddy_ring *ring, char *slot, const char *row)
 {
-    memcpy(slot, row, ring->schema.row_size);
+    eddy_copy_row(slot, row, ring->schema.row_size);
     struct eddy_tail *tail = &ring->header->tail;
     for (size_t i = 0; i < ring->schema.span_count; i++) {
         const struct eddy_field *field = &ring->spans[i];

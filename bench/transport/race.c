@@ -109,7 +109,7 @@ static void follow(struct track *track)
 static void await(const _Atomic uint64_t *word, uint64_t value)
 {
     while (*word != value)
-        eddy_pause();
+        sched_yield(); /* a transport may have a thread of its own on this core */
 }
 
 static void order(struct track *track, size_t entrant, size_t count)
@@ -166,18 +166,18 @@ static void lead(struct track *track)
     order(track, track->count, 0);
 }
 
-static pid_t fork_dependent(int signal_at_our_end)
+static pid_t fork_dependent(const struct track *track, int signal_at_our_end)
 {
     fflush(NULL);
     pid_t child = fork();
-    if (child == 0)
-        prctl(PR_SET_PDEATHSIG, signal_at_our_end);
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, signal_at_our_end) < 0 || chdir(track->directory) < 0))
+        _exit(1);
     return child;
 }
 
 static pid_t start_side(struct track *track, bool leader)
 {
-    pid_t child = fork_dependent(SIGKILL);
+    pid_t child = fork_dependent(track, SIGKILL);
     if (child != 0)
         return child;
     cpu_set_t core;
@@ -195,12 +195,11 @@ static pid_t start_side(struct track *track, bool leader)
 
 static pid_t start_service(const struct track *track, const char *const *command)
 {
-    pid_t child = fork_dependent(SIGTERM);
+    pid_t child = fork_dependent(track, SIGTERM);
     if (child != 0)
         return child;
-    if (chdir(track->directory) < 0)
-        _exit(127);
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
     execvp(command[0], (char *const *)command);
     _exit(127);
 }

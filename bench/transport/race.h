@@ -17,7 +17,7 @@ struct eddy_bench_side {
     int core, other_core;
     size_t row_bytes;
     int index;             /* of the entrant, for names of its own */
-    const char *directory; /* private, on tmpfs, and removed with all that is in it */
+    const char *directory; /* the working directory: private, on tmpfs, and removed afterwards */
     void *shared;          /* the entrant's EDDY_BENCH_SHARED_BYTES, zeroed, which both sides have */
     const void *context;   /* the entrant's */
 };
