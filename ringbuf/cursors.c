@@ -156,3 +156,12 @@ int eddy_ring_forget(struct eddy_ring *ring, const char *name, struct eddy_error
     eddy_presence_close(&presence);
     return status;
 }
+
+/* A publisher that finds no room leaves the limit at 0, and has freed all that lies below the oldest hold. */
+bool eddy_holds_back(const struct eddy_ring *ring, uint64_t position, uint64_t head)
+{
+    const struct eddy_tail *tail = &ring->header->tail;
+    bool refused = tail->limit == 0 && position < head && position == tail->reusable &&
+                   (head - position > ring->capacity / 2 || tail->heap_limit - tail->heap_head < ring->heap_bytes / 16);
+    return refused || (position < head && head - position >= ring->capacity);
+}

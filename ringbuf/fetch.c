@@ -1,6 +1,7 @@
 #include "ringbuf/fetch.h"
 
 #include "base/copy.h"
+#include "ringbuf/gate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -189,6 +190,8 @@ static int find_nothing(struct eddy_ring_reader *reader, struct eddy_error *err)
 {
     const struct eddy_ring *ring = reader->ring;
     reader->idle = true;
+    if (!atomic_load_explicit(&reader->cursor->has_asked, memory_order_relaxed))
+        reader->cursor->has_asked = true;
     if (reader->log)
         leave_log(reader);
     bool dropped = ring->header->dropped, ended = ring->header->ended;
@@ -227,6 +230,12 @@ int eddy_ring_read(struct eddy_ring_reader *reader, size_t most, struct eddy_del
     if (__builtin_expect(ring->header->changes != reader->changes || reader->presence.inherited, 0))
         EDDY_TRY(eddy_reader_follow(reader, err));
     most = MIN(MAX(most, 1), reader->tray.room);
+    if (eddy_is_gated(reader)) {
+        size_t allowed = eddy_gate_allowance(reader);
+        if (allowed == 0)
+            return reader->block.rows.count > 0 ? 0 : find_nothing(reader, err);
+        most = MIN(most, allowed);
+    }
     for (;;) {
         if (reader->block.rows.count > 0 || is_overtaken(reader)) {
             int status = read_overtaken(reader, most, delivery, err);

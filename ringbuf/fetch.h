@@ -54,6 +54,11 @@ struct eddy_ring_reader {
     struct eddy_presence presence;
 };
 
+EDDY_INLINE bool eddy_is_gated(const struct eddy_ring_reader *reader)
+{
+    return __builtin_expect(reader->cursor && atomic_load_explicit(&reader->cursor->gate, memory_order_relaxed), 0);
+}
+
 /* Takes up the table's settings; a reader stops holding once the table has a log. */
 int eddy_reader_follow(struct eddy_ring_reader *reader, struct eddy_error *err);
 /* Fails with ERANGE. */

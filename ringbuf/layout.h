@@ -119,8 +119,11 @@ struct eddy_cursor {
     EDDY_APART _Atomic uint64_t position; /* it has handled the rows below this; stored with release */
     _Atomic uint64_t lost;
     _Atomic uint64_t seen_position, seen_at; /* anyone's note of when it was first found behind at that position */
+    _Atomic uint64_t gate;                   /* 0, or 1 more than the offset before which it must stop (gate.h) */
+    _Atomic int64_t time;                    /* of the rows before the gate */
+    _Atomic uint64_t has_asked;
     struct eddy_identity identity;
-    char error[168];
+    char error[152];
 };
 
 struct eddy_cursors {

@@ -1,5 +1,6 @@
 /* Waiting for rows: spinning on the stamps, then sleeping on the tables' bells. */
 #include "ringbuf/fetch.h"
+#include "ringbuf/gate.h"
 
 enum {
     SPINS_PER_LOOK = 256, /* between looks at the clock and at all that is not a stamp */
@@ -21,7 +22,8 @@ EDDY_INLINE int find_stamped(const struct watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++) {
         const struct eddy_ring_reader *reader = watch->readers[i];
-        if (eddy_is_stamped(eddy_ring_row(reader->ring, reader->offset), reader->offset))
+        if (eddy_is_stamped(eddy_ring_row(reader->ring, reader->offset), reader->offset) &&
+            (!eddy_is_gated(reader) || eddy_gate_allowance(reader) > 0))
             return (int)i;
     }
     return watch->interrupt && atomic_load_explicit(watch->interrupt, memory_order_acquire) ? -EINTR : -EAGAIN;

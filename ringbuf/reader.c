@@ -78,7 +78,7 @@ static int join_cursor(struct eddy_ring_reader *reader, const struct eddy_ring_r
     reader->holds = !options->lossy && eddy_ring_settings(ring).kind == EDDY_RING_ONLY;
     eddy_identify(&cursor->identity, options->name);
     cursor->error[0] = '\0';
-    cursor->lost = 0;
+    cursor->lost = cursor->gate = cursor->has_asked = 0;
     cursor->seen_position = EDDY_NO_HOLD;
     cursor->position = reader->offset;
     ring->cursors->flags[reader->index] =

@@ -50,15 +50,6 @@ static void list_publishers(const struct eddy_ring *ring, uint64_t pid_namespace
     }
 }
 
-/* A publisher that finds no room leaves the limit at 0, and has freed all that lies below the oldest hold. */
-static bool holds_back(const struct eddy_ring *ring, uint64_t position, uint64_t head)
-{
-    const struct eddy_tail *tail = &ring->header->tail;
-    bool refused = tail->limit == 0 && position < head && position == tail->reusable &&
-                   (head - position > ring->capacity / 2 || tail->heap_limit - tail->heap_head < ring->heap_bytes / 16);
-    return refused || (position < head && head - position >= ring->capacity);
-}
-
 static void list_subscribers(const struct eddy_ring *ring, uint64_t pid_namespace, struct eddy_ring_status *status)
 {
     for (size_t i = 0, used = eddy_cursors_used(ring); i < used; i++) {
@@ -78,7 +69,8 @@ static void list_subscribers(const struct eddy_ring *ring, uint64_t pid_namespac
         client->position = cursor->position;
         client->lag = status->head - MIN(client->position, status->head);
         client->lost = cursor->lost;
-        client->holding_back = alive && flags & EDDY_CURSOR_HOLDS && holds_back(ring, client->position, status->head);
+        client->holding_back =
+            alive && flags & EDDY_CURSOR_HOLDS && eddy_holds_back(ring, client->position, status->head);
         eddy_copy_shared_text(client->error, cursor->error, sizeof cursor->error);
     }
 }
@@ -89,7 +81,7 @@ static void describe_log(const struct eddy_ring *ring, struct eddy_ring_status *
     status->written = log->written;
     status->durable = log->durable;
     status->persister_running = eddy_byte_is_taken(ring->rows_fd, EDDY_KEEPER_BYTE);
-    status->persister_holding_back = holds_back(ring, status->written, status->head);
+    status->persister_holding_back = eddy_holds_back(ring, status->written, status->head);
     status->plain_writes = (int)log->plain_writes;
     eddy_copy_shared_text(status->log_error, log->error, sizeof log->error);
 }

@@ -1,6 +1,6 @@
 sdk_includes = include_directories('include')
 # The archives of the layers below go into the static library whole. The shared one hides them.
-libeddy = both_libraries('eddy', 'latest.c', 'next.c', 'pub.c', 'sub.c', 'table.c', 'watcher.c',
+libeddy = both_libraries('eddy', 'backtest.c', 'latest.c', 'next.c', 'pub.c', 'sub.c', 'table.c', 'watcher.c',
   version: '1.0.0', install: not get_option('wheel'), gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
   include_directories: sdk_includes, implicit_include_directories: false, dependencies: ringbuf_dep)

@@ -31,7 +31,7 @@ int eddy_sdk_fail(const struct eddy_error *err)
 }
 
 /* A column with no size belongs to no struct. */
-static int describe_struct(const eddy_column *columns, struct eddy_schema *schema, struct eddy_error *err)
+int eddy_sdk_describe(const eddy_column *columns, struct eddy_schema *schema, struct eddy_error *err)
 {
     for (const eddy_column *column = columns; column->name; column++) {
         EDDY_TRY(eddy_schema_add(schema, column->name, column->type, err));
@@ -112,7 +112,7 @@ static int open_with(struct eddy_sdk_table *table, const struct eddy_sdk_request
     for (size_t i = 0; i < RESERVED_WORDS; i++)
         if (request->reserved[i] != 0)
             return eddy_fail(err, ENOTSUP, "the options are not zeroed, or are for a later release of libeddy");
-    if (request->columns && describe_struct(request->columns, given, err) < 0)
+    if (request->columns && eddy_sdk_describe(request->columns, given, err) < 0)
         return eddy_error_prefix(err, "table '%s'", request->table ? request->table : "");
     struct eddy_namespace *space = eddy_namespace_open(request->directory, NULL, err);
     table->ring = space ? attach(space, request, given, err) : NULL;

@@ -11,6 +11,9 @@ int eddy_sdk_fail(const struct eddy_error *err);
 /* The same with text that lasts, and at no cost. */
 int eddy_sdk_fail_with(int code, const char *message);
 
+/* Adds the columns of a caller's struct to an empty `schema`, checking their layout. */
+int eddy_sdk_describe(const eddy_column *columns, struct eddy_schema *schema, struct eddy_error *err);
+
 struct eddy_sdk_request {
     const char *table, *directory;
     const eddy_column *columns;

@@ -153,6 +153,21 @@ const char *eddy_symbol_text(const eddy_sub *sub, eddy_symbol symbol);
 eddy_symbol eddy_symbol_id(eddy_sub *sub, const char *text);
 const eddy_column *eddy_sub_columns(const eddy_sub *sub);
 
+/* Replays: see docs/replay.md. */
+
+/* The local wall clock in ns since 1970, as a script's now() has it. In a process that `eddy replay --lockstep` waits
+ * for, it is the data's time from the first row on. */
+int64_t eddy_now(void);
+
+typedef struct eddy_decoder eddy_decoder;
+
+/* Decodes the BLOBs of one source of a mixed replay that `sub` reads. `columns` are all of that source's. */
+eddy_decoder *eddy_decoder_open(const eddy_sub *sub, const eddy_column *columns);
+/* Accepts NULL. */
+void eddy_decoder_close(eddy_decoder *decoder);
+/* The row, valid until the next call and no longer than `blob`. NULL with EINVAL if it has other columns. */
+const void *eddy_decode(eddy_decoder *decoder, eddy_span blob);
+
 /* Tables of the namespace `directory`, or of $EDDY_DIR if that is NULL. */
 
 /* Removes the table and its log. */
