@@ -1,1 +1,1 @@
-engine_sources += files()
+engine_sources += files('cross.c', 'formula.c', 'lifting.c', 'section.c', 'table.c', 'triggers.c')

@@ -1,0 +1,266 @@
+/* The table of latest rows, its groups, and one calculation over them. */
+#include "engines/cross/cross.h"
+
+#include "base/calendar.h"
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static bool needs_whole(const struct eddy_cross *cross)
+{
+    return cross->metrics.last && (cross->context.count == 0 || cross->filter.last);
+}
+
+static uint32_t *group_slot(const struct eddy_cross *cross, uint32_t key)
+{
+    return (uint32_t *)(eddy_keymap_entry(&cross->latest, key) + cross->group_at);
+}
+
+static struct eddy_cross_group *group_numbered(struct eddy_cross *cross, uint32_t number)
+{
+    if (number >= cross->group_capacity) {
+        size_t capacity = 2 * (size_t)number + 4;
+        cross->groups = eddy_realloc(cross->groups, capacity, sizeof *cross->groups);
+        memset(cross->groups + cross->group_capacity, 0, (capacity - cross->group_capacity) * sizeof *cross->groups);
+        cross->group_capacity = capacity;
+    }
+    return &cross->groups[number];
+}
+
+/* Where the key is, or belongs. */
+static size_t position_in(const struct eddy_cross_group *group, uint32_t key)
+{
+    const uint32_t *keys = (const uint32_t *)group->keys.data;
+    size_t low = 0, high = group->section.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (keys[middle] < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void join_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
+{
+    struct eddy_cross_group *group = group_numbered(cross, number);
+    size_t position = position_in(group, key);
+    eddy_buffer_extend(&group->keys, sizeof key);
+    uint32_t *at = (uint32_t *)group->keys.data + position;
+    memmove(at + 1, at, (group->section.count - position) * sizeof key);
+    *at = key;
+    eddy_section_insert(&group->section, cross->engine.inputs[0].row_size, position,
+                        eddy_keymap_entry(&cross->latest, key));
+}
+
+static void leave_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
+{
+    struct eddy_cross_group *group = &cross->groups[number];
+    size_t position = position_in(group, key);
+    eddy_section_remove(&group->section, cross->engine.inputs[0].row_size, position);
+    uint32_t *at = (uint32_t *)group->keys.data + position;
+    memmove(at, at + 1, (group->section.count - position) * sizeof key);
+    group->keys.length -= sizeof key;
+    if (group->section.count == 0)
+        eddy_keymap_remove(&cross->contexts, number);
+}
+
+static void store_in_group(struct eddy_cross *cross, uint32_t key, const char *row)
+{
+    uint32_t number = eddy_keymap_add(&cross->contexts, &cross->context, row), *slot = group_slot(cross, key);
+    if (*slot == number + 1) {
+        struct eddy_cross_group *group = &cross->groups[number];
+        eddy_section_set(&group->section, cross->engine.inputs[0].row_size, position_in(group, key), row);
+    } else {
+        if (*slot)
+            leave_group(cross, *slot - 1, key);
+        join_group(cross, number, key);
+        *slot = number + 1;
+    }
+    bool *updated = (bool *)eddy_keymap_entry(&cross->contexts, number);
+    if (cross->updated_groups_only && !*updated) {
+        *updated = true;
+        eddy_buffer_append(&cross->updated, &number, sizeof number);
+    }
+}
+
+void eddy_cross_store(struct eddy_cross *cross, const void *row)
+{
+    const struct eddy_schema *schema = &cross->engine.inputs[0];
+    uint32_t key = eddy_keymap_add(&cross->latest, &cross->keys, row);
+    char *kept = eddy_keymap_entry(&cross->latest, key);
+    eddy_held_row_set(kept, schema, row);
+    if (needs_whole(cross))
+        eddy_section_set(&cross->whole, schema->row_size, key, kept);
+    if (cross->context.count > 0)
+        store_in_group(cross, key, kept);
+    cross->progress.pending++;
+}
+
+void eddy_cross_clear(struct eddy_cross *cross)
+{
+    eddy_keymap_clear(&cross->latest);
+    eddy_keymap_clear(&cross->contexts);
+    eddy_cross_rebuild(&cross->engine);
+}
+
+void eddy_cross_rebuild(struct eddy_engine *engine)
+{
+    struct eddy_cross *cross = (struct eddy_cross *)engine;
+    eddy_section_clear(&cross->whole);
+    cross->updated.length = 0;
+    for (size_t number = 0; number < cross->group_capacity; number++) {
+        eddy_section_clear(&cross->groups[number].section);
+        cross->groups[number].keys.length = 0;
+    }
+    for (uint32_t key = 0; key < cross->latest.end; key++) {
+        if (needs_whole(cross))
+            eddy_section_set(&cross->whole, engine->inputs[0].row_size, key, eddy_keymap_entry(&cross->latest, key));
+        if (cross->context.count > 0)
+            join_group(cross, *group_slot(cross, key) - 1, key);
+    }
+    for (uint32_t number = 0; number < cross->contexts.end; number++) {
+        if (*eddy_keymap_entry(&cross->contexts, number))
+            eddy_buffer_append(&cross->updated, &number, sizeof number);
+    }
+}
+
+void eddy_cross_free_derived(struct eddy_cross *cross)
+{
+    for (size_t number = 0; number < cross->group_capacity; number++) {
+        eddy_section_free(&cross->groups[number].section);
+        eddy_buffer_free(&cross->groups[number].keys);
+    }
+    free(cross->groups);
+    eddy_section_free(&cross->whole);
+    eddy_section_free(&cross->picked);
+    eddy_buffer_free(&cross->updated);
+    eddy_buffer_free(&cross->verdicts);
+    eddy_buffer_free(&cross->turns);
+}
+
+struct calculation {
+    struct eddy_cross *cross;
+    const void *row;
+    int64_t time; /* as a stored cell */
+    struct eddy_error *err;
+};
+
+static int metric_failed(const struct calculation *calculation)
+{
+    return eddy_engine_reject_failed(&calculation->cross->engine, 0, calculation->row, calculation->err);
+}
+
+static int apply_filter(struct calculation *calculation)
+{
+    struct eddy_cross *cross = calculation->cross;
+    size_t rows;
+    EDDY_TRY(eddy_formula_begin(&cross->filter, &cross->whole, &calculation->time, &rows, calculation->err));
+    char *verdicts = eddy_buffer_room(&cross->verdicts, rows);
+    for (size_t first = 0; first < rows; first += EDDY_ENGINE_CHUNK) {
+        struct eddy_rows room = {verdicts + first, 1, MIN(rows - first, EDDY_ENGINE_CHUNK)};
+        EDDY_TRY(eddy_formula_write(&cross->filter, &cross->whole, first, &room, calculation->err));
+    }
+    return 0;
+}
+
+static bool is_picked(const struct eddy_cross *cross, uint32_t key)
+{
+    return !cross->filter.last || cross->verdicts.data[key] == 1;
+}
+
+/* `keys` are those of the section's rows; NULL if it is the whole table. */
+static int calculate_section(struct calculation *calculation, struct eddy_section *section, const uint32_t *keys)
+{
+    struct eddy_cross *cross = calculation->cross;
+    struct eddy_output *output = cross->engine.output;
+    struct eddy_error *err = calculation->err;
+    if (cross->filter.last) {
+        size_t row_size = cross->engine.inputs[0].row_size;
+        eddy_section_clear(&cross->picked);
+        for (uint32_t i = 0; i < section->count; i++) {
+            if (is_picked(cross, keys ? keys[i] : i))
+                eddy_section_set(&cross->picked, row_size, cross->picked.count, section->rows.data + i * row_size);
+        }
+        section = &cross->picked;
+    }
+    size_t rows = 0;
+    if (section->count > 0 && eddy_formula_begin(&cross->metrics, section, &calculation->time, &rows, err) < 0)
+        return metric_failed(calculation);
+    struct eddy_rows room;
+    for (size_t first = 0; first < rows; first += room.count) {
+        EDDY_TRY(eddy_output_claim(output, cross->metrics.last->fallible ? 1 : MIN(rows - first, EDDY_ENGINE_CHUNK),
+                                   &room, err));
+        bool failed = eddy_formula_write(&cross->metrics, section, first, &room, err) < 0;
+        EDDY_TRY(eddy_output_commit(output, failed ? 0 : room.count, err));
+        if (failed) {
+            const char *row = cross->metrics.per_key ? section->rows.data + first * cross->engine.inputs[0].row_size
+                                                     : calculation->row;
+            EDDY_TRY(eddy_engine_reject_failed(&cross->engine, 0, row, err));
+        }
+    }
+    return 0;
+}
+
+static int compare_turns(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* A turn has the group's first key above its number, so groups come in the order that the table first shows them. */
+static void add_turn(struct eddy_cross *cross, uint32_t number)
+{
+    const struct eddy_cross_group *group = &cross->groups[number];
+    for (size_t i = 0; i < group->section.count; i++) {
+        uint32_t key = ((const uint32_t *)group->keys.data)[i];
+        if (is_picked(cross, key)) {
+            eddy_buffer_append(&cross->turns, &(uint64_t){(uint64_t)key << 32 | number}, sizeof(uint64_t));
+            return;
+        }
+    }
+}
+
+static int calculate_groups(struct calculation *calculation)
+{
+    struct eddy_cross *cross = calculation->cross;
+    cross->turns.length = 0;
+    for (uint32_t number = 0; !cross->updated_groups_only && number < cross->contexts.end; number++)
+        add_turn(cross, number);
+    for (size_t i = 0; i < cross->updated.length / sizeof(uint32_t); i++) {
+        uint32_t number = ((const uint32_t *)cross->updated.data)[i];
+        bool *updated = (bool *)eddy_keymap_entry(&cross->contexts, number);
+        if (*updated) /* it is not if the group has been emptied since */
+            add_turn(cross, number);
+        *updated = false;
+    }
+    cross->updated.length = 0;
+    const uint64_t *turns = (const uint64_t *)cross->turns.data;
+    size_t count = cross->turns.length / sizeof *turns;
+    if (count > 1)
+        qsort(cross->turns.data, count, sizeof *turns, compare_turns);
+    for (size_t i = 0; i < count; i++) {
+        struct eddy_cross_group *group = &cross->groups[(uint32_t)turns[i]];
+        EDDY_TRY(calculate_section(calculation, &group->section, (const uint32_t *)group->keys.data));
+    }
+    return 0;
+}
+
+int eddy_cross_calculate(struct eddy_cross *cross, const void *row, struct eddy_error *err)
+{
+    bool has_news = cross->progress.pending > 0;
+    cross->progress.pending = 0;
+    if (!has_news || !cross->metrics.last)
+        return 0;
+    struct calculation calculation = {.cross = cross, .row = row, .err = err};
+    int64_t time = cross->system_time ? eddy_floor_div(cross->engine.now.wall, EDDY_NS_PER_MS) : cross->progress.time;
+    if (eddy_type_family(cross->time.type) == EDDY_FAMILY_TIME_OF_DAY) /* a window may end at midnight */
+        time %= EDDY_NS_PER_DAY / eddy_type_unit_ns(cross->time.type);
+    eddy_store_int(eddy_type_size(cross->time.type), &calculation.time, time);
+    if (cross->filter.last && apply_filter(&calculation) < 0)
+        return metric_failed(&calculation);
+    return cross->context.count > 0 ? calculate_groups(&calculation)
+                                    : calculate_section(&calculation, &cross->whole, NULL);
+}
