@@ -156,6 +156,18 @@ int64_t eddy_option_int(struct eddy_invocation *call, const char *name, int64_t 
     return absent;
 }
 
+int64_t eddy_option_seconds(struct eddy_invocation *call, const char *name, int64_t absent)
+{
+    const char *text = eddy_option_text(call, name, NULL);
+    char *end;
+    double seconds = text ? strtod(text, &end) : 0;
+    if (text && end != text && *end == '\0' && seconds >= 0 && seconds <= 1e9)
+        return (int64_t)(seconds * 1e9);
+    if (text)
+        eddy_wrong_call(call, "--%s takes a number of seconds, not '%s'", name, text);
+    return absent;
+}
+
 enum eddy_text_format eddy_option_format(struct eddy_invocation *call, enum eddy_text_format absent)
 {
     const char *text = eddy_option_text(call, "format", NULL);

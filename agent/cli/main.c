@@ -5,7 +5,14 @@
 #include <sys/resource.h>
 
 /* In the order of `eddy --help`. */
-#define COMMANDS(X) X(run) X(import) X(sweep)
+// clang-format off
+#define COMMANDS(X) \
+    X(run) X(agent) X(deploy) X(stop) X(exec) \
+    X(pub) X(sub) X(import) \
+    X(ls) X(status) \
+    X(gen) X(explain) X(compile) \
+    X(worker) X(persister) X(sweep)
+// clang-format on
 
 #define DECLARE(name) extern const struct eddy_command eddy_##name##_command;
 COMMANDS(DECLARE)

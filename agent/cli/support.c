@@ -123,12 +123,27 @@ int eddy_cli_open_session(struct eddy_namespace *space, const char *pipeline, st
     return session;
 }
 
-int eddy_cli_exec(int session, const char *file, const char *code, enum eddy_text_format format, bool shows_expressions,
-                  struct eddy_error *err)
+int eddy_cli_exec(int session, const char *file, const char *code, const char *format, struct eddy_error *err)
 {
     struct eddy_message answer = {0};
-    const char *words[] = {(char[]){(char)('0' + format), '\0'}, file, code, shows_expressions ? "shows" : "", NULL};
-    int status = eddy_channel_ask(session, EDDY_MESSAGE_EXEC, words, stdout, &answer, err);
+    int status =
+        eddy_channel_ask(session, EDDY_MESSAGE_EXEC, (const char *[]){format, file, code, NULL}, stdout, &answer, err);
     eddy_buffer_free(&answer.body);
+    return status;
+}
+
+int eddy_cli_rehearse(struct eddy_invocation *call,
+                      int (*use)(struct eddy_invocation *call, struct eddy_pipeline *rehearsal,
+                                 const struct eddy_definition *script, struct eddy_namespace *space))
+{
+    struct eddy_definition script;
+    struct eddy_pipeline_options options = {.is_fresh = eddy_option_flag(call, "fresh")};
+    if (eddy_definition_read(&script, call->args[0], eddy_option_text(call, "name", NULL), call->err) == 0)
+        options.space = eddy_cli_namespace(call->err);
+    struct eddy_pipeline *rehearsal = options.space ? eddy_rehearse(&script, options, call->err) : NULL;
+    int status = rehearsal ? use(call, rehearsal, &script, options.space) : -call->err->code;
+    eddy_pipeline_close(rehearsal);
+    eddy_namespace_close(options.space);
+    eddy_definition_free(&script);
     return status;
 }

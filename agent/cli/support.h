@@ -18,7 +18,10 @@ int eddy_cli_ask_agent(struct eddy_namespace *space, enum eddy_message_kind kind
 /* A connection on which EXEC runs code in a pipeline of the agent. `pipeline` may be NULL. */
 int eddy_cli_open_session(struct eddy_namespace *space, const char *pipeline, struct eddy_error *err);
 /* Runs code on such a connection, printing to standard output. */
-int eddy_cli_exec(int session, const char *file, const char *code, enum eddy_text_format format, bool shows_expressions,
-                  struct eddy_error *err);
+int eddy_cli_exec(int session, const char *file, const char *code, const char *format, struct eddy_error *err);
+/* Rehearses the script in the call's first argument, and hands the result to `use`. */
+int eddy_cli_rehearse(struct eddy_invocation *call,
+                      int (*use)(struct eddy_invocation *call, struct eddy_pipeline *rehearsal,
+                                 const struct eddy_definition *script, struct eddy_namespace *space));
 
 #endif

@@ -12,9 +12,9 @@
 /* Beside each kind, its words. */
 enum eddy_message_kind {
     EDDY_MESSAGE_WATCH,   /* to a child, which answers DONE once it runs, or FAILED, and stays connected for life */
-    EDDY_MESSAGE_DRAIN,   /* to a child */
+    EDDY_MESSAGE_DRAIN,   /* to a child: any bytes if the pipeline is stopped for good */
     EDDY_MESSAGE_EXEC,    /* to a worker: format, file name, code. It answers with any OUTPUT, then DONE or FAILED */
-    EDDY_MESSAGE_DEPLOY,  /* to the supervisor: name, definition, and "fresh" or "" */
+    EDDY_MESSAGE_DEPLOY,  /* to the supervisor: a definition, and "fresh" or "" */
     EDDY_MESSAGE_STOP,    /* to the supervisor: name */
     EDDY_MESSAGE_SESSION, /* to the supervisor: a pipeline's name or "". DONE names the worker to talk to */
     EDDY_MESSAGE_OUTPUT,  /* any bytes */

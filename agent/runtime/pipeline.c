@@ -215,6 +215,7 @@ int eddy_pipeline_start(struct eddy_pipeline *pipeline, struct eddy_error *err)
     pthread_mutex_lock(&pipeline->arranging);
     eddy_strands_enter_all(pipeline);
     pipeline->has_threads = pipeline->has_changed = true;
+    pipeline->host.shows_expressions = true; /* only sessions are left to run statements at the top level */
     eddy_strands_leave_all(pipeline);
     pthread_mutex_unlock(&pipeline->arranging);
     return eddy_pipeline_arrange(pipeline, err);

@@ -50,3 +50,26 @@ void eddy_report_put(struct eddy_value *dictionary, const char *name, struct edd
     eddy_dictionary_set(dictionary, key, value, &unused);
     eddy_unref(value);
 }
+
+int eddy_each_table(struct eddy_namespace *space,
+                    void (*visit)(void *context, struct eddy_ring *ring, const struct eddy_ring_status *status),
+                    void *context, FILE *complaints, struct eddy_error *err)
+{
+    struct eddy_names tables;
+    EDDY_TRY(eddy_ring_list(space, &tables, err));
+    int has_failed = 0;
+    for (size_t i = 0; i < tables.count; i++) {
+        struct eddy_ring *ring = eddy_ring_attach(space, tables.names[i], EDDY_READ, 0, err);
+        struct eddy_ring_status status;
+        if (ring && eddy_ring_status(ring, &status, err) == 0) {
+            visit(context, ring, &status);
+            eddy_ring_status_free(&status);
+        } else if (err->code != ENOENT && complaints) {
+            eddy_error_print(err, complaints);
+            has_failed = 1;
+        }
+        eddy_ring_close(ring);
+    }
+    eddy_names_free(&tables);
+    return has_failed;
+}

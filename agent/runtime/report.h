@@ -3,7 +3,7 @@
 #define EDDY_AGENT_RUNTIME_REPORT_H
 
 #include "base/text/codec.h"
-#include "ringbuf/ring.h"
+#include "ringbuf/status.h"
 #include "script/eval/table.h"
 
 #include <string.h>
@@ -16,6 +16,12 @@ void eddy_report_add(struct eddy_value *report, const eddy_cell *cells);
 int eddy_table_print(struct eddy_value *table, enum eddy_text_format format, FILE *out, struct eddy_error *err);
 /* Sets an entry of a dictionary of any values, and takes the caller's count on `value`. */
 void eddy_report_put(struct eddy_value *dictionary, const char *name, struct eddy_value *value);
+
+/* Calls `visit` with each table of the namespace. Returns 1 if one cannot be read, having told `complaints` why, unless
+ * that is NULL. */
+int eddy_each_table(struct eddy_namespace *space,
+                    void (*visit)(void *context, struct eddy_ring *ring, const struct eddy_ring_status *status),
+                    void *context, FILE *complaints, struct eddy_error *err);
 
 /* Of an enum eddy_ring_kind. */
 static inline const char *eddy_kind_name(uint32_t kind)

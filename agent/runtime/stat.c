@@ -54,57 +54,54 @@ static struct eddy_value *list_subscriptions(struct eddy_pipeline *pipeline)
     return report;
 }
 
-/* A pipeline's readers are named PIPELINE/ACTION, and make one row together. */
-static void add_subscribers(struct eddy_value *report, const char *table, struct eddy_ring_status *status)
+struct table_reports {
+    struct eddy_value *published, *persisted;
+};
+
+static bool is_open_in(const struct eddy_client_status *client, int pid)
 {
-    for (size_t i = 0; i < status->subscriber_count; i++) {
-        const struct eddy_client_status *first = &status->subscribers[i];
-        if (first->state == EDDY_CLIENT_DEAD || first->state == EDDY_CLIENT_SAVED)
-            continue;
-        struct eddy_buffer actions = {0};
-        uint64_t position = UINT64_MAX, lost = 0, count = 0;
-        for (struct eddy_client_status *other = status->subscribers + i;
-             other < status->subscribers + status->subscriber_count; other++) {
-            if (other->pid != first->pid || other->state == EDDY_CLIENT_DEAD || other->state == EDDY_CLIENT_SAVED)
-                continue;
-            const char *slash = strchr(other->name, '/');
-            eddy_buffer_printf(&actions, "%s%s", count++ ? "," : "", slash ? slash + 1 : other->name);
-            position = MIN(position, other->position);
-            lost += other->lost;
-            other->state = EDDY_CLIENT_DEAD; /* it has been listed */
-        }
-        char *subscriber = eddy_format("local:%d", first->pid),
-             *list = eddy_format(count > 1 ? "[%s]" : "%s", actions.data);
-        eddy_report_add(report,
-                        (eddy_cell[]){eddy_text_cell(table), eddy_text_cell(subscriber), eddy_int_cell(position),
-                                      eddy_text_cell(list), eddy_int_cell(lost), eddy_int_cell(status->discarded)});
-        free(subscriber);
-        free(list);
-        eddy_buffer_free(&actions);
-    }
+    return client->pid == pid && client->state <= EDDY_CLIENT_STALLED;
 }
 
-static int list_tables(struct eddy_pipeline *pipeline, struct eddy_value *published, struct eddy_value *persisted,
-                       struct eddy_error *err)
+/* The readers of one process make one row, which the first of them adds. A pipeline's are named PIPELINE/ACTION. */
+static void add_subscriber(struct eddy_value *report, const char *table, const struct eddy_ring_status *status,
+                           size_t first)
 {
-    struct eddy_names names;
-    EDDY_TRY(eddy_ring_list(pipeline->options.space, &names, err));
-    for (size_t i = 0, writers = 0; i < names.count; i++) {
-        struct eddy_error gone;
-        struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, names.names[i], EDDY_READ, 0, &gone);
-        struct eddy_ring_status status;
-        if (ring && eddy_ring_status(ring, &status, &gone) == 0) {
-            add_subscribers(published, names.names[i], &status);
-            if (status.settings.kind == EDDY_RING_PERSISTENT)
-                eddy_report_add(persisted, (eddy_cell[]){eddy_int_cell(writers++), eddy_int_cell(status.capacity),
-                                                         eddy_int_cell(status.head - MIN(status.written, status.head)),
-                                                         eddy_text_cell(names.names[i])});
-            eddy_ring_status_free(&status);
-        }
-        eddy_ring_close(ring);
+    const struct eddy_client_status *clients = status->subscribers;
+    struct eddy_buffer actions = {0};
+    uint64_t position = UINT64_MAX, lost = 0, count = 0;
+    for (size_t i = 0; i < status->subscriber_count; i++) {
+        if (!is_open_in(&clients[i], clients[first].pid))
+            continue;
+        if (count == 0 && i != first)
+            return;
+        const char *slash = strchr(clients[i].name, '/');
+        eddy_buffer_printf(&actions, "%s%s", count++ ? "," : "", slash ? slash + 1 : clients[i].name);
+        position = MIN(position, clients[i].position);
+        lost += clients[i].lost;
     }
-    eddy_names_free(&names);
-    return 0;
+    if (count == 0)
+        return;
+    char *subscriber = eddy_format("local:%d", clients[first].pid),
+         *list = eddy_format(count > 1 ? "[%s]" : "%s", actions.data);
+    eddy_report_add(report, (eddy_cell[]){eddy_text_cell(table), eddy_text_cell(subscriber), eddy_int_cell(position),
+                                          eddy_text_cell(list), eddy_int_cell(lost), eddy_int_cell(status->discarded)});
+    free(subscriber);
+    free(list);
+    eddy_buffer_free(&actions);
+}
+
+static void add_table(void *context, struct eddy_ring *ring, const struct eddy_ring_status *status)
+{
+    struct table_reports *reports = context;
+    for (size_t i = 0; i < status->subscriber_count; i++)
+        add_subscriber(reports->published, eddy_ring_name(ring), status, i);
+    if (status->settings.kind == EDDY_RING_PERSISTENT)
+        eddy_report_add(reports->persisted,
+                        (eddy_cell[]){eddy_int_cell(eddy_table_rows(reports->persisted)),
+                                      eddy_int_cell(status->capacity),
+                                      eddy_int_cell(status->head - MIN(status->written, status->head)),
+                                      eddy_text_cell(eddy_ring_name(ring))});
 }
 
 static struct eddy_value *streaming_stat(struct eddy_call *call)
@@ -125,7 +122,8 @@ static struct eddy_value *streaming_stat(struct eddy_call *call)
         eddy_report_new("workerId INT, queueDepthLimit LONG, queueDepth LONG, tables STRING"),
         eddy_report_new("tableName STRING, channel STRING, msgOffset LONG, actions STRING, subNum INT"),
     };
-    int status = list_tables(pipeline, tables[2], tables[4], call->err);
+    int status = eddy_each_table(pipeline->options.space, add_table, &(struct table_reports){tables[2], tables[4]},
+                                 NULL, call->err);
     EDDY_HELD struct eddy_value *all = eddy_dictionary_new(EDDY_STRING, EDDY_ANY);
     for (size_t i = 0; i < EDDY_COUNT(tables); i++)
         eddy_report_put(all, names[i], tables[i]);
