@@ -77,8 +77,8 @@ static void put_cell(struct generator *generator, const struct eddy_term *term)
 
 static void need_header(struct generator *generator, const char *header)
 {
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(generator->headers, char *); i++)
-        if (strcmp(EDDY_ITEMS(generator->headers, char *)[i], header) == 0)
+    EDDY_EACH (char *, needed, generator->headers)
+        if (strcmp(*needed, header) == 0)
             return;
     eddy_push_pointer(&generator->headers, header);
 }
@@ -382,8 +382,8 @@ void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_ker
     if (plan->mode == EDDY_PLAN_GROUPS)
         put_program(&generator, &schedule->emit, "emit");
 
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(generator.headers, char *); i++)
-        eddy_buffer_printf(out, "#include \"%s\"\n", EDDY_ITEMS(generator.headers, char *)[i]);
+    EDDY_EACH (char *, header, generator.headers)
+        eddy_buffer_printf(out, "#include \"%s\"\n", *header);
     eddy_buffer_printf(out, "%s", generator.body.data);
     running->constants = eddy_arena_copy(&plan->arena, generator.constants.data, generator.constants.length);
     running->linked = eddy_arena_copy(&plan->arena, generator.linked.data, generator.linked.length);

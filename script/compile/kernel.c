@@ -17,7 +17,7 @@ enum {
     MOST_COMPILED_NODES = 20000,
 };
 
-struct kernel {
+struct executor {
     struct eddy_running_kernel running;
     struct eddy_routine *step, *emit;
     struct eddy_schedule schedule;
@@ -31,96 +31,96 @@ void eddy_refuse_lengths(struct eddy_run *run, size_t a, size_t b)
         run->status = eddy_fail(run->err, EINVAL, "arrays of %zu and %zu elements cannot be paired", a, b);
 }
 
-static int interpret_step(struct eddy_kernel *public, char *const *states, const struct eddy_stream *streams,
+static int interpret_step(struct eddy_kernel *kernel, char *const *states, const struct eddy_stream *streams,
                           size_t count, struct eddy_error *err)
 {
-    struct kernel *kernel = (struct kernel *)public;
-    return eddy_interpret(&kernel->running, kernel->step, states, streams, count, err);
+    struct executor *executor = (struct executor *)kernel;
+    return eddy_interpret(&executor->running, executor->step, states, streams, count, err);
 }
 
-static int interpret_emit(struct eddy_kernel *public, char *const *states, const struct eddy_stream *streams,
+static int interpret_emit(struct eddy_kernel *kernel, char *const *states, const struct eddy_stream *streams,
                           size_t count, struct eddy_error *err)
 {
-    struct kernel *kernel = (struct kernel *)public;
-    return eddy_interpret(&kernel->running, kernel->emit, states, streams, count, err);
+    struct executor *executor = (struct executor *)kernel;
+    return eddy_interpret(&executor->running, executor->emit, states, streams, count, err);
 }
 
-static struct kernel *new_kernel(struct eddy_plan *plan)
+static struct executor *new_executor(struct eddy_plan *plan)
 {
-    struct kernel *kernel = eddy_alloc(1, sizeof *kernel);
-    const struct eddy_schedule *schedule = &kernel->schedule;
-    eddy_schedule(&kernel->schedule, plan);
-    kernel->running.kernel = (struct eddy_kernel){.state_size = schedule->state_size,
-                                                  .buffer_offsets = schedule->buffer_offsets,
-                                                  .buffer_count = schedule->buffer_count,
-                                                  .fallible = schedule->fallible,
-                                                  .mergeable = schedule->mergeable};
-    kernel->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
-    kernel->running.run.eval = plan->eval;
+    struct executor *executor = eddy_alloc(1, sizeof *executor);
+    const struct eddy_schedule *schedule = &executor->schedule;
+    eddy_schedule(&executor->schedule, plan);
+    executor->running.kernel = (struct eddy_kernel){.state_size = schedule->state_size,
+                                                    .buffer_offsets = schedule->buffer_offsets,
+                                                    .buffer_count = schedule->buffer_count,
+                                                    .fallible = schedule->fallible,
+                                                    .mergeable = schedule->mergeable};
+    executor->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
+    executor->running.run.eval = plan->eval;
     return kernel;
 }
 
-static void use_interpreter(struct kernel *kernel, size_t expected_rows)
+static void use_interpreter(struct executor *executor, size_t expected_rows)
 {
-    kernel->step = eddy_routine_new(&kernel->schedule, &kernel->schedule.step, expected_rows);
-    kernel->running.kernel.step = interpret_step;
-    if (kernel->schedule.plan->mode == EDDY_PLAN_GROUPS) {
-        kernel->emit = eddy_routine_new(&kernel->schedule, &kernel->schedule.emit, expected_rows);
-        kernel->running.kernel.emit = interpret_emit;
+    executor->step = eddy_routine_new(&executor->schedule, &executor->schedule.step, expected_rows);
+    executor->running.kernel.step = interpret_step;
+    if (executor->schedule.plan->mode == EDDY_PLAN_GROUPS) {
+        executor->emit = eddy_routine_new(&executor->schedule, &executor->schedule.emit, expected_rows);
+        executor->running.kernel.emit = interpret_emit;
     }
 }
 
-static bool use_compiler(struct kernel *kernel, bool may_compile)
+static bool use_compiler(struct executor *executor, bool may_compile)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     struct eddy_buffer source = {0};
     struct eddy_error err;
-    eddy_generate(&kernel->schedule, &kernel->running, &source);
-    kernel->library = eddy_load_kernel(source.data, may_compile, &err);
+    eddy_generate(&executor->schedule, &executor->running, &source);
+    executor->library = eddy_load_kernel(source.data, may_compile, &err);
     eddy_buffer_free(&source);
-    if (!kernel->library) {
+    if (!executor->library) {
         if (may_compile && !atomic_flag_test_and_set(&said))
             fprintf(stderr, "note: kernels are interpreted, which is slower: %s\n", err.message);
         return false;
     }
-    struct eddy_kernel *public = &kernel->running.kernel;
-    public->step = (eddy_kernel_fn *)dlsym(kernel->library, "eddy_kernel_step");
-    public->emit = (eddy_kernel_fn *)dlsym(kernel->library, "eddy_kernel_emit");
-    public->compiled = public->step != NULL;
-    return public->compiled;
+    struct eddy_kernel *kernel = &executor->running.kernel;
+    kernel->step = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_step");
+    kernel->emit = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_emit");
+    kernel->compiled = kernel->step != NULL;
+    return kernel->compiled;
 }
 
 struct eddy_kernel *eddy_kernel_interpret(struct eddy_plan *plan, size_t expected_rows)
 {
-    struct kernel *kernel = new_kernel(plan);
-    use_interpreter(kernel, expected_rows);
-    return &kernel->running.kernel;
+    struct executor *executor = new_executor(plan);
+    use_interpreter(executor, expected_rows);
+    return &executor->running.kernel;
 }
 
 void eddy_kernel_lend(struct eddy_kernel *kernel, struct eddy_eval *eval)
 {
-    ((struct kernel *)kernel)->running.run.eval = eval;
+    ((struct executor *)kernel)->running.run.eval = eval;
 }
 
 struct eddy_kernel *eddy_kernel_build(struct eddy_plan *plan, size_t expected_rows, struct eddy_error *err)
 {
-    const char *executor = getenv("EDDY_EXECUTOR");
-    bool chosen = executor && executor[0], compiled = chosen && strcmp(executor, "compiled") == 0;
-    if (chosen && !compiled && strcmp(executor, "interpreted") != 0) {
-        eddy_fail(err, EINVAL, "$EDDY_EXECUTOR must be 'compiled' or 'interpreted', not '%s'", executor);
+    const char *choice = getenv("EDDY_EXECUTOR");
+    bool chosen = choice && choice[0], compiled = chosen && strcmp(choice, "compiled") == 0;
+    if (chosen && !compiled && strcmp(choice, "interpreted") != 0) {
+        eddy_fail(err, EINVAL, "$EDDY_EXECUTOR must be 'compiled' or 'interpreted', not '%s'", choice);
         eddy_plan_free(plan);
         return NULL;
     }
-    struct kernel *kernel = new_kernel(plan);
-    if (plan->eval && kernel->schedule.needs_evaluator)
-        kernel->own_eval = eddy_eval_fork(plan->eval);
-    kernel->running.run.eval = kernel->own_eval;
-    size_t size = kernel->schedule.size;
+    struct executor *executor = new_executor(plan);
+    if (plan->eval && executor->schedule.needs_evaluator)
+        executor->own_eval = eddy_eval_fork(plan->eval);
+    executor->running.run.eval = executor->own_eval;
+    size_t size = executor->schedule.size;
     double work = (double)expected_rows * (double)size;
     bool worth_trying = (chosen ? compiled : work >= WORTH_A_LOOKUP) && size <= MOST_COMPILED_NODES;
-    if (!worth_trying || !use_compiler(kernel, compiled || work >= WORTH_COMPILING))
-        use_interpreter(kernel, expected_rows);
-    return &kernel->running.kernel;
+    if (!worth_trying || !use_compiler(executor, compiled || work >= WORTH_COMPILING))
+        use_interpreter(executor, expected_rows);
+    return &executor->running.kernel;
 }
 
 static void free_buffers(char *state, const size_t *offsets, size_t count)
@@ -129,25 +129,25 @@ static void free_buffers(char *state, const size_t *offsets, size_t count)
         eddy_buffer_free((struct eddy_buffer *)(state + offsets[i]));
 }
 
-void eddy_kernel_free(struct eddy_kernel *public)
+void eddy_kernel_free(struct eddy_kernel *kernel)
 {
-    struct kernel *kernel = (struct kernel *)public;
-    if (!kernel)
+    struct executor *executor = (struct executor *)kernel;
+    if (!executor)
         return;
-    free_buffers(kernel->running.work, kernel->schedule.work_buffer_offsets, kernel->schedule.work_buffer_count);
-    eddy_arena_free(&kernel->running.run.scratch);
-    eddy_arena_free(&kernel->running.kept);
-    eddy_plan_free(kernel->schedule.plan);
-    if (kernel->own_eval)
-        eddy_eval_free(kernel->own_eval);
-    if (kernel->library)
-        dlclose(kernel->library);
-    free(kernel);
+    free_buffers(executor->running.work, executor->schedule.work_buffer_offsets, executor->schedule.work_buffer_count);
+    eddy_arena_free(&executor->running.run.scratch);
+    eddy_arena_free(&executor->running.kept);
+    eddy_plan_free(executor->schedule.plan);
+    if (executor->own_eval)
+        eddy_eval_free(executor->own_eval);
+    if (executor->library)
+        dlclose(executor->library);
+    free(executor);
 }
 
 const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel)
 {
-    return ((const struct kernel *)kernel)->schedule.plan;
+    return ((const struct executor *)kernel)->schedule.plan;
 }
 
 static void describe_term(struct eddy_buffer *out, const struct eddy_term *term, const uint64_t *hashes)
@@ -178,9 +178,9 @@ static void hash_node(struct eddy_buffer *bytes, const struct eddy_node *node, u
     hashes[node->id] = XXH3_64bits(bytes->data, bytes->length);
 }
 
-uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *public)
+uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *kernel)
 {
-    const struct eddy_schedule *schedule = &((const struct kernel *)public)->schedule;
+    const struct eddy_schedule *schedule = &((const struct executor *)kernel)->schedule;
     uint64_t *hashes = eddy_alloc(EDDY_ITEM_COUNT(schedule->plan->nodes, void *), sizeof *hashes), all = 0;
     struct eddy_buffer bytes = {0};
     for (size_t i = 0; i < schedule->step.count; i++) {
@@ -217,7 +217,7 @@ void eddy_kernel_release(const struct eddy_kernel *kernel, void *state)
 
 void eddy_kernel_merge(const struct eddy_kernel *kernel, void *state, const void *later)
 {
-    const struct eddy_program *program = &((const struct kernel *)kernel)->schedule.step;
+    const struct eddy_program *program = &((const struct executor *)kernel)->schedule.step;
     for (size_t i = 0; i < program->count; i++) {
         const struct eddy_node *node = program->nodes[i];
         if (eddy_node_aggregates(node))

@@ -36,7 +36,6 @@ const struct eddy_term *eddy_call_in_evaluator(struct eddy_plan *plan, const str
         return NULL;
     plan->status = 0;
     struct eddy_probe probe = eddy_probe_call(plan, callee->constant, args);
-    EDDY_HELD struct eddy_value *sample = probe.result;
     return call_out(plan, callee, args, &probe);
 }
 
@@ -49,7 +48,6 @@ static const struct eddy_term *call_for_each_row(struct eddy_plan *plan, const s
     plan->status = 0;
     const char *name = callee->constant->function->name;
     struct eddy_probe probe = eddy_probe_call(plan, callee->constant, args);
-    EDDY_HELD struct eddy_value *sample = probe.result;
     if (!(eddy_argument_flags(args) & EDDY_PER_ROW) || plan->context.on_cells)
         return call_out(plan, callee, args, &probe);
     bool has_vectors = plan->vector_meaning || plan->mode == EDDY_PLAN_GROUPS;

@@ -24,10 +24,9 @@ bool eddy_plan_enter(struct eddy_plan *plan)
 
 struct eddy_local *eddy_find_local(const struct eddy_activation *scope, const char *name)
 {
-    struct eddy_local *locals = EDDY_ITEMS(scope->locals, struct eddy_local);
-    for (size_t i = EDDY_ITEM_COUNT(scope->locals, struct eddy_local); i-- > 0;)
-        if (strcmp(locals[i].name, name) == 0)
-            return &locals[i];
+    EDDY_EACH (struct eddy_local, local, scope->locals)
+        if (strcmp(local->name, name) == 0)
+            return local;
     return NULL;
 }
 
@@ -89,12 +88,11 @@ struct eddy_value *eddy_eval_over(struct eddy_eval *eval, const struct eddy_ast 
 
 static const struct eddy_term *column_term(struct eddy_plan *plan, const char *qualifier, const char *name)
 {
-    const struct eddy_plan_stream *streams = EDDY_ITEMS(plan->streams, struct eddy_plan_stream);
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(plan->streams, struct eddy_plan_stream); i++) {
-        const struct eddy_plan_input *input = &streams[i].input;
+    EDDY_EACH (struct eddy_plan_stream, stream, plan->streams) {
+        const struct eddy_plan_input *input = &stream->input;
         if (qualifier && (!input->qualifier || strcmp(input->qualifier, qualifier) != 0))
             continue;
-        const struct eddy_field *field = eddy_schema_find(&streams[i].schema, name);
+        const struct eddy_field *field = eddy_schema_find(&stream->schema, name);
         if (field)
             return eddy_input_term(plan, input->stream, field, input->per_group ? EDDY_PER_GROUP : EDDY_PER_ROW);
     }
@@ -107,8 +105,8 @@ static const struct eddy_term *refuse_name(struct eddy_plan *plan, const struct 
     struct eddy_near near = {.wanted = name};
     if (scope) {
         eddy_plan_fail(plan, EINVAL, "there is no parameter, local variable or function '%s'", name);
-        for (size_t i = 0; i < EDDY_ITEM_COUNT(scope->locals, struct eddy_local); i++)
-            eddy_near_offer(&near, EDDY_ITEMS(scope->locals, struct eddy_local)[i].name);
+        EDDY_EACH (struct eddy_local, local, scope->locals)
+            eddy_near_offer(&near, local->name);
         EDDY_HELD struct eddy_value *outside = eddy_eval_variable(plan->eval, name);
         if (outside)
             eddy_error_help(plan->err, "a function does not see the script's variables; pass '%s' as an argument.",
@@ -118,10 +116,9 @@ static const struct eddy_term *refuse_name(struct eddy_plan *plan, const struct 
         return NULL;
     }
     eddy_plan_fail(plan, EINVAL, "there is no column or variable '%s'", name);
-    const struct eddy_plan_stream *streams = EDDY_ITEMS(plan->streams, struct eddy_plan_stream);
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(plan->streams, struct eddy_plan_stream); i++)
-        for (size_t k = 0; k < streams[i].schema.count; k++)
-            eddy_near_offer(&near, streams[i].schema.fields[k].name);
+    EDDY_EACH (struct eddy_plan_stream, stream, plan->streams)
+        for (size_t i = 0; i < stream->schema.count; i++)
+            eddy_near_offer(&near, stream->schema.fields[i].name);
     eddy_near_help(&near, "columns", plan->err);
     return NULL;
 }
@@ -231,17 +228,16 @@ static const struct eddy_term *plan_member(struct eddy_plan *plan, struct eddy_a
                                            const struct eddy_ast *node)
 {
     const struct eddy_ast *owner = node->children[0];
-    const struct eddy_plan_stream *streams = EDDY_ITEMS(plan->streams, struct eddy_plan_stream);
-    size_t count = !scope && owner->kind == EDDY_AST_NAME ? EDDY_ITEM_COUNT(plan->streams, struct eddy_plan_stream) : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!streams[i].input.qualifier || strcmp(streams[i].input.qualifier, owner->name) != 0)
+    EDDY_EACH (struct eddy_plan_stream, stream, plan->streams) {
+        const char *qualifier = stream->input.qualifier;
+        if (scope || owner->kind != EDDY_AST_NAME || !qualifier || strcmp(qualifier, owner->name) != 0)
             continue;
         const struct eddy_term *column = column_term(plan, owner->name, node->name);
         if (column)
             return column;
         char table[EDDY_MAX_NAME + 16];
         snprintf(table, sizeof table, "table '%s'", owner->name);
-        eddy_schema_require(&streams[i].schema, node->name, table, plan->err);
+        eddy_schema_require(&stream->schema, node->name, table, plan->err);
         return eddy_plan_failed(plan);
     }
     const struct eddy_term *value = eddy_plan_ast(plan, scope, owner);

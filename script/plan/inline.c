@@ -75,11 +75,11 @@ static void merge_sides(const struct eddy_term *condition, struct body *yes, str
         no->scope.locals = yes->scope.locals;
         yes->scope.locals = locals;
     } else if (!has_returned(yes)) {
-        for (size_t i = 0; i < EDDY_ITEM_COUNT(yes->scope.locals, struct eddy_local) && plan->status == 0; i++) {
-            struct eddy_local local = EDDY_ITEMS(yes->scope.locals, struct eddy_local)[i];
-            eddy_set_local(&no->scope, local.name,
-                           eddy_pick_term(plan, condition, local.term, local_or_null(no, local.name)));
-        }
+        EDDY_EACH (struct eddy_local, local, no->scope.locals)
+            local->term = eddy_pick_term(plan, condition, local_or_null(yes, local->name), local->term);
+        EDDY_EACH (struct eddy_local, local, yes->scope.locals)
+            if (!eddy_find_local(&no->scope, local->name))
+                eddy_set_local(&no->scope, local->name, eddy_only_where(plan, condition, local->term));
     }
     if (!yes->returned && !no->returned)
         return;

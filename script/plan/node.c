@@ -247,8 +247,8 @@ void eddy_add_store(struct eddy_plan *plan, const struct eddy_term *term, size_t
 
 static void add_source(struct eddy_loop *loop, const struct eddy_term *array)
 {
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(loop->sources, struct eddy_term *); i++)
-        if (EDDY_ITEMS(loop->sources, const struct eddy_term *)[i] == array)
+    EDDY_EACH (const struct eddy_term *, source, loop->sources)
+        if (*source == array)
             return;
     eddy_push_pointer(&loop->sources, array);
 }

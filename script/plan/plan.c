@@ -16,10 +16,10 @@ void eddy_plan_free(struct eddy_plan *plan)
 {
     if (!plan)
         return;
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(plan->values, struct eddy_value *); i++)
-        eddy_unref(EDDY_ITEMS(plan->values, struct eddy_value *)[i]);
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(plan->streams, struct eddy_plan_stream); i++)
-        eddy_schema_free(&EDDY_ITEMS(plan->streams, struct eddy_plan_stream)[i].schema);
+    EDDY_EACH (struct eddy_value *, value, plan->values)
+        eddy_unref(*value);
+    EDDY_EACH (struct eddy_plan_stream, stream, plan->streams)
+        eddy_schema_free(&stream->schema);
     eddy_buffer_free(&plan->values);
     eddy_buffer_free(&plan->streams);
     eddy_buffer_free(&plan->nodes);
@@ -57,11 +57,9 @@ const struct eddy_term *eddy_plan_field(struct eddy_plan *plan, size_t stream, c
 {
     /* A stream that was not declared is read where it can be stored. */
     bool per_group = plan->mode == EDDY_PLAN_GROUPS;
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(plan->streams, struct eddy_plan_stream); i++) {
-        const struct eddy_plan_input *input = &EDDY_ITEMS(plan->streams, struct eddy_plan_stream)[i].input;
-        if (input->stream == stream)
-            per_group = input->per_group;
-    }
+    EDDY_EACH (struct eddy_plan_stream, declared, plan->streams)
+        if (declared->input.stream == stream)
+            per_group = declared->input.per_group;
     return eddy_input_term(plan, stream, field, per_group ? EDDY_PER_GROUP : EDDY_PER_ROW);
 }
 

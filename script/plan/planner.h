@@ -152,7 +152,7 @@ const struct eddy_term *eddy_inline(struct eddy_plan *plan, const struct eddy_te
 
 /* What a function would do, found without running anything that has an effect. */
 struct eddy_probe {
-    struct eddy_value *result;   /* a sample, or NULL if there is no telling; the caller has the count */
+    struct eddy_value *result;   /* a sample, or NULL if there is no telling; the plan has the count */
     const char *vector_function; /* one that it gives a scalar where a vector is meant */
     bool keeps_state;            /* that one is a state function */
     bool likes_vectors;          /* it takes the size or the elements of a scalar */

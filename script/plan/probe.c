@@ -61,9 +61,9 @@ static struct eddy_value *widen(struct walk *walk, struct eddy_value *old, struc
 
 static struct variable *find_variable(const struct frame *frame, const char *name)
 {
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(frame->variables, struct variable); i++)
-        if (strcmp(EDDY_ITEMS(frame->variables, struct variable)[i].name, name) == 0)
-            return &EDDY_ITEMS(frame->variables, struct variable)[i];
+    EDDY_EACH (struct variable, variable, frame->variables)
+        if (strcmp(variable->name, name) == 0)
+            return variable;
     return NULL;
 }
 
@@ -108,8 +108,8 @@ static struct eddy_value *sample_defined(struct walk *walk, const struct frame *
                      by_default ? sample_expression(&frame, parameter->children[0]) : eddy_ref(slots[i - 1]), true);
     }
     walk_statement(&frame, function->definition->children[0]);
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(frame.variables, struct variable); i++)
-        eddy_unref(EDDY_ITEMS(frame.variables, struct variable)[i].value);
+    EDDY_EACH (struct variable, variable, frame.variables)
+        eddy_unref(variable->value);
     eddy_buffer_free(&frame.variables);
     return frame.result;
 }
@@ -238,11 +238,10 @@ static struct eddy_value *sample_call(struct walk *walk, const struct frame *cal
 static struct eddy_value *sample_closure(struct frame *frame, const struct eddy_ast *node)
 {
     EDDY_HELD struct eddy_value *captured = eddy_dictionary_new(EDDY_STRING, EDDY_ANY);
-    for (size_t i = 0; i < EDDY_ITEM_COUNT(frame->variables, struct variable); i++) {
-        struct variable variable = EDDY_ITEMS(frame->variables, struct variable)[i];
-        EDDY_HELD struct eddy_value *name = eddy_string_new(variable.name);
-        if (variable.value)
-            eddy_dictionary_set(captured, name, variable.value, &frame->walk->ignored);
+    EDDY_EACH (struct variable, variable, frame->variables) {
+        EDDY_HELD struct eddy_value *name = eddy_string_new(variable->name);
+        if (variable->value)
+            eddy_dictionary_set(captured, name, variable->value, &frame->walk->ignored);
     }
     return eddy_closure_new(node, captured);
 }
@@ -428,7 +427,7 @@ struct eddy_probe eddy_probe_call(struct eddy_plan *plan, struct eddy_value *fun
         samples[i] = eddy_plan_keep(plan, sample_of(args->terms[i]));
     struct eddy_value *result = sample_call(walk, NULL, function, samples, NULL, args->count);
     struct eddy_probe found = walk->found;
-    found.result = result;
+    found.result = eddy_plan_keep(plan, result);
     free(walk);
     return found;
 }
