@@ -57,7 +57,7 @@ static struct executor *new_executor(struct eddy_plan *plan)
                                                     .mergeable = schedule->mergeable};
     executor->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
     executor->running.run.eval = plan->eval;
-    return kernel;
+    return executor;
 }
 
 static void use_interpreter(struct executor *executor, size_t expected_rows)
