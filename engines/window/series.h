@@ -2,6 +2,7 @@
 #ifndef EDDY_ENGINES_WINDOW_SERIES_H
 #define EDDY_ENGINES_WINDOW_SERIES_H
 
+#include "engines/window/grid.h"
 #include "engines/window/window.h"
 
 struct eddy_series {
@@ -16,8 +17,6 @@ struct eddy_series {
     } grid;
 };
 
-/* What a grid's origin is a multiple of: the smallest round size that is at least `step`, or else the largest. */
-int64_t eddy_grid_alignment(eddy_type time_type, int64_t step, bool rounds);
 /* Reads windowSize, step and roundTime. */
 void eddy_series_read_grid(struct eddy_series *series, struct eddy_call *call);
 /* Reads every parameter of createTimeSeriesEngine but the metrics and fill. */
