@@ -23,7 +23,8 @@ char *eddy_history_split(char *address);
 struct eddy_value *eddy_history_load(const struct eddy_history *history, const char *database, const char *name,
                                      struct eddy_error *err);
 bool eddy_history_is_log(const struct eddy_value *table);
-/* Of such a table. */
+/* These are for such a table. The first gives NULL unless it is a stream table's log. */
+const char *eddy_history_stream(const struct eddy_value *table);
 struct eddy_log_reader *eddy_history_reader(const struct eddy_value *table, struct eddy_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-#include "agent/cli/command.h"
+#include "agent/history/import.h"
+
 #include "agent/history/history.h"
 #include "ringbuf/log/log.h"
 
@@ -216,6 +217,15 @@ static int import_into(struct eddy_invocation *call, const char *path, const str
     return status;
 }
 
+struct eddy_namespace *eddy_history_namespace(struct eddy_invocation *call)
+{
+    const char *data = eddy_option_text(call, "data", NULL);
+    struct eddy_namespace *space = data ? eddy_namespace_open(NULL, data, call->err) : eddy_cli_namespace(call->err);
+    if (space)
+        eddy_symbols_use(eddy_namespace_symbols(space));
+    return space;
+}
+
 static int run(struct eddy_invocation *call)
 {
     const char *database = call->args[0], *name = eddy_history_split(call->args[0]);
@@ -226,9 +236,11 @@ static int run(struct eddy_invocation *call)
         return eddy_wrong_call(call, "--delimiter takes one character, not '%s'", delimiter);
     struct eddy_reader_options options = {.delimiter = delimiter[0],
                                           .encoding = eddy_option_text(call, "encoding", NULL)};
-    struct eddy_namespace *space = eddy_namespace_open(NULL, eddy_option_text(call, "data", NULL), call->err);
+    struct eddy_symbols *own_symbols = eddy_process_symbols(); /* an import adds none to the live dictionary */
+    struct eddy_namespace *space = eddy_history_namespace(call);
     char *path = space ? eddy_history_path(space, database, name, call->err) : NULL;
     eddy_namespace_close(space);
+    eddy_symbols_use(own_symbols);
     struct eddy_schema types = {0};
     uint64_t rows = 0;
     int status = path ? parse_types(call, &types) : -call->err->code;

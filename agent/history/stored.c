@@ -227,3 +227,8 @@ struct eddy_log_reader *eddy_history_reader(const struct eddy_value *table, stru
 {
     return open_reader((struct stored *)table->object, err);
 }
+
+const char *eddy_history_stream(const struct eddy_value *table)
+{
+    return ((struct stored *)table->object)->stream;
+}

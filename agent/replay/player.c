@@ -73,6 +73,36 @@ void eddy_replay_free(struct eddy_replay *replay)
     free(replay->outputs);
 }
 
+/* EDDY_NULL_INT if it has no such value. */
+static int64_t in_ns(const struct eddy_replay *replay, int64_t time)
+{
+    int64_t ns;
+    bool overflows = __builtin_mul_overflow(time, eddy_type_unit_ns(replay->time_type), &ns);
+    return overflows || time == EDDY_NULL_INT ? EDDY_NULL_INT : ns;
+}
+
+int eddy_replay_start_time(struct eddy_replay *replay, int64_t *ns, struct eddy_error *err)
+{
+    int64_t earliest = INT64_MAX;
+    for (struct eddy_input *input = replay->inputs; input < replay->inputs + replay->input_count; input++) {
+        EDDY_TRY(eddy_input_open(input, err));
+        struct eddy_part part = eddy_whole_table;
+        part.times = (struct eddy_log_range){MAX(input->times.low, EDDY_NULL_INT + 1), input->times.high};
+        struct eddy_sorter sorter = {0};
+        struct eddy_chunk chunk = {0};
+        eddy_sorter_start(&sorter, &input->origins->store, &part, EDDY_GRAIN_ROWS);
+        int status = eddy_sorter_next(&sorter, &chunk, err);
+        if (status > 0)
+            earliest = MIN(earliest, eddy_chunk_times(&chunk)[0]);
+        eddy_chunk_free(&chunk);
+        eddy_sorter_free(&sorter);
+        EDDY_TRY(status);
+    }
+    if (in_ns(replay, earliest) != EDDY_NULL_INT && earliest != INT64_MAX)
+        *ns = in_ns(replay, earliest);
+    return 0;
+}
+
 struct player {
     struct eddy_replay *replay;
     struct eddy_merge merge;
@@ -104,7 +134,7 @@ static int sleep_until(struct player *player, double seconds, struct eddy_error 
 static int await_turn(struct player *player, int64_t time, struct eddy_error *err)
 {
     const struct eddy_replay *replay = player->replay;
-    int64_t unit = eddy_type_unit_ns(replay->time_type), ns;
+    int64_t unit = eddy_type_unit_ns(replay->time_type);
     if (player->batches == 0)
         player->start = eddy_monotonic_ns();
     if (player->first_time == EDDY_NULL_INT)
@@ -115,9 +145,7 @@ static int await_turn(struct player *player, int64_t time, struct eddy_error *er
         EDDY_TRY(sleep_until(
             player, (double)((uint64_t)time - (uint64_t)player->first_time) * (double)unit / 1e9 / replay->rate, err));
     EDDY_TRY(eddy_job_check(err));
-    if (time == EDDY_NULL_INT || __builtin_mul_overflow(time, unit, &ns))
-        ns = EDDY_NULL_INT;
-    return replay->guide ? replay->guide->before_batch(replay->guide, ns, err) : 0;
+    return replay->guide ? replay->guide->before_batch(replay->guide, in_ns(replay, time), err) : 0;
 }
 
 static int gather(struct player *player, struct eddy_error *err)
@@ -221,8 +249,7 @@ static int check_times(const struct eddy_replay *replay, bool merges, struct edd
 
 int eddy_replay_play(struct eddy_replay *replay, struct eddy_error *err)
 {
-    bool merges =
-        replay->pace != EDDY_PACE_FULL || replay->output_count == 1 || replay->output_count < replay->input_count;
+    bool merges = replay->pace != EDDY_PACE_FULL || replay->output_count == 1 || !replay->in_turns;
     EDDY_TRY(check_times(replay, merges, err));
     for (struct eddy_input *input = replay->inputs; input < replay->inputs + replay->input_count; input++)
         if (input->schema)

@@ -29,6 +29,7 @@ struct eddy_replay {
     size_t output_count;
     enum eddy_pace pace;
     double rate;
+    bool in_turns;                   /* at full speed, inputs with outputs of their own need not be merged */
     size_t threads;                  /* that load pieces */
     struct eddy_eval *eval;          /* for pieces' queries, and whose host sleeps; may be NULL without pieces */
     struct eddy_replay_guide *guide; /* may be NULL */
@@ -36,6 +37,8 @@ struct eddy_replay {
 
 /* Binds each input's columns. */
 int eddy_replay_prepare(struct eddy_replay *replay, struct eddy_error *err);
+/* The earliest time that is not NULL, in ns, of inputs that are plain tables. Leaves `ns` alone if there is none. */
+int eddy_replay_start_time(struct eddy_replay *replay, int64_t *ns, struct eddy_error *err);
 /* Writes nothing unless every output fits. */
 int eddy_replay_play(struct eddy_replay *replay, struct eddy_error *err);
 /* Closes its inputs and outputs, and frees their arrays. */

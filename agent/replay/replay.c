@@ -148,7 +148,7 @@ static int play(struct request *request)
 
 static int run(struct eddy_call *call)
 {
-    struct request request = {.call = call, .replay = {.eval = call->eval}};
+    struct request request = {.call = call, .replay = {.eval = call->eval, .in_turns = true}};
     int status = play(&request);
     eddy_replay_free(&request.replay);
     for (size_t at = 0; at < request.held.length; at += sizeof(struct eddy_value *))

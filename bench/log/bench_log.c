@@ -2,23 +2,15 @@
  * usage: bench_log FOLDER [MILLIONS] */
 #include "agent/persister/persister.h"
 #include "base/memory.h"
+#include "bench/log/ticks.h"
 #include "ringbuf/ring.h"
 
 #include <eddy.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-enum { SYMBOLS = 4000, POOL = 1 << 20, BATCH = 1024, ROUNDS = 3, RAW_ROWS = 32768 };
-
-struct tick {
-    int64_t time;
-    eddy_symbol sym;
-    double price;
-    int64_t qty;
-};
+enum { POOL = 1 << 20, BATCH = 1024, ROUNDS = 3, RAW_ROWS = 32768 };
 
 static const eddy_column columns[] = {EDDY_COLUMN(struct tick, time, EDDY_NANOTIMESTAMP),
                                       EDDY_COLUMN(struct tick, sym, EDDY_SYMBOL),
@@ -26,41 +18,7 @@ static const eddy_column columns[] = {EDDY_COLUMN(struct tick, time, EDDY_NANOTI
                                       EDDY_COLUMN(struct tick, qty, EDDY_LONG),
                                       {0}};
 
-static struct eddy_error err;
-static struct eddy_namespace *space;
 static struct tick *pool;
-
-static void check(bool holds, const char *why)
-{
-    if (!holds) {
-        fprintf(stderr, "error: %s\n", why ? why : eddy_error());
-        exit(1);
-    }
-}
-
-static void make_ticks(void)
-{
-    static int64_t cents[SYMBOLS];
-    static eddy_symbol ids[SYMBOLS];
-    struct eddy_symbols *symbols = eddy_namespace_symbols(space);
-    for (int i = 0; i < SYMBOLS; i++) {
-        char name[16];
-        check(symbols->intern(symbols, (eddy_span){name, sprintf(name, "S%04d", i)}, &ids[i], &err) == 0, err.message);
-        cents[i] = 1000 + random() % 50000;
-    }
-    pool = eddy_alloc(POOL, sizeof *pool);
-    int64_t time = 1709285400000000000;
-    for (size_t i = 0; i < POOL; i++) {
-        long key = random() % SYMBOLS;
-        cents[key] += random() % 5 - 2;
-        pool[i] = (struct tick){time += random() % 20000, ids[key], (double)cents[key] / 100, 1 + random() % 1000};
-    }
-}
-
-static double rate_since(int64_t start, size_t rows)
-{
-    return (double)rows * 1e3 / (double)(eddy_monotonic_ns() - start);
-}
 
 static double write_raw(size_t rows)
 {
@@ -79,14 +37,10 @@ static double write_raw(size_t rows)
 
 static double persist(size_t rows, size_t batch)
 {
-    struct eddy_schema schema = {0};
-    for (const eddy_column *column = columns; column->name; column++)
-        eddy_schema_add(&schema, column->name, column->type, &err);
-    struct eddy_ring_definition definition = {.schema = &schema, .settings.kind = EDDY_RING_PERSISTENT};
+    struct eddy_ring_definition definition = {.schema = &tick_schema, .settings.kind = EDDY_RING_PERSISTENT};
     struct eddy_ring *ring = eddy_ring_create(space, "ticks", &definition, NULL, &err);
     check(ring, err.message);
     eddy_ring_close(ring);
-    eddy_schema_free(&schema);
     eddy_pub *pub = eddy_pub_open(
         "ticks", &(eddy_pub_options){.columns = columns, .exclusive = true, .directory = eddy_namespace_path(space)});
     check(pub, NULL);
@@ -134,19 +88,17 @@ static double peak_after(size_t rows)
     persist(rows, BATCH);
     catch_up(rows);
     drop();
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (double)usage.ru_maxrss / 1024;
+    return peak_megabytes();
 }
 
 int main(int argc, char **argv)
 {
     check(argc > 1, "usage: bench_log FOLDER [MILLIONS]");
     size_t rows = (argc > 2 ? strtoul(argv[2], NULL, 10) : 30) * POOL;
-    space = eddy_namespace_open(NULL, argv[1], &err);
-    struct eddy_persister *persister = space ? eddy_persister_start(space, 0, &err) : NULL;
+    open_bench(argv[1]);
+    struct eddy_persister *persister = eddy_persister_start(space, 0, &err);
     check(persister, err.message);
-    make_ticks();
+    pool = next_ticks(eddy_alloc(POOL, sizeof *pool), POOL, &(int64_t){OPENING});
     double small = peak_after(3 * POOL), large = peak_after(30 * POOL);
     printf("peak memory: %.1f MB after 3 M rows, %.1f MB after 30 M\n", small, large);
     printf("M rows/s of %zu bytes:\n%12s %22s %22s %22s\n", sizeof *pool, "raw + sync", "persist, 1024 a batch",

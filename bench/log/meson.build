@@ -1,1 +1,3 @@
-executable('bench_log', 'bench_log.c', dependencies: [persister_dep, sdk_dep])
+foreach name : ['bench_log', 'bench_replay']
+  executable(name, name + '.c', 'ticks.c', dependencies: agent_dep)
+endforeach

@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
-# run.sh BUILD: the log, on the disk that holds BUILD.
+# run.sh BUILD: the log and replay, on the disk that holds BUILD.
 set -euo pipefail
 EDDY_DIR=$(mktemp -d /dev/shm/eddy-bench-XXXXXX)
 data=$(mktemp -d "$1/bench-log-XXXXXX")
 trap 'rm -rf "$EDDY_DIR" "$data"' EXIT
-EDDY_DIR=$EDDY_DIR "$1/bench/log/bench_log" "$data"
+export EDDY_DIR
+core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+"$1/bench/log/bench_log" "$data"
+taskset -c "$core" "$1/bench/log/bench_replay" "$data"
+[[ -z ${PEER_PYTHON:-} ]] || taskset -c "$core" "$PEER_PYTHON" "$(dirname "$0")/peers.py" "$1/eddy" "$data"
