@@ -84,15 +84,6 @@ static int find_tally(struct eddy_ring_writer *writer, struct eddy_error *err)
     return 0;
 }
 
-/* After each of these stores the tally gives the right count, whether or not the batch is then published. */
-EDDY_INLINE void count_produced(struct eddy_tally *tally, uint64_t rows, uint64_t end)
-{
-    uint64_t before = atomic_load_explicit(&tally->after, memory_order_relaxed);
-    atomic_store_explicit(&tally->before, before, memory_order_release);
-    atomic_store_explicit(&tally->end, end, memory_order_release);
-    atomic_store_explicit(&tally->after, before + rows, memory_order_release);
-}
-
 static eddy_cell wall_clock_as(eddy_type type)
 {
     int64_t now = eddy_local_ns();
@@ -152,13 +143,14 @@ EDDY_INLINE int try_piece(struct eddy_ring_writer *writer, const struct eddy_row
     if (producer != 0) {
         if (atomic_load_explicit(&writer->tally->producer, memory_order_relaxed) != producer)
             EDDY_TRY(find_tally(writer, err));
-        count_produced(writer->tally, piece->count, head + rows.count);
+        eddy_count_produced(writer->tally, piece->count, head + rows.count);
     }
     for (size_t i = 0; i < rows.count; i++) {
         char *slot = eddy_ring_row(ring, head + i);
         eddy_fill_slot(ring, slot, eddy_row_at(&rows, i));
         if (i > 0)
             eddy_stamp_follower(slot, head + i, producer);
+        eddy_prefetch_slot(ring, head + i);
     }
     if (!plain && writer->settings.stamped)
         set_timestamps(ring, head, rows.count);
@@ -223,8 +215,7 @@ static int await_written(struct eddy_ring_writer *writer, struct eddy_error *err
     return eddy_error_prefix(err, "the rows were published");
 }
 
-static __attribute__((noinline)) int append_any(struct eddy_ring_writer *writer, struct eddy_rows *rows,
-                                                struct eddy_error *err)
+static int append_any(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err)
 {
     int whole = measure(writer, rows, err);
     EDDY_TRY(whole);
@@ -239,7 +230,8 @@ static __attribute__((noinline)) int append_any(struct eddy_ring_writer *writer,
     return writer->settings.synchronous ? await_written(writer, err) : 0;
 }
 
-int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err)
+static __attribute__((noinline)) int append_batch(struct eddy_ring_writer *writer, struct eddy_rows *rows,
+                                                  struct eddy_error *err)
 {
     EDDY_TRY(eddy_writer_check(writer, err));
     if (rows->count == 0)
@@ -247,6 +239,14 @@ int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *r
     if (!writer->plain || rows->count > writer->ring->capacity)
         return append_any(writer, rows, err);
     EDDY_TRY(append_piece(writer, rows, 0, true, err));
+    rows->count = 0;
+    return 0;
+}
+
+int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err)
+{
+    if (rows->count != 1 || !eddy_append_at_once(writer, rows->first))
+        return append_batch(writer, rows, err);
     rows->count = 0;
     return 0;
 }

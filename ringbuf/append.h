@@ -4,6 +4,7 @@
 
 #include "ringbuf/keys.h"
 #include "ringbuf/room.h"
+#include "ringbuf/slots.h"
 #include "ringbuf/turn.h"
 
 /* A batch that has been committed but not ended. Its spans point into `cells`. */
@@ -17,6 +18,7 @@ struct eddy_stage {
 struct eddy_ring_writer {
     struct eddy_sink sink;
     struct eddy_ring *ring;
+    struct eddy_tail *tail;
     uint32_t changes; /* as the header had them when `settings` were read */
     bool plain;       /* an append is only a copy: no spans, keys, timestamp, purge or wait for the log */
     bool in_place;    /* claims are the ring's own slots */
@@ -34,15 +36,52 @@ struct eddy_ring_writer {
     struct eddy_keys keys;
 };
 
+EDDY_INLINE bool eddy_writer_is_current(const struct eddy_ring_writer *writer)
+{
+    return __builtin_expect(writer->ring->header->changes == writer->changes && writer->seat.presence.open, 1);
+}
+
 /* The slow part of eddy_writer_check. */
 int eddy_writer_refresh(struct eddy_ring_writer *writer, struct eddy_error *err);
 
 /* Follows the table's settings. Fails if it was dropped, or the writer is inherited. Not inside a batch. */
 EDDY_INLINE int eddy_writer_check(struct eddy_ring_writer *writer, struct eddy_error *err)
 {
-    if (__builtin_expect(writer->ring->header->changes == writer->changes && writer->seat.presence.open, 1))
-        return 0;
-    return eddy_writer_refresh(writer, err);
+    return eddy_writer_is_current(writer) ? 0 : eddy_writer_refresh(writer, err);
+}
+
+/* After each of these stores the tally gives the right count, whether or not the batch is then published. */
+EDDY_INLINE void eddy_count_produced(struct eddy_tally *tally, uint64_t rows, uint64_t end)
+{
+    uint64_t before = atomic_load_explicit(&tally->after, memory_order_relaxed);
+    atomic_store_explicit(&tally->before, before, memory_order_release);
+    atomic_store_explicit(&tally->end, end, memory_order_release);
+    atomic_store_explicit(&tally->after, before + rows, memory_order_release);
+}
+
+/* The short way to append one plain row, when nothing stands in its way. False if eddy_ring_writer_append must. */
+EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char *row)
+{
+    const struct eddy_ring *ring = writer->ring;
+    struct eddy_tail *tail = writer->tail;
+    uint32_t producer = writer->producer;
+    if (!writer->plain || !eddy_writer_is_current(writer) || !eddy_turn_try(&writer->seat))
+        return false;
+    uint64_t head = atomic_load_explicit(&tail->head, memory_order_relaxed);
+    if (head >= atomic_load_explicit(&tail->limit, memory_order_relaxed) ||
+        (producer != 0 && atomic_load_explicit(&writer->tally->producer, memory_order_relaxed) != producer)) {
+        eddy_turn_release(&writer->seat);
+        return false;
+    }
+    if (producer != 0)
+        eddy_count_produced(writer->tally, 1, head + 1);
+    eddy_copy_row(eddy_ring_row(ring, head), row, ring->schema.row_size);
+    eddy_publish_batch(ring, head, 1, producer);
+    eddy_turn_release(&writer->seat);
+    writer->offset = head + 1;
+    eddy_prefetch_slot(ring, head);
+    eddy_wake_readers(ring);
+    return true;
 }
 
 /* Waits until there is room for `rows` and `bytes` at the head. */

@@ -1,6 +1,5 @@
 #include "ringbuf/fetch.h"
 
-#include "base/copy.h"
 #include "ringbuf/gate.h"
 
 #include <inttypes.h>
@@ -170,26 +169,31 @@ EDDY_INLINE int deliver(struct eddy_ring_reader *reader, struct eddy_rows run, s
     reader->offset += run.count;
     reader->burst += reader->idle ? 0 : run.count;
     reader->missed = 0;
-    reader->idle = reader->unstarted = false;
+    reader->idle = reader->awaits_simply = reader->unstarted = false;
     return 1;
 }
 
-/* A reader that was idle takes one batch and looks no further, since the next slot would cost it a cache miss. */
-EDDY_INLINE struct eddy_rows find_run(const struct eddy_ring_reader *reader, size_t most)
+/* A reader that was idle takes one batch and looks no further, since the next slot would cost it a cache miss. One that
+ * is far behind reads the head, once for many runs, and needs no stamps. */
+EDDY_INLINE struct eddy_rows find_run(struct eddy_ring_reader *reader, size_t most)
 {
-    return eddy_find_run(reader->ring, reader->offset, most, reader->by_batch || reader->idle);
-}
-
-EDDY_INLINE bool is_overtaken(const struct eddy_ring_reader *reader)
-{
-    return !reader->holds &&
-           reader->offset < atomic_load_explicit(&reader->ring->header->horizon, memory_order_acquire);
+    const struct eddy_ring *ring = reader->ring;
+    uint64_t offset = reader->offset;
+    if (offset < reader->known_head)
+        return (struct eddy_rows){eddy_ring_row(ring, offset), ring->stride,
+                                  MIN(eddy_before_wrap(ring, offset, most), reader->known_head - offset)};
+    struct eddy_rows run = eddy_find_run(ring, offset, most, reader->by_batch || reader->idle);
+    reader->short_runs = run.count < most && !reader->idle ? reader->short_runs + 1 : 0;
+    if (run.count == reader->tray.room && !reader->by_batch) /* pairs with the last store in eddy_publish_batch */
+        reader->known_head = atomic_load_explicit(&ring->header->tail.head, memory_order_acquire);
+    return run;
 }
 
 static int find_nothing(struct eddy_ring_reader *reader, struct eddy_error *err)
 {
     const struct eddy_ring *ring = reader->ring;
     reader->idle = true;
+    reader->awaits_simply = ring->heap_bytes == 0 && reader->missed == 0;
     if (!atomic_load_explicit(&reader->cursor->has_asked, memory_order_relaxed))
         reader->cursor->has_asked = true;
     if (reader->log)
@@ -237,7 +241,7 @@ int eddy_ring_read(struct eddy_ring_reader *reader, size_t most, struct eddy_del
         most = MIN(most, allowed);
     }
     for (;;) {
-        if (reader->block.rows.count > 0 || is_overtaken(reader)) {
+        if (reader->block.rows.count > 0 || eddy_is_overtaken(reader)) {
             int status = read_overtaken(reader, most, delivery, err);
             if (status != -EAGAIN)
                 return status;
@@ -250,7 +254,7 @@ int eddy_ring_read(struct eddy_ring_reader *reader, size_t most, struct eddy_del
         int status = eddy_tray_load(&reader->tray, ring, &run, !reader->holds, err);
         /* If we copied a byte of a later row, we see the horizon that let it in: pairs with the fence in reclaim. */
         atomic_thread_fence(memory_order_acquire);
-        if (!is_overtaken(reader))
+        if (!eddy_is_overtaken(reader))
             return status < 0 ? status : deliver(reader, run, delivery);
     }
 }

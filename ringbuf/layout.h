@@ -143,6 +143,7 @@ struct eddy_ring {
     char *heap; /* mapped twice in a row, so that no cell wraps */
     uint64_t capacity, stride;
     uint64_t row_start; /* in a slot */
+    uint64_t prefetch_rows;
     uint64_t heap_bytes, heap_align;
     uint64_t slots_at, file_bytes;
     struct eddy_schema schema;
@@ -159,6 +160,12 @@ struct eddy_ring {
 EDDY_INLINE char *eddy_ring_row(const struct eddy_ring *ring, uint64_t offset)
 {
     return ring->rows + (offset & (ring->capacity - 1)) * ring->stride;
+}
+
+/* As many of `count` rows from `offset` as lie one after another. */
+EDDY_INLINE size_t eddy_before_wrap(const struct eddy_ring *ring, uint64_t offset, size_t count)
+{
+    return MIN(count, ring->capacity - (offset & (ring->capacity - 1)));
 }
 
 EDDY_INLINE _Atomic uint64_t *eddy_stamp_of(const char *row)

@@ -73,17 +73,25 @@ static int sleep_until(const struct watch *watch, int64_t deadline)
     }
 }
 
-static int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait how, int64_t timeout)
+EDDY_INLINE int spin(const struct watch *watch, int spins)
+{
+    const struct eddy_ring_reader *only = watch->count == 1 && !watch->interrupt ? watch->readers[0] : NULL;
+    if (only && !eddy_is_gated(only))
+        return eddy_spin_on(eddy_ring_row(only->ring, only->offset), only->offset, spins) ? 0 : -EAGAIN;
+    int ready = -EAGAIN;
+    for (; spins > 0 && ready == -EAGAIN; spins--) {
+        eddy_pause();
+        ready = find_stamped(watch);
+    }
+    return ready;
+}
+
+EDDY_INLINE int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait how, int64_t timeout)
 {
     int64_t deadline = 0, sleep_at = 0;
     for (int ready;;) {
-        for (int spins = 0; spins < SPINS_PER_LOOK; spins++) {
-            eddy_pause();
-            if ((ready = find_stamped(watch)) != -EAGAIN)
-                return ready;
-            if (timeout < BRIEF_SPIN)
-                break;
-        }
+        if ((ready = spin(watch, timeout < BRIEF_SPIN ? 1 : SPINS_PER_LOOK)) != -EAGAIN)
+            return ready;
         if ((ready = find_ready(watch)) != -EAGAIN)
             return ready;
         if (how == EDDY_WAIT_SPIN && timeout == EDDY_NEVER)
@@ -100,15 +108,12 @@ static int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait how, i
     }
 }
 
-/* Polling the slot that a busy publisher is about to fill steals its cache line, row after row. So a reader that found
- * rows without waiting stays away for a time in proportion to their number. That time grows from one wait to the next
- * only at tens of millions of rows a second, and a lone batch costs nothing. */
-static void keep_distance(const struct watch *watch)
+void eddy_keep_distance(struct eddy_ring_reader *const *readers, size_t count)
 {
     uint64_t burst = 0;
-    for (size_t i = 0; i < watch->count; i++) {
-        burst += watch->readers[i]->burst;
-        watch->readers[i]->burst = 0;
+    for (size_t i = 0; i < count; i++) {
+        burst += readers[i]->burst;
+        readers[i]->burst = readers[i]->short_runs = 0;
     }
     for (uint64_t pauses = burst ? MIN(LEAST_DISTANCE + 2 * burst, MOST_DISTANCE) : 0; pauses > 0; pauses--)
         eddy_pause();
@@ -119,7 +124,7 @@ int eddy_ring_wait(struct eddy_ring_reader *const *readers, size_t count, enum e
 {
     struct watch watch = {readers, count, interrupt};
     if (timeout > 0)
-        keep_distance(&watch);
+        eddy_keep_distance(readers, count);
     int ready = find_ready(&watch);
     if (ready != -EAGAIN || timeout <= 0)
         return ready;

@@ -98,10 +98,11 @@ bool eddy_room_make(struct eddy_ring *ring, uint64_t rows, uint64_t bytes)
     ask_keeper_in_time(ring, rows, bytes);
     bool made = fits(ring, rows, bytes);
     uint64_t rows_end = tail->reusable + ring->capacity - eddy_room_slack(ring);
+    uint64_t lap_end = ((tail->head + rows - 1) | (ring->capacity - 1)) + 1; /* eddy_claim does not wrap */
     uint64_t heap_end = heap_end_keeping(ring, tail->reusable);
     tail->heap_limit = MIN(heap_end, tail->heap_head + bytes + heap_step(ring));
     /* Sequentially consistent: whoever then finds no announcement cannot have overwritten its zero. */
-    tail->limit = made ? MIN(rows_end, tail->head + rows + row_step(ring)) : 0;
+    tail->limit = made ? MIN(MIN(rows_end, lap_end), tail->head + rows + row_step(ring)) : 0;
     return made;
 }
 

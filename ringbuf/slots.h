@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+#ifdef __x86_64__ /* the builtin would fetch it only for reading, unless every user's build had -mprfchw */
+#define EDDY_PREFETCH_TO_WRITE(address) __asm__ volatile("prefetchw %0" : : "m"(*(const char *)(address)))
+#else
+#define EDDY_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif
+
 /* Where the cells of a row that is in the ring start in the heap. An empty cell has a position too. */
 EDDY_INLINE uint64_t eddy_heap_position(const struct eddy_ring *ring, uint64_t offset)
 {
@@ -39,6 +45,14 @@ static inline char *eddy_move_cells(const struct eddy_ring *ring, char *row, cha
         to += eddy_heap_size(ring, ring->spans[i].type, *span);
     }
     return to;
+}
+
+/* Fetches for writing a slot that is soon to be filled: a locked instruction would wait for that miss, row by row. */
+EDDY_INLINE void eddy_prefetch_slot(const struct eddy_ring *ring, uint64_t offset)
+{
+    const char *slot = eddy_ring_row(ring, offset + ring->prefetch_rows) - ring->row_start;
+    for (size_t at = 0; at < MIN(ring->stride, 2048); at += 64)
+        EDDY_PREFETCH_TO_WRITE(slot + at);
 }
 
 /* For every row of a batch but the first, in order: a crash must leave these stamps as one unbroken run. */

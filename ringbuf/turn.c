@@ -10,7 +10,7 @@ static bool clear_seat(struct eddy_seat *seat, uint32_t index)
     if (!eddy_presence_take(&seat->presence, index, 0))
         return false;
     uint32_t ticket = index + 1;
-    atomic_compare_exchange_strong(&seat->ring->header->tail.turn, &ticket, EDDY_TURN_ORPHANED);
+    atomic_compare_exchange_strong(seat->turn, &ticket, EDDY_TURN_ORPHANED);
     seat->ring->header->publishers[index].open = false;
     return true;
 }
@@ -44,7 +44,7 @@ static int fail_stalled(const struct eddy_ring *ring, uint32_t ticket, struct ed
 
 int eddy_turn_await(struct eddy_seat *seat, int64_t timeout, struct eddy_error *err)
 {
-    _Atomic uint32_t *turn = &seat->ring->header->tail.turn;
+    _Atomic uint32_t *turn = seat->turn;
     struct eddy_backoff backoff = {.timeout = MAX(timeout, LEAST_PATIENCE)};
     for (;;) {
         uint32_t holder = *turn;
@@ -90,6 +90,7 @@ int eddy_seat_take(struct eddy_seat *seat, struct eddy_ring *ring, const struct 
 {
     struct eddy_ring_header *header = ring->header;
     seat->ring = ring;
+    seat->turn = &header->tail.turn;
     EDDY_TRY(eddy_presence_open(&seat->presence, ring->rows_fd, err));
     if (!(options->exclusive ? eddy_presence_take : eddy_presence_share)(&seat->presence, EDDY_PUBLISHING_BYTE,
                                                                          EDDY_DYING_NS))

@@ -14,7 +14,7 @@ static struct eddy_ring_writer *writer_of(struct eddy_sink *sink)
 
 static uint64_t head_of(const struct eddy_ring_writer *writer)
 {
-    return atomic_load_explicit(&writer->ring->header->tail.head, memory_order_relaxed);
+    return atomic_load_explicit(&writer->tail->head, memory_order_relaxed);
 }
 
 void eddy_ring_writer_abort(struct eddy_ring_writer *writer)
@@ -51,8 +51,8 @@ static int claim_slots(struct eddy_ring_writer *writer, size_t wanted, struct ed
     uint64_t next = head_of(writer) + writer->placed, limit;
     while ((limit = atomic_load_explicit(&ring->header->tail.limit, memory_order_relaxed)) <= next)
         EDDY_TRY(eddy_writer_await_room(writer, writer->placed + 1, 0, err));
-    size_t before_wrap = ring->capacity - (next & (ring->capacity - 1));
-    *room = (struct eddy_rows){eddy_ring_row(ring, next), ring->stride, MIN(MIN(wanted, limit - next), before_wrap)};
+    *room = (struct eddy_rows){eddy_ring_row(ring, next), ring->stride,
+                               eddy_before_wrap(ring, next, MIN(wanted, limit - next))};
     return 0;
 }
 
@@ -194,6 +194,7 @@ struct eddy_ring_writer *eddy_ring_writer_open(struct eddy_ring *ring, const str
         .sink =
             {.schema = &ring->schema, .claim = claim, .commit = commit, .end_batch = end_batch, .close = close_sink},
         .ring = eddy_ring_retain(ring),
+        .tail = &ring->header->tail,
         .producer = options->producer & EDDY_MAX_PRODUCER,
         .tally = ring->header->tallies,
         .timeout = options->timeout,

@@ -1,6 +1,9 @@
 /* Refills a subscriber's lane, which eddy_next then walks inline. */
 #include "sdk/sub.h"
 
+/* After this many it is on the heels of a publisher. */
+enum { CHASING_RUNS = 2 };
+
 static void note_gap(eddy_sub *sub, const struct eddy_delivery *delivery)
 {
     if (sub->gap.until != 0) { /* the last gap has had its row */
@@ -98,11 +101,12 @@ EDDY_INLINE int refill(eddy_sub *sub, size_t most, struct eddy_error *err)
     return status;
 }
 
-static int fail_read(eddy_sub *sub, const struct eddy_error *err)
+static const char *fail_read(eddy_sub *sub, const struct eddy_error *err)
 {
     if (err->code != ENODATA)
         eddy_ring_reader_report(sub->reader, err->message);
-    return eddy_sdk_fail(err);
+    eddy_sdk_fail(err);
+    return NULL;
 }
 
 static int time_out(void)
@@ -121,22 +125,6 @@ static int64_t time_left(int64_t timeout, int64_t *deadline)
     return timeout;
 }
 
-EDDY_INLINE int await_rows(eddy_sub *sub, size_t most, int64_t timeout)
-{
-    struct eddy_error err;
-    for (int64_t deadline = 0;;) {
-        int status = refill(sub, most, &err);
-        if (status != 0)
-            return status > 0 ? 0 : fail_read(sub, &err);
-        int64_t left = time_left(timeout, &deadline);
-        if (left <= 0 || eddy_ring_wait(&sub->reader, 1, sub->wait, left, NULL) < 0)
-            break;
-    }
-    if (sub->watcher.ring)
-        eddy_watcher_arm(&sub->watcher, sub->reader->offset);
-    return time_out();
-}
-
 EDDY_INLINE const char *take_rows(eddy_sub *sub, size_t count)
 {
     uint64_t offset = sub->lane.next;
@@ -145,9 +133,36 @@ EDDY_INLINE const char *take_rows(eddy_sub *sub, size_t count)
     return (const char *)(sub->lane.origin + offset * sub->lane.stride);
 }
 
+/* Fills the lane, and returns its first row or NULL. With `take` that row is taken, as eddy_next would. */
+EDDY_INLINE const char *await_rows(eddy_sub *sub, size_t most, bool take, int64_t timeout)
+{
+    struct eddy_error err;
+    struct eddy_ring_reader *reader = sub->reader;
+    if (reader->short_runs >= CHASING_RUNS && timeout > 0 && sub->unsifted.rows.count == 0)
+        eddy_keep_distance(&sub->reader, 1);
+    for (int64_t deadline = 0;;) {
+        int status = refill(sub, most, &err);
+        if (status != 0)
+            return status > 0 ? take_rows(sub, take) : fail_read(sub, &err);
+        uint64_t offset = reader->offset;
+        const char *row = eddy_ring_row(reader->ring, offset);
+        int64_t left = time_left(timeout, &deadline);
+        if (left <= 0 || eddy_ring_wait(&sub->reader, 1, sub->wait, left, NULL) < 0)
+            break;
+        if (take && !sub->sifts && (row = eddy_take_awaited(reader, row))) {
+            sub->lane = (struct eddy_sub_lane){offset + 1, offset + 1, (uintptr_t)row, 0, sub->lane.handled};
+            return row;
+        }
+    }
+    if (sub->watcher.ring)
+        eddy_watcher_arm(&sub->watcher, reader->offset);
+    time_out();
+    return NULL;
+}
+
 const void *eddy_next_slowly(eddy_sub *sub, int64_t timeout)
 {
-    return await_rows(sub, 1, timeout) < 0 ? NULL : take_rows(sub, 1);
+    return await_rows(sub, 1, true, timeout);
 }
 
 int eddy_next_batch(eddy_sub *sub, eddy_batch *batch, size_t most, int64_t timeout)
@@ -155,7 +170,7 @@ int eddy_next_batch(eddy_sub *sub, eddy_batch *batch, size_t most, int64_t timeo
     *batch = (eddy_batch){0};
     if (most == 0)
         return eddy_sdk_fail_with(EINVAL, "eddy_next_batch must be asked for at least one row");
-    if (sub->lane.next == sub->lane.end && await_rows(sub, most, timeout) < 0)
+    if (sub->lane.next == sub->lane.end && !await_rows(sub, most, false, timeout))
         return -1;
     uint64_t offset = sub->lane.next;
     size_t count = MIN(most, sub->lane.end - offset);

@@ -22,18 +22,31 @@ static void close_lane(void *context)
     static const uint64_t no_room[2];
     eddy_pub *pub = context;
     pub->lane.tail = (uint64_t *)no_room;
-    pub->lane.bell = NULL;
+    pub->lane.offset = UINT64_MAX;
 }
 
-static void open_lane(eddy_pub *pub)
+/* Gives up a claim. Rows in place leave the head one behind, and the writer needs it exact. */
+static void leave_lane(eddy_pub *pub)
 {
-    struct eddy_ring *ring = pub->table.ring;
-    bool in_place = pub->writer->in_place;
-    pub->lane.tail = (uint64_t *)&ring->header->tail;
-    pub->lane.rows = in_place ? ring->rows : pub->stage;
-    pub->lane.mask = in_place ? ring->capacity - 1 : 0;
-    pub->lane.stride = ring->stride;
-    pub->lane.bell = in_place ? (const uint32_t *)&ring->cursors->bell : NULL;
+    if (pub->lane.offset != UINT64_MAX)
+        atomic_store_explicit(&pub->writer->tail->head, pub->lane.offset, memory_order_release);
+    pub->lane.staged = false;
+    close_lane(pub);
+}
+
+static void *claim_in_lane(eddy_pub *pub)
+{
+    const struct eddy_ring *ring = pub->table.ring;
+    const struct eddy_ring_writer *writer = pub->writer;
+    uint64_t head = writer->tail->head;
+    pub->lane = (struct eddy_pub_lane){.row = writer->in_place ? eddy_ring_row(ring, head) : pub->stage,
+                                       .offset = writer->in_place ? head : UINT64_MAX,
+                                       .stride = ring->stride,
+                                       .tail = (uint64_t *)writer->tail,
+                                       .bell = (const uint32_t *)&ring->cursors->bell,
+                                       .timeout = writer->timeout,
+                                       .staged = !writer->in_place};
+    return pub->lane.row;
 }
 
 static int start(eddy_pub *pub, const char *table, const eddy_pub_options *options, struct eddy_error *err)
@@ -86,7 +99,7 @@ static bool has_kept_row(const eddy_pub *pub)
 /* Before anything else is published. A claim that is still open is given up. */
 static int settle(eddy_pub *pub, int64_t timeout, struct eddy_error *err)
 {
-    pub->lane.claimed = NULL;
+    leave_lane(pub);
     pub->writer->timeout = pub->lane.timeout = timeout;
     return has_kept_row(pub) ? eddy_writer_flush(pub->writer, err) : 0;
 }
@@ -111,7 +124,9 @@ static int admit(eddy_pub *pub, int64_t timeout, struct eddy_error *err)
     /* Making room sets the limit, which may hide an announcement that zeroed it. */
     do {
         EDDY_TRY(eddy_writer_check(writer, err));
-        EDDY_TRY(eddy_writer_await_room(writer, 1 + eddy_room_slack(writer->ring), writer->headroom, err));
+        uint64_t rows = 1 + (writer->seat.exclusive ? 0 : eddy_room_slack(writer->ring));
+        if (writer->tail->head >= writer->tail->limit)
+            EDDY_TRY(eddy_writer_await_room(writer, rows, writer->headroom, err));
     } while (writer->changes != writer->ring->header->changes);
     return 0;
 }
@@ -120,13 +135,10 @@ void *eddy_claim_slowly(eddy_pub *pub, int64_t timeout)
 {
     struct eddy_error err;
     if (admit(pub, timeout, &err) < 0) {
-        close_lane(pub);
         eddy_sdk_fail(&err);
         return NULL;
     }
-    open_lane(pub);
-    uint64_t head = pub->table.ring->header->tail.head;
-    return pub->lane.claimed = pub->lane.rows + (head & pub->lane.mask) * pub->lane.stride;
+    return claim_in_lane(pub);
 }
 
 /* A caller that ignores what commit returns must not lose the row, and its spans may not last. */
@@ -138,17 +150,27 @@ static __attribute__((cold)) int fail_commit(eddy_pub *pub, const struct eddy_ro
     return eddy_sdk_fail(err);
 }
 
-int eddy_commit_staged(eddy_pub *pub)
+static __attribute__((noinline)) int commit_slowly(eddy_pub *pub)
 {
     struct eddy_error err;
-    struct eddy_rows row = {pub->lane.claimed, 0, 1};
-    if (!row.first && !has_kept_row(pub))
+    if (pub->writer->seat.presence.inherited && eddy_writer_check(pub->writer, &err) < 0)
+        return eddy_sdk_fail(&err);
+    if (!pub->lane.staged && !has_kept_row(pub))
         return eddy_sdk_fail_with(EINVAL, "eddy_commit needs a row from eddy_claim");
-    if (!row.first)
+    if (!pub->lane.staged)
         return settle(pub, pub->lane.timeout, &err) < 0 ? eddy_sdk_fail(&err) : 0;
-    pub->lane.claimed = NULL;
+    pub->lane.staged = false;
     pub->writer->timeout = pub->lane.timeout;
+    struct eddy_rows row = {pub->stage, 0, 1};
     return eddy_ring_writer_append(pub->writer, &row, &err) < 0 ? fail_commit(pub, &row, &err) : 0;
+}
+
+int eddy_commit_staged(eddy_pub *pub)
+{
+    if (!pub->lane.staged || !eddy_append_at_once(pub->writer, pub->stage))
+        return commit_slowly(pub);
+    pub->lane.staged = false;
+    return 0;
 }
 
 void eddy_commit_wake(eddy_pub *pub)
@@ -158,7 +180,7 @@ void eddy_commit_wake(eddy_pub *pub)
 
 void eddy_abort(eddy_pub *pub)
 {
-    pub->lane.claimed = NULL;
+    leave_lane(pub);
     eddy_ring_writer_abort(pub->writer);
 }
 
@@ -182,13 +204,11 @@ int64_t eddy_publish(eddy_pub *pub, const void *rows, size_t count, int64_t time
     struct eddy_error err;
     struct eddy_rows left = {(char *)rows, pub->table.row_size, count};
     bool narrow = count > 0 && left.stride < pub->table.ring->schema.row_size;
-    close_lane(pub); /* the append may take up new settings */
     if (settle(pub, timeout, &err) < 0 ||
         (narrow ? append_widened(pub, &left, &err) : eddy_ring_writer_append(pub->writer, &left, &err)) < 0) {
         eddy_sdk_fail(&err);
         return left.count == 0 ? -1 : (int64_t)(count - left.count);
     }
-    open_lane(pub);
     return (int64_t)count;
 }
 

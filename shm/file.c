@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/mman.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -132,6 +133,12 @@ void eddy_populate(void *mapping, uint64_t bytes, bool writable)
 {
     /* The space is reserved, so where this fails the only cost is the faults. */
     madvise(mapping, bytes, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+void eddy_ask_for_huge_pages(void *mapping, uint64_t bytes)
+{
+    eddy_populate(mapping, bytes, true);
+    madvise(mapping, bytes / HUGE_PAGE * HUGE_PAGE, MADV_COLLAPSE);
 }
 
 struct eddy_fd_path eddy_fd_path(int fd)

@@ -36,6 +36,8 @@ void *eddy_file_map_ring(int fd, uint64_t bytes, uint64_t repeated, bool writabl
                          struct eddy_error *err);
 /* Takes the first-touch faults of a mapping now. */
 void eddy_populate(void *mapping, uint64_t bytes, bool writable);
+/* For a new mapping from eddy_file_map_ring, before others use the file. The system may decline. */
+void eddy_ask_for_huge_pages(void *mapping, uint64_t bytes);
 
 struct eddy_fd_path {
     char text[32];

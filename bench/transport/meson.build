@@ -1,6 +1,7 @@
 bench_transport_needs = [shm_dep, dependency('ck').partial_dependency(compile_args: true), dependency('dl')]
 bench_transport_lib = static_library('bench_transport',
   'ck_ring.c', 'race.c', 'references.c', 'sdk.c', 'socket.c', 'transport.c',
+  c_args: '-fstrict-aliasing', # as in a user's build
   include_directories: sdk_includes, implicit_include_directories: false, dependencies: bench_transport_needs)
 bench_transport_dep = declare_dependency(link_with: bench_transport_lib, dependencies: [sdk_dep, bench_transport_needs])
 executable('bench_transport', 'main.c', link_with: bench_transport_lib,

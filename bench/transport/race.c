@@ -64,6 +64,7 @@ static _Noreturn void give_up(struct track *track, size_t entrant)
 static void open_link(struct track *track, size_t entrant, bool leader)
 {
     struct eddy_bench_side side = {.leader = leader,
+                                   .one_way = track->race->throughput,
                                    .core = track->cores[!leader],
                                    .other_core = track->cores[leader],
                                    .row_bytes = track->race->row_bytes,

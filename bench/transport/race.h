@@ -14,6 +14,7 @@ enum { EDDY_BENCH_SHARED_BYTES = 8 << 20 };
 /* The leader opens first, and then the follower. */
 struct eddy_bench_side {
     bool leader;
+    bool one_way; /* the follower sends nothing */
     int core, other_core;
     size_t row_bytes;
     int index;             /* of the entrant, for names of its own */

@@ -4,6 +4,7 @@
 
 #include <eddy.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 
 struct handles {
     eddy_pub *pub;
@@ -18,24 +19,32 @@ static void close_handles(void *link)
     free(handles);
 }
 
+/* The default, unless shared memory is as small as a container's. */
+static uint64_t capacity_for(const struct eddy_bench_side *side)
+{
+    struct statvfs volume;
+    bool roomy = statvfs(side->directory, &volume) == 0 && volume.f_blocks * volume.f_frsize >= 1 << 30;
+    return roomy || side->row_bytes < 64 ? 0 : (4 << 20) / side->row_bytes;
+}
+
 static void *open_handles(const struct eddy_bench_side *side, bool exclusive, bool lossy, struct eddy_error *err)
 {
     const eddy_column columns[] = {{.name = "words", .type = EDDY_INLINE_ARRAY(EDDY_LONG, side->row_bytes / 8)}, {0}};
-    uint64_t capacity = side->row_bytes < 64 ? 0 : (4 << 20) / side->row_bytes; /* as much memory as the default's */
+    uint64_t forth = capacity_for(side), back = side->one_way ? 2 : forth;
     char out[32], in[32];
     snprintf(out, sizeof out, "rows%d-%d", side->index, side->leader);
     snprintf(in, sizeof in, "rows%d-%d", side->index, !side->leader);
     struct handles *handles = eddy_alloc_lines(sizeof *handles);
     handles->pub = eddy_pub_open(out, &(eddy_pub_options){.columns = columns,
                                                           .create = true,
-                                                          .capacity = capacity,
+                                                          .capacity = side->leader ? forth : back,
                                                           .exclusive = exclusive,
                                                           .directory = side->directory});
     handles->sub = eddy_sub_open(in, &(eddy_sub_options){.columns = columns,
                                                          .wait = exclusive ? EDDY_SPIN : EDDY_SPIN_THEN_SLEEP,
                                                          .lossy = lossy,
                                                          .create = true,
-                                                         .capacity = capacity,
+                                                         .capacity = side->leader ? back : forth,
                                                          .directory = side->directory});
     if (handles->pub && handles->sub)
         return handles;

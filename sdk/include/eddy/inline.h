@@ -8,14 +8,16 @@
 #define EDDY_FAST_PATH extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
 #endif
 
-/* The start of an eddy_pub. Where rows are staged, `rows` is the stage, `mask` is 0 and `bell` is NULL. */
+/* The start of an eddy_pub. Stores are what limit its rate, so in the ring a claim makes just one: it brings the head
+ * up to `offset`, which also tells the commit that there is a claim. */
 struct eddy_pub_lane {
-    char *claimed;
+    char *row;       /* the next: a slot of the ring, or the stage */
+    uint64_t offset; /* of that slot; for the stage, past any limit */
+    size_t stride;
     uint64_t *tail; /* the head, then the limit below which it may go on */
-    char *rows;
-    uint64_t mask, stride;
     const uint32_t *bell;
-    int64_t timeout;
+    int64_t timeout; /* of the stage's claim */
+    bool staged;     /* the stage is claimed */
 };
 
 /* The start of an eddy_sub. The rows from `next` to `end` are ready, at `origin` + offset * `stride`. */
@@ -33,27 +35,31 @@ const void *eddy_next_slowly(eddy_sub *sub, int64_t timeout);
 EDDY_FAST_PATH void *eddy_claim(eddy_pub *pub, int64_t timeout)
 {
     struct eddy_pub_lane *lane = (struct eddy_pub_lane *)pub;
-    uint64_t head = __atomic_load_n(&lane->tail[0], __ATOMIC_RELAXED);
-    if (__builtin_expect(head >= __atomic_load_n(&lane->tail[1], __ATOMIC_RELAXED), 0))
+    char *row = lane->row;
+    uint64_t offset = lane->offset, *tail = lane->tail, limit = __atomic_load_n(&tail[1], __ATOMIC_RELAXED);
+    if (__builtin_expect(offset < limit, 1)) {
+        __atomic_store_n(&tail[0], offset, __ATOMIC_RELEASE);
+        return row;
+    }
+    if (offset != UINT64_MAX || __atomic_load_n(&tail[0], __ATOMIC_RELAXED) >= limit)
         return eddy_claim_slowly(pub, timeout);
-    if (__builtin_expect(lane->timeout != timeout, 0))
-        lane->timeout = timeout;
-    return lane->claimed = lane->rows + (head & lane->mask) * lane->stride;
+    lane->timeout = timeout;
+    lane->staged = true;
+    return row;
 }
 
 EDDY_FAST_PATH int eddy_commit(eddy_pub *pub)
 {
     struct eddy_pub_lane *lane = (struct eddy_pub_lane *)pub;
-    char *row = lane->claimed;
-    const uint32_t *bell = lane->bell;
-    if (__builtin_expect(!row || !bell, 0))
+    char *row = lane->row;
+    uint64_t offset = lane->offset;
+    if (__builtin_expect(__atomic_load_n(&lane->tail[0], __ATOMIC_RELAXED) != offset, 0))
         return eddy_commit_staged(pub);
-    uint64_t *tail = lane->tail, head = __atomic_load_n(tail, __ATOMIC_RELAXED);
-    lane->claimed = NULL;
-    __atomic_store_n((uint64_t *)(void *)row - 1, UINT64_C(1) << 32 | (uint32_t)head, __ATOMIC_RELEASE);
-    __atomic_store_n(tail, head + 1, __ATOMIC_RELEASE);
+    __atomic_store_n((uint64_t *)(void *)row - 1, UINT64_C(1) << 32 | (uint32_t)offset, __ATOMIC_RELEASE);
+    lane->row = row + lane->stride;
+    lane->offset = offset + 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (__builtin_expect(__atomic_load_n(bell, __ATOMIC_RELAXED) & 1, 0))
+    if (__builtin_expect(__atomic_load_n(lane->bell, __ATOMIC_RELAXED) & 1, 0))
         eddy_commit_wake(pub);
     return 0;
 }
