@@ -4,7 +4,8 @@
 
 #include "script/eval/function.h"
 
-extern const struct eddy_builtin eddy_reactive_builtins[], eddy_join_builtins[], eddy_route_builtins[];
+extern const struct eddy_builtin eddy_reactive_builtins[], eddy_join_builtins[], eddy_route_builtins[],
+    eddy_window_builtins[], eddy_cross_builtins[];
 
 /* Ends with NULL. */
 extern const struct eddy_builtin *const eddy_kind_builtins[];
