@@ -10,13 +10,13 @@ enum { CHUNK_BYTES = 16384 };
 static int collect_entries(struct eddy_batch *batch, struct eddy_value *dictionary, const struct eddy_schema *schema,
                            struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *keys = eddy_dictionary_keys(dictionary);
-    EDDY_HELD struct eddy_value *values = eddy_dictionary_values(dictionary);
+    EDDY_HELD struct eddy_value *keys = NULL, *values = NULL;
+    eddy_dictionary_entries(dictionary, &keys, &values);
     if (!eddy_value_is_text(keys))
         return eddy_fail(err, EINVAL, "a dictionary of rows must have column names as its keys");
     while (batch->count < schema->count)
         batch->columns[batch->count++] = eddy_void_new();
-    for (size_t i = 0; i < MIN(keys->count, values->count); i++) {
+    for (size_t i = 0; i < keys->count; i++) {
         const struct eddy_field *field = eddy_schema_require(schema, eddy_value_text(keys, i).data, "the table", err);
         if (!field)
             return -err->code;
@@ -72,10 +72,7 @@ static struct eddy_value *convert_column(struct eddy_value *value, const struct 
     eddy_type type = eddy_column_type(field);
     if (!is_bare_array(value, field) || value->form == EDDY_SCALAR || (single_row && value->type != EDDY_VOID))
         return eddy_value_store_as(value, type, err);
-    EDDY_HELD struct eddy_value *items = eddy_tuple_new(value->count);
-    for (size_t i = 0; i < value->count; i++)
-        items->items[i] = eddy_value_item(value, i);
-    return eddy_value_store_as(items, type, err);
+    return eddy_store_each(value, type, err);
 }
 
 static int check_column(const struct eddy_value *column, const struct eddy_field *field, size_t rows,

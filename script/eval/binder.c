@@ -30,7 +30,7 @@ void eddy_signature_parse(struct eddy_signature *signature, const char *params)
         signature->variadic = name[length] == '.';
         signature->params = eddy_realloc(signature->params, signature->count + 1, sizeof *signature->params);
         signature->params[signature->count++] = (struct eddy_parameter){
-            eddy_copy_text(name, length), *at == '[' || name[length] == '=' || signature->variadic};
+            .name = eddy_copy_text(name, length), .optional = *at == '[' || name[length] == '=' || signature->variadic};
     }
 }
 
@@ -42,11 +42,20 @@ void eddy_signature_free(struct eddy_signature *signature)
     *signature = (struct eddy_signature){0};
 }
 
+/* A parameter may have two names: "filename|file". */
+static bool is_named(const struct eddy_parameter *parameter, const char *name)
+{
+    const char *own = parameter->name, *bar = strchr(own, '|');
+    if (!bar)
+        return strcmp(own, name) == 0;
+    return strcmp(bar + 1, name) == 0 || (strncmp(own, name, (size_t)(bar - own)) == 0 && !name[bar - own]);
+}
+
 /* The signature's count if there is no such parameter. */
 static size_t find_slot(const struct eddy_signature *signature, const char *name)
 {
     size_t slot = 0;
-    while (slot < signature->count && strcmp(signature->params[slot].name, name) != 0)
+    while (slot < signature->count && !is_named(&signature->params[slot], name))
         slot++;
     return slot;
 }

@@ -169,6 +169,22 @@ struct eddy_value *eddy_value_store_as(struct eddy_value *value, eddy_type type,
     return store_cells(value, type, err);
 }
 
+struct eddy_value *eddy_tuple_of(struct eddy_value *list)
+{
+    struct eddy_value *tuple = eddy_tuple_new(list->count);
+    for (size_t i = 0; i < list->count; i++)
+        tuple->items[i] = eddy_value_item(list, i);
+    return tuple;
+}
+
+struct eddy_value *eddy_store_each(struct eddy_value *value, eddy_type type, struct eddy_error *err)
+{
+    if (!eddy_type_is_array(type) || value->form != EDDY_VECTOR || eddy_type_is_array(value->type))
+        return eddy_value_store_as(value, type, err);
+    EDDY_HELD struct eddy_value *items = eddy_tuple_of(value);
+    return store_items(items, type, err);
+}
+
 struct eddy_value *eddy_list_new(struct eddy_value *const *items, size_t count)
 {
     eddy_type type = EDDY_VOID;

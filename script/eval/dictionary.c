@@ -265,3 +265,11 @@ struct eddy_value *eddy_dictionary_values(struct eddy_value *dictionary)
 {
     return read_compacted(dictionary->dictionary, &dictionary->dictionary->values);
 }
+
+void eddy_dictionary_entries(struct eddy_value *dictionary, struct eddy_value **keys, struct eddy_value **values)
+{
+    pthread_mutex_lock(&dictionary->dictionary->lock);
+    *keys = eddy_dictionary_keys(dictionary);
+    *values = eddy_dictionary_values(dictionary);
+    pthread_mutex_unlock(&dictionary->dictionary->lock);
+}

@@ -33,8 +33,9 @@ void eddy_runtime_free(struct eddy_runtime *runtime);
 struct eddy_host *eddy_runtime_host(const struct eddy_runtime *runtime);
 /* Adds a static table that ends with a zeroed entry. Their calls find `context` with eddy_call_context. */
 void eddy_runtime_add_builtins(struct eddy_runtime *runtime, const struct eddy_builtin *builtins, void *context);
+/* At any time: they are then defined as by def. */
 void eddy_runtime_add_ops(struct eddy_runtime *runtime, const struct eddy_op *ops);
-/* A name that scripts and functions see wherever no variable hides it. Like the two above, before any script runs. */
+/* A name that scripts and functions see wherever no variable hides it. Like built-ins, added before any script runs. */
 void eddy_runtime_add_constant(struct eddy_runtime *runtime, const char *name, struct eddy_value *value);
 void *eddy_call_context(const struct eddy_call *call);
 int64_t eddy_runtime_now(const struct eddy_runtime *runtime);
@@ -82,6 +83,13 @@ void eddy_eval_set_variable(struct eddy_eval *eval, const char *name, struct edd
 struct eddy_value *eddy_eval_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
 /* A built-in or operator, or NULL with no error. */
 struct eddy_value *eddy_runtime_builtin(struct eddy_runtime *runtime, const char *name);
+
+/* What help(name) says, or a failure with a near name. */
+int eddy_runtime_help(struct eddy_runtime *runtime, const char *name, struct eddy_buffer *out, struct eddy_error *err);
+/* Every built-in and operator with its parameters and summary, as a Markdown page. */
+void eddy_runtime_reference(struct eddy_runtime *runtime, struct eddy_buffer *out);
+/* The names of the built-ins and operators, as a sorted STRING vector. */
+struct eddy_value *eddy_runtime_builtin_names(struct eddy_runtime *runtime);
 
 /* `names` may be NULL, as may each of them, for positional arguments. A NULL argument is an empty slot. */
 struct eddy_value *eddy_eval_call(struct eddy_eval *eval, struct eddy_value *function, struct eddy_value *const *args,

@@ -23,6 +23,7 @@ struct eddy_signature {
     struct eddy_parameter {
         const char *name;
         bool optional;
+        bool is_mutable; /* the function may change it in place */
     } * params;
     size_t count;
     bool variadic; /* the last takes any number */

@@ -11,6 +11,10 @@
 void *eddy_handle_new(enum eddy_form form, size_t bytes);
 /* A scalar of exactly `type`, even a SYMBOL or an array. */
 struct eddy_value *eddy_stored_scalar_new(eddy_type type, eddy_cell cell);
+/* The elements of a scalar or a list, as a new tuple. */
+struct eddy_value *eddy_tuple_of(struct eddy_value *list);
+/* As eddy_value_store_as, but a plain vector gives an array cell for each of its elements. */
+struct eddy_value *eddy_store_each(struct eddy_value *value, eddy_type type, struct eddy_error *err);
 void eddy_recursive_mutex_init(pthread_mutex_t *mutex);
 
 /* Each releases what its form holds beside the value's own block. */
@@ -19,6 +23,8 @@ void eddy_table_release(struct eddy_value *value);
 void eddy_function_release(struct eddy_value *value);
 void eddy_object_release(struct eddy_value *value);
 
+/* Its keys and its values at one moment. */
+void eddy_dictionary_entries(struct eddy_value *dictionary, struct eddy_value **keys, struct eddy_value **values);
 /* The lock is recursive. */
 pthread_mutex_t *eddy_dictionary_lock(struct eddy_value *dictionary);
 /* Where a locked dictionary of ANY keeps the value of a scalar key; NULL for any other dictionary or key. */
@@ -49,9 +55,15 @@ int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const 
 void eddy_batch_free(struct eddy_batch *batch);
 int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err);
 
+/* Adds columns of these names and types. */
+int eddy_schema_of_lists(struct eddy_value *names, struct eddy_value *types, struct eddy_schema *schema,
+                         struct eddy_error *err);
+
 /* These take a memory table. */
 const struct eddy_schema *eddy_memory_schema(const struct eddy_value *table);
 struct eddy_value *eddy_memory_snapshot(struct eddy_value *table);
+/* Of one that nobody else changes. */
+struct eddy_value *eddy_tuple_of_columns(const struct eddy_value *table);
 struct eddy_sink *eddy_memory_sink(struct eddy_value *table, struct eddy_error *err);
 int eddy_memory_insert(struct eddy_value *table, struct eddy_value *rows, size_t *count, struct eddy_error *err);
 /* An equal table, keys included, that changes on its own. */

@@ -1,2 +1,5 @@
-script_sources += files('batch.c', 'binder.c', 'convert.c', 'dictionary.c', 'index.c', 'memory_table.c', 'new_table.c',
-  'print.c', 'sort.c', 'table.c', 'value.c')
+script_sources += files('access.c', 'batch.c', 'binder.c', 'builtins/dictionaries.c', 'builtins/functional.c',
+  'builtins/objects.c', 'builtins/order.c', 'builtins/random.c', 'builtins/system.c', 'builtins/tables.c',
+  'builtins/vectors.c', 'call.c', 'convert.c', 'dictionary.c', 'expression.c', 'help.c', 'index.c', 'lookup.c',
+  'memory_table.c', 'names.c', 'new_table.c', 'place.c', 'print.c', 'runtime.c', 'sort.c', 'statement.c', 'table.c',
+  'value.c')

@@ -8,8 +8,8 @@
 /* A capacity is only a hint, so a wild one reserves no more than this. */
 enum { MOST_RESERVED_BYTES = 1 << 28 };
 
-static int read_schema(struct eddy_value *names, struct eddy_value *types, struct eddy_schema *schema,
-                       struct eddy_error *err)
+int eddy_schema_of_lists(struct eddy_value *names, struct eddy_value *types, struct eddy_schema *schema,
+                         struct eddy_error *err)
 {
     if (!eddy_value_is_text(names) || names->count == 0)
         return eddy_fail(err, EINVAL, "colNames must be a vector of strings, not %s", eddy_describe(names).text);
@@ -47,7 +47,7 @@ static struct eddy_value *table_of_schema(struct eddy_value *const *args, size_t
     }
     size_t capacity = (size_t)eddy_value_cell(sizes, 0).i, rows = (size_t)eddy_value_cell(sizes, 1).i;
     struct eddy_schema schema = {0};
-    int status = read_schema(args[1], args[2], &schema, err);
+    int status = eddy_schema_of_lists(args[1], args[2], &schema, err);
     EDDY_HELD struct eddy_value *table = status == 0 ? eddy_table_new(&schema) : NULL;
     if (table)
         eddy_memory_reserve(table, MIN(capacity, MOST_RESERVED_BYTES / schema.row_size));

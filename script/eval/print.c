@@ -90,10 +90,8 @@ static int format_list(struct eddy_buffer *out, struct eddy_value *list, const c
 static int format_dictionary(struct eddy_buffer *out, struct eddy_value *dictionary, unsigned depth,
                              struct eddy_error *err)
 {
-    pthread_mutex_lock(eddy_dictionary_lock(dictionary));
-    EDDY_HELD struct eddy_value *keys = eddy_dictionary_keys(dictionary);
-    EDDY_HELD struct eddy_value *values = eddy_dictionary_values(dictionary);
-    pthread_mutex_unlock(eddy_dictionary_lock(dictionary));
+    EDDY_HELD struct eddy_value *keys = NULL, *values = NULL;
+    eddy_dictionary_entries(dictionary, &keys, &values);
     put(out, depth ? "{" : "");
     for (size_t i = 0; i < keys->count; i++) {
         put(out, i == 0 ? "" : depth ? "," : "\n");

@@ -191,7 +191,7 @@ static int write_for_handler(struct eddy_sink *sink, const struct eddy_rows *row
     return eddy_sink_write(gatherer_of(sink), rows, err);
 }
 
-static struct eddy_value *tuple_of_columns(const struct eddy_value *table)
+struct eddy_value *eddy_tuple_of_columns(const struct eddy_value *table)
 {
     struct eddy_value *tuple = eddy_tuple_new(eddy_memory_schema(table)->count);
     for (size_t i = 0; i < tuple->count; i++)
@@ -206,7 +206,7 @@ static int call_handler(struct eddy_sink *sink, struct eddy_error *err)
     if (eddy_table_rows(self->gathered) == 0)
         return 0;
     EDDY_HELD struct eddy_value *message =
-        (self->as_table ? eddy_memory_snapshot(self->gathered) : tuple_of_columns(self->gathered));
+        (self->as_table ? eddy_memory_snapshot(self->gathered) : eddy_tuple_of_columns(self->gathered));
     eddy_memory_clear(self->gathered);
     EDDY_HELD struct eddy_value *result = eddy_eval_call(self->eval, self->function, &message, NULL, 1, err);
     return result ? 0 : -err->code;

@@ -87,6 +87,7 @@ enum {
     EDDY_AST_IS_COMPOUND = 64,   /* x += e */
     EDDY_AST_IS_CHAINED = 128,   /* the && of a < b < c, whose two sides share the node b */
     EDDY_AST_IS_SPACED = 256,    /* a space or backtick vector */
+    EDDY_AST_IS_LOCAL = 512,     /* a named function inside another */
 };
 
 struct eddy_ast {
@@ -107,6 +108,7 @@ struct eddy_ast {
 
 /* Copies `file` and `text`, and parses all of it. */
 struct eddy_source *eddy_parse(const char *file, const char *text, size_t length, struct eddy_error *err);
+struct eddy_source *eddy_parse_file(const char *path, struct eddy_error *err);
 struct eddy_source *eddy_source_ref(struct eddy_source *source);
 void eddy_source_unref(struct eddy_source *source);
 

@@ -1,6 +1,8 @@
 /* Sources, and the moves that every rule of the grammar makes. */
 #include "script/syntax/parser.h"
 
+#include "base/file.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -189,6 +191,15 @@ struct eddy_source *eddy_parse(const char *file, const char *text, size_t length
         return source;
     eddy_source_unref(source);
     return NULL;
+}
+
+struct eddy_source *eddy_parse_file(const char *path, struct eddy_error *err)
+{
+    struct eddy_buffer text = {0};
+    struct eddy_source *source =
+        eddy_file_read(path, &text, err) < 0 ? NULL : eddy_parse(path, text.data, text.length, err);
+    eddy_buffer_free(&text);
+    return source;
 }
 
 struct eddy_source *eddy_source_ref(struct eddy_source *source)

@@ -22,7 +22,7 @@ struct eddy_parser {
     struct eddy_error *err;
     bool failed;
     unsigned context, depth;
-    unsigned loops, blocks; /* around the statement being read; loops only within its function */
+    unsigned functions, loops, blocks; /* around the statement being read; loops only within its function */
 };
 
 static inline struct eddy_token *eddy_peek(const struct eddy_parser *parser, size_t ahead)

@@ -85,6 +85,7 @@ static struct eddy_ast *finish_function(struct eddy_parser *parser, struct eddy_
 {
     unsigned outer_loops = parser->loops;
     parser->loops = 0;
+    parser->functions++;
     struct eddy_mark start = eddy_mark(parser);
     struct eddy_ast *body;
     if (is_short) {
@@ -95,6 +96,7 @@ static struct eddy_ast *finish_function(struct eddy_parser *parser, struct eddy_
         body = parse_block(parser);
     }
     parser->loops = outer_loops;
+    parser->functions--;
     *(struct eddy_ast **)(parser->pending.data + mark.pending) = body;
     return eddy_reduce(parser, mark, EDDY_AST_FUNCTION, name);
 }
@@ -107,7 +109,7 @@ struct eddy_ast *eddy_parse_function(struct eddy_parser *parser)
     eddy_push(parser, NULL);
     parse_parameters(parser);
     struct eddy_ast *function = finish_function(parser, mark, name, eddy_accept(parser, ":"));
-    function->flags = is_aggregate ? EDDY_AST_IS_AGGREGATE : 0;
+    function->flags = (is_aggregate ? EDDY_AST_IS_AGGREGATE : 0) | (name && parser->functions ? EDDY_AST_IS_LOCAL : 0);
     return function;
 }
 

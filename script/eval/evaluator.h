@@ -1,0 +1,145 @@
+/* The insides of the runtime and the evaluator, for their own files and the language's built-ins. */
+#ifndef EDDY_SCRIPT_EVAL_EVALUATOR_H
+#define EDDY_SCRIPT_EVAL_EVALUATOR_H
+
+#include "script/eval/eval.h"
+#include "script/eval/internal.h"
+#include "script/eval/names.h"
+
+struct eddy_runtime {
+    struct eddy_host *host;
+    struct eddy_names builtins, constants; /* filled before any script runs, and then read without the lock */
+    bool has_language;                     /* built-ins added from now on belong to other layers */
+    pthread_mutex_t lock;                  /* for the rest */
+    struct eddy_names functions;           /* as "f" and "module::f" */
+    struct eddy_names modules;             /* those loaded; true if a script uses it, and not just another module */
+    struct eddy_names shared;
+    atomic_uint generation; /* rises whenever a name may come to mean another function */
+};
+
+/* The variables of a script, or of one call of a function. */
+struct eddy_frame {
+    struct eddy_names variables;
+    bool in_function;
+    struct eddy_value *returned;
+};
+
+struct eddy_eval {
+    struct eddy_runtime *runtime;
+    struct eddy_frame *frame, script;
+    const struct eddy_scope *scope;
+    const char *script_file;    /* while a script runs */
+    struct eddy_names resolved; /* what the unqualified function names of scripts meant at `generation` */
+    unsigned generation;
+    struct eddy_value *thrown; /* the text of the last throw, until it is caught */
+    atomic_bool cancelled;
+    bool forked;
+    bool may_have_appended; /* since the host last settled */
+    bool settled;           /* during this statement */
+};
+
+/* What a function value points into. */
+struct eddy_closure {
+    struct eddy_value value;
+    struct eddy_function function;
+    struct eddy_box **boxes; /* beside `fixed`: the variables that were fixed to mutable parameters */
+    void *context;
+    bool foreign; /* a built-in of another layer, which may append to anything */
+};
+
+static inline struct eddy_closure *eddy_closure_of(const struct eddy_function *function)
+{
+    return (struct eddy_closure *)((const char *)function - offsetof(struct eddy_closure, function));
+}
+
+static inline uint32_t eddy_node_hash(const struct eddy_ast *node)
+{
+    return node->hash ? node->hash : eddy_name_hash(node->name);
+}
+
+static inline struct eddy_entry *eddy_find_variable(const struct eddy_eval *eval, const struct eddy_ast *name)
+{
+    return name->module ? NULL : eddy_names_find(&eval->frame->variables, name->name, eddy_node_hash(name));
+}
+
+static inline int eddy_check_cancelled(const struct eddy_eval *eval, struct eddy_error *err)
+{
+    if (!atomic_load_explicit(&eval->cancelled, memory_order_relaxed))
+        return 0;
+    return eddy_fail(err, ECANCELED, "the script was cancelled");
+}
+
+/* runtime.c */
+struct eddy_closure *eddy_closure_alloc(const char *name);
+void eddy_runtime_define(struct eddy_runtime *runtime, const struct eddy_ast *definition);
+/* Takes the caller's count on `value`. */
+void eddy_bind_variable(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_value *value);
+/* As `share table as name`. */
+int eddy_eval_share(struct eddy_eval *eval, const char *name, struct eddy_value *table, struct eddy_error *err);
+
+/* lookup.c */
+/* Borrowed, until the evaluator next looks one up. NULL, with `err->code` 0, if there is none. */
+struct eddy_value *eddy_find_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
+/* Fails for a name that means nothing, with a near one. */
+int eddy_fail_unknown(struct eddy_eval *eval, const struct eddy_ast *name, bool called, struct eddy_error *err);
+/* Fails if Eddy leaves the function of this name out on purpose. */
+int eddy_refuse_left_out(const char *name, struct eddy_error *err);
+int eddy_load_module(struct eddy_eval *eval, const char *name, bool by_script, struct eddy_error *err);
+
+/* expression.c */
+struct eddy_value *eddy_evaluate(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
+/* The value of a NAME, without waiting for the host to settle: for what is about to be written, not read. */
+struct eddy_value *eddy_look_up(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
+/* The items of a LIST or TUPLE node, as a tuple. */
+struct eddy_value *eddy_evaluate_items(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
+/* 1, 0, or a failure. NULL is false. */
+int eddy_truth(const struct eddy_value *value, struct eddy_error *err);
+
+/* call.c */
+/* Of a CALL or a PARTIAL. */
+struct eddy_value *eddy_evaluate_call(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
+struct eddy_value *eddy_call_builtin(struct eddy_eval *eval, const char *name, struct eddy_value *const *args,
+                                     size_t count, struct eddy_error *err);
+
+/* statement.c */
+/* Runs a function's body in the current frame, and leaves any result in its `returned`. */
+int eddy_run_body(struct eddy_eval *eval, const struct eddy_ast *body, struct eddy_error *err);
+
+/* place.c */
+/* Where the value of an expression is kept, so that it can be changed there. */
+struct eddy_place_of_value {
+    struct eddy_value **slot;
+    pthread_mutex_t *lock;     /* held while the place is open, or NULL */
+    struct eddy_value *holder; /* the dictionary that has the slot, or the value itself where nothing keeps it */
+    bool is_copy;              /* of part of a variable: it is assigned back */
+};
+
+/* Refuses a parameter that is not mutable. */
+int eddy_check_writable(const struct eddy_entry *entry, struct eddy_error *err);
+int eddy_place_open(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_place_of_value *place,
+                    struct eddy_error *err);
+/* Ends a change that gave `status`, and returns the first failure. */
+int eddy_place_close(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_place_of_value *place, int status,
+                     struct eddy_error *err);
+int eddy_assign(struct eddy_eval *eval, const struct eddy_ast *target, struct eddy_value *value,
+                struct eddy_error *err);
+
+/* access.c */
+/* value[index] */
+struct eddy_value *eddy_value_at(struct eddy_value *value, struct eddy_value *index, struct eddy_error *err);
+/* (*slot)[index] = value */
+int eddy_value_put(struct eddy_value **slot, struct eddy_value *index, struct eddy_value *value,
+                   struct eddy_error *err);
+/* The positions that an index picks among `count`, as an INT vector; one that is negative is out of range. */
+struct eddy_value *eddy_positions_of(struct eddy_value *index, size_t count, struct eddy_error *err);
+/* The elements of a list, or the rows of a table that nobody else changes, at the positions in an INT vector. */
+struct eddy_value *eddy_value_pick(const struct eddy_value *value, const struct eddy_value *positions);
+/* The order of the rows of these vectors, as an INT vector. */
+struct eddy_value *eddy_sorted_positions(struct eddy_value *const *keys, const bool *descending, size_t key_count);
+/* These take a scalar, a list, or a table that nobody else changes, whose elements are its rows as dictionaries. */
+size_t eddy_sequence_count(const struct eddy_value *sequence);
+struct eddy_value *eddy_sequence_item(struct eddy_value *sequence, size_t index);
+/* The value itself, or a table's rows now; anything else fails. */
+struct eddy_value *eddy_sequence_of(struct eddy_value *value, struct eddy_error *err);
+
+#endif
