@@ -310,7 +310,7 @@ static struct lifter lift_all(struct eddy_formula *formula, struct eddy_engine *
                               const char *parameter, const struct eddy_schema *output)
 {
     struct lifter lifter = {formula, engine, call,
-                            .query = {call->eval, call->err, &formula->arena, &engine->inputs[0]}};
+                            .query = {call->eval, call->err, &formula->arena, .schema = &engine->inputs[0]}};
     const struct eddy_ast *table = call->nodes ? call->nodes[2] : NULL; /* dummyTable */
     table = table && table->kind == EDDY_AST_NAMED ? table->children[0] : table;
     lifter.query.table_name = table && table->kind == EDDY_AST_NAME ? table->name : NULL;
