@@ -1,0 +1,3 @@
+foreach example : ['feed', 'strategy']
+  executable(example, example + '.c', dependencies: sdk_shared_dep)
+endforeach

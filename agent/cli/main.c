@@ -10,7 +10,7 @@
     X(run) X(agent) X(deploy) X(stop) X(exec) \
     X(pub) X(sub) X(import) \
     X(ls) X(status) \
-    X(gen) X(explain) X(compile) \
+    X(gen) X(explain) X(compile) X(bench) \
     X(worker) X(persister) X(sweep)
 // clang-format on
 

@@ -111,6 +111,14 @@ struct eddy_item_counters *eddy_counters_add(struct eddy_counters *counters, enu
 
 /* Reading. */
 
+/* A supervisor has this name in use in its namespace. */
+#define EDDY_SUPERVISOR_MARK "agent/supervisor"
+
+static inline bool eddy_agent_is_running(const struct eddy_namespace *space)
+{
+    return eddy_namespace_is_in_use(space, EDDY_SUPERVISOR_MARK);
+}
+
 /* Appends a pointer to a copy of each process's counters, the supervisor's first. In a copy every text is terminated,
  * every number that picks a name is in range, and `phase` also tells of a process that is stalled or down. */
 int eddy_counters_read(const struct eddy_namespace *space, struct eddy_buffer *copies, struct eddy_error *err);

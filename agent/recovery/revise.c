@@ -59,7 +59,7 @@ static bool had_engines(const struct revision *revision, const struct eddy_group
 /* A new subscription takes up where the old script left its table, unless it is all new and asks for older rows. */
 static void inherit(const struct revision *revision, const struct eddy_subscription *subscription)
 {
-    const char *table = eddy_stream_of(subscription->table)->name;
+    const char *table = subscription->stream->name;
     const struct eddy_record *forerunner = find_forerunner(revision, table);
     bool continues = had_engines(revision, subscription->driver.group);
     if (!forerunner || (!continues && subscription->offset != -1))

@@ -64,7 +64,8 @@ struct eddy_time eddy_pipeline_time(struct eddy_pipeline *pipeline)
     struct eddy_time time;
     if (driver && eddy_recovery_is_replaying(pipeline) && eddy_recovery_recall(driver, &time))
         return time;
-    time = (struct eddy_time){eddy_local_ns(), eddy_monotonic_ns()};
+    int64_t steady = eddy_pipeline_steady(pipeline);
+    time = (struct eddy_time){pipeline->options.data_time ? steady : eddy_local_ns(), steady};
     if (driver)
         eddy_strand_note(driver->strand, driver, EDDY_ENTRY_CLOCK, time.wall, time.steady);
     return time;

@@ -102,6 +102,7 @@ struct eddy_pipeline {
     atomic_bool has_changed; /* engines or subscriptions have come or gone since it was arranged */
     atomic_bool has_threads;
     atomic_bool is_stopping;
+    atomic_bool is_cancelled;
     atomic_bool has_failed;         /* a handler has */
     atomic_bool has_strangers_rows; /* a session has fed an engine, which no replay would do again */
 
@@ -143,6 +144,20 @@ static inline void eddy_driver_leave(struct eddy_driver *driver, struct eddy_act
     driver->is_busy = false;
     eddy_activity.driver = outer.driver;
     eddy_activity.silence = outer.silence;
+}
+
+/* The clock of timers and throttles. */
+static inline int64_t eddy_pipeline_steady(const struct eddy_pipeline *pipeline)
+{
+    return pipeline->options.data_time ? *pipeline->options.data_time : eddy_monotonic_ns();
+}
+
+/* Fails with ECANCELED if the calling thread should give up a wait. */
+static inline int eddy_pipeline_check(const struct eddy_pipeline *pipeline, struct eddy_error *err)
+{
+    if (pipeline->is_cancelled)
+        return eddy_fail(err, ECANCELED, "the script has been cancelled");
+    return eddy_activity.driver ? 0 : eddy_job_check(err);
 }
 
 /* arrange.c */

@@ -12,6 +12,7 @@
 struct eddy_port {
     struct eddy_stream_table *table;
     struct eddy_ring *ring;
+    uint64_t capacity;
     struct eddy_ring_writer *writer;
     struct eddy_sink *sink;
     struct eddy_strand *blocked; /* that has waited for the ring in this batch */
@@ -24,6 +25,7 @@ struct output {
     struct eddy_stream_table *table;
     uint64_t *skip; /* how many rows of this batch and the next to leave out */
     uint64_t uncounted_skip;
+    uint64_t rows; /* in this batch */
     struct eddy_rows room;
     struct eddy_producer *producer;
     struct eddy_owner owner; /* with its own copy of the key */
@@ -32,7 +34,7 @@ struct output {
 static int while_waiting(void *context, struct eddy_error *err)
 {
     struct eddy_port *port = context;
-    EDDY_TRY(eddy_activity.driver ? 0 : eddy_job_check(err));
+    EDDY_TRY(eddy_pipeline_check(port->table->pipeline, err));
     if (eddy_ring_settings(port->ring).kind != EDDY_RING_ONLY)
         return 0;
     port->blocked = eddy_activity.driver ? eddy_activity.driver->strand : NULL;
@@ -62,7 +64,7 @@ static int renew_port(struct output *output, struct eddy_error *err)
         return 0;
     close_port(output->port);
     struct eddy_port *port = output->port = eddy_alloc(1, sizeof *port);
-    *port = (struct eddy_port){.table = table, .ring = ring};
+    *port = (struct eddy_port){.table = table, .ring = ring, .capacity = eddy_ring_capacity(ring)};
     char name[EDDY_MAX_CLIENT_NAME + 1];
     snprintf(name, sizeof name, "%s%s%s", table->pipeline->options.name, output->owner.key ? "/" : "",
              output->owner.key ? output->owner.key : "");
@@ -94,6 +96,7 @@ static inline void open_batch(struct output *output)
     output->uncounted_skip = is_silent ? UINT64_MAX : 0;
     output->skip = is_silent || !output->producer ? &output->uncounted_skip : &output->producer->skip;
     output->open = output->port->sink;
+    output->rows = 0;
 }
 
 static int connect_own(struct output *output, struct eddy_error *err)
@@ -149,6 +152,7 @@ static inline int claim_open(struct output *output, size_t wanted, struct eddy_r
 
 static inline int write_open(struct output *output, const struct eddy_rows *rows, struct eddy_error *err)
 {
+    output->rows += rows->count;
     if (!EDDY_UNLIKELY(*output->skip))
         return eddy_sink_write(output->open, rows, err);
     size_t skipped = MIN(*output->skip, rows->count);
@@ -167,7 +171,17 @@ static int commit(struct eddy_sink *sink, size_t count, struct eddy_error *err)
         for (size_t i = 0; i < count; i++)
             memcpy(eddy_row_at(&output->room, i), eddy_row_at(&output->room, i + skipped), sink->schema->row_size);
     }
+    output->rows += count;
     return output->open->commit(output->open, count, err);
+}
+
+static __attribute__((cold)) void note_if_long(const struct output *output)
+{
+    const struct eddy_port *port = output->port;
+    struct eddy_ring_settings settings = eddy_ring_settings(port->ring);
+    uint64_t end = eddy_ring_writer_offset(port->writer);
+    if (output->table->pipeline->options.mode == EDDY_EMBEDDED && settings.kind != EDDY_RING_ONLY && !settings.keys[0])
+        eddy_stream_note_long_batch(output->table, end - output->rows, end);
 }
 
 static int end_own(struct eddy_sink *sink, struct eddy_error *err)
@@ -178,6 +192,8 @@ static int end_own(struct eddy_sink *sink, struct eddy_error *err)
         return 0;
     output->open = NULL;
     int status = open->end_batch(open, err);
+    if (EDDY_UNLIKELY(output->rows > output->port->capacity) && status == 0)
+        note_if_long(output);
     if (EDDY_UNLIKELY(output->port->blocked)) {
         output->port->blocked->blocked_on = 0;
         output->port->blocked = NULL;

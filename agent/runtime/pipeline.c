@@ -176,6 +176,17 @@ struct eddy_value *eddy_pipeline_run(struct eddy_pipeline *pipeline, const char 
     return is_done ? eddy_ref(last) : NULL;
 }
 
+void eddy_pipeline_cancel(struct eddy_pipeline *pipeline)
+{
+    pipeline->is_cancelled = true;
+    eddy_eval_cancel(pipeline->eval, true);
+    eddy_jobs_cancel_all(pipeline->jobs);
+    pthread_mutex_lock(&pipeline->lists);
+    EDDY_EACH (struct eddy_subscription *, each, pipeline->subscriptions)
+        eddy_eval_cancel((*each)->eval, true);
+    pthread_mutex_unlock(&pipeline->lists);
+}
+
 static void report_count(FILE *report, const char *kind, const char *name, uint64_t count, const char *one,
                          const char *rest)
 {

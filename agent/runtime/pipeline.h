@@ -24,6 +24,8 @@ struct eddy_pipeline_options {
     struct eddy_counters *counters; /* NULL keeps them private */
     const int *cores;               /* a spinning thread for each; with none, threads sleep */
     size_t core_count;
+    /* Embedded: the clock, in ns, in place of the machine's. Timers then fire only in eddy_pipeline_step. */
+    const _Atomic int64_t *data_time;
     bool is_fresh; /* forget what an earlier pipeline of this name left */
     /* The script rehearsed, if it may differ from the one that ran before. It is not needed after the open. */
     struct eddy_pipeline *rehearsal;
@@ -49,6 +51,10 @@ struct eddy_eval *eddy_pipeline_eval(struct eddy_pipeline *pipeline);
 struct eddy_value *eddy_pipeline_run(struct eddy_pipeline *pipeline, const char *file, const char *text,
                                      struct eddy_error *err);
 
+/* Embedded, with a `data_time`: delivers rows and fires the timers that are due. `next` gets when one next is. */
+int eddy_pipeline_step(struct eddy_pipeline *pipeline, int64_t *next, struct eddy_error *err);
+/* Embedded, from any thread: its script, handlers, jobs and waits fail with ECANCELED. It can then only be closed. */
+void eddy_pipeline_cancel(struct eddy_pipeline *pipeline);
 /* Embedded: waits for the jobs, and tells `report` of rejected and waiting rows. Returns 1 if a handler has failed. */
 int eddy_pipeline_finish(struct eddy_pipeline *pipeline, FILE *report, struct eddy_error *err);
 

@@ -344,6 +344,24 @@ int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
     return status;
 }
 
+void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end)
+{
+    pthread_mutex_lock(&table->lock);
+    eddy_buffer_append(&table->long_batches, (uint64_t[]){first, end}, 2 * sizeof first);
+    table->has_long_batches = true;
+    pthread_mutex_unlock(&table->lock);
+}
+
+bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset)
+{
+    bool is_inside = false;
+    pthread_mutex_lock(&table->lock);
+    EDDY_EACH (uint64_t[2], batch, table->long_batches)
+        is_inside |= (*batch)[0] < offset && offset < (*batch)[1];
+    pthread_mutex_unlock(&table->lock);
+    return is_inside;
+}
+
 int eddy_ring_copy(struct eddy_ring *ring, int64_t from, uint64_t end, struct eddy_sink *sink, struct eddy_error *err)
 {
     struct eddy_ring_reader *reader =
@@ -425,6 +443,7 @@ static void destroy(struct eddy_object *object)
     eddy_unref(table->first_rows);
     eddy_schema_free(&table->schema);
     eddy_schema_free(&table->unstamped);
+    eddy_buffer_free(&table->long_batches);
     free(table->name);
     free(table);
 }

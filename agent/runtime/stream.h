@@ -24,6 +24,8 @@ struct eddy_stream_table {
     struct eddy_ring *hidden;
     struct eddy_value *first_rows;
     bool is_gone;
+    struct eddy_buffer long_batches; /* in an embedded pipeline: the first offset and the end of each */
+    atomic_bool has_long_batches;
 };
 
 /* `rows` is a memory table with its columns and first rows. */
@@ -51,10 +53,9 @@ int eddy_stream_configure(struct eddy_stream_table *table, const struct eddy_rin
 int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *table, const char *name, unsigned flags,
                      struct eddy_error *err);
 
-static inline bool eddy_stream_is_written_here(const struct eddy_value *table)
-{
-    return eddy_stream_of(table)->is_written_here;
-}
+/* A batch that outgrows the ring goes through it in pieces. Where a log keeps them all, they still make one message. */
+void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end);
+bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset);
 
 /* The script pauses or has ended: makes the rings that it has shared, and closes its idle writers, which would keep an
  * exclusive publisher out. */

@@ -138,11 +138,10 @@ static void read_persistence(struct eddy_call *call, struct eddy_ring_settings *
     settings->pre_cache = eddy_arg_int(call, "preCache", 0, 0, INT64_MAX);
 }
 
-/* Slots are given back in steps, so a ring needs some to spare. A logged one is never so small that publishers wait. */
+/* A ring that has a log is never so small that publishers wait for it. */
 static uint64_t capacity_for(const struct eddy_ring_settings *settings)
 {
-    uint64_t rows = settings->cache_rows + settings->cache_rows / 4;
-    return settings->kind == EDDY_RING_ONLY || rows > EDDY_DEFAULT_CAPACITY ? rows : 0;
+    return settings->kind == EDDY_RING_ONLY ? settings->cache_rows : 0;
 }
 
 /* The four enableTable... calls. The built-in's data is the kind that it gives. */

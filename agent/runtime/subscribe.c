@@ -39,7 +39,7 @@ int eddy_subscriptions_refuse_drop(struct eddy_pipeline *pipeline, const char *t
     int status = 0;
     pthread_mutex_lock(&pipeline->lists);
     EDDY_EACH (struct eddy_subscription *, each, pipeline->subscriptions) {
-        if ((*each)->driver.is_cancelled || strcmp(eddy_stream_of((*each)->table)->name, table) != 0)
+        if ((*each)->driver.is_cancelled || strcmp((*each)->stream->name, table) != 0)
             continue;
         eddy_fail(err, EBUSY, "table '%s' still has the subscription '%s'", table, (*each)->action);
         status = eddy_error_help(err, "end it with unsubscribeTable(tableName=\"%s\", actionName=\"%s\").", table,
@@ -159,8 +159,8 @@ static void read_handler(struct eddy_subscription *subscription, struct eddy_cal
     subscription->target = sink;
     subscription->is_direct = !subscription->filter.function && !subscription->batch_size;
     if (!sink)
-        eddy_arg_fail(call, "handler", "cannot take the rows of table '%s': %s",
-                      eddy_stream_of(subscription->table)->name, call->err->message);
+        eddy_arg_fail(call, "handler", "cannot take the rows of table '%s': %s", subscription->stream->name,
+                      call->err->message);
 }
 
 static void read_parameters(struct eddy_subscription *subscription, struct eddy_call *call)
@@ -183,7 +183,7 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
         eddy_arg_fail(call, "throttle", "must be above 0 with timeTrigger");
     if (subscription->offset == OFFSET_SAVED && !subscription->persists_offset)
         eddy_arg_fail(call, "offset", "-2 needs persistOffset=true");
-    struct eddy_stream_table *table = eddy_stream_of(subscription->table);
+    struct eddy_stream_table *table = subscription->stream;
     uint32_t column = eddy_stream_settings(table).filter_column;
     eddy_filter_read(&subscription->filter, call, column ? &table->schema.fields[column - 1] : NULL);
 }
@@ -217,7 +217,7 @@ static int resume(struct eddy_subscription *subscription, struct eddy_error *err
 
 static int start_reading(struct eddy_subscription *subscription, struct eddy_error *err)
 {
-    struct eddy_stream_table *table = eddy_stream_of(subscription->table);
+    struct eddy_stream_table *table = subscription->stream;
     if (table->pipeline->options.mode == EDDY_REHEARSAL)
         return 0;
     subscription->ring = eddy_stream_ring(table, err);
@@ -251,11 +251,11 @@ static int enlist(struct eddy_subscription *subscription, struct eddy_error *err
     if (!counters)
         return -err->code;
     EDDY_TRY(start_reading(subscription, err));
-    EDDY_SET_TEXT(counters->table, eddy_stream_of(subscription->table)->name);
+    EDDY_SET_TEXT(counters->table, subscription->stream->name);
     eddy_note_target(counters, subscription->handler);
     eddy_counter_set(&counters->position, subscription->driver.position);
     eddy_counter_set(&counters->processed, subscription->driver.position);
-    subscription->last_message_at = eddy_monotonic_ns();
+    subscription->last_message_at = eddy_pipeline_steady(pipeline);
     pthread_mutex_lock(&pipeline->lists);
     eddy_buffer_append(&pipeline->subscriptions, &subscription, sizeof subscription);
     pthread_mutex_unlock(&pipeline->lists);
@@ -277,6 +277,7 @@ static struct eddy_value *subscribe(struct eddy_call *call)
     struct eddy_subscription *subscription = eddy_alloc_lines(sizeof *subscription);
     eddy_driver_init(&subscription->driver, pipeline, EDDY_DRIVER_SUBSCRIPTION);
     subscription->table = table;
+    subscription->stream = eddy_stream_of(table);
     subscription->action = eddy_format("%s", action);
     subscription->topic = topic_of(name, action);
     subscription->eval = eddy_eval_fork(call->eval);

@@ -20,9 +20,11 @@ static inline int pass_rows(struct eddy_subscription *subscription, const struct
     return sink->write ? sink->write(sink, rows, err) : eddy_sink_write(sink, rows, err);
 }
 
-static inline bool ends_batch(const struct eddy_delivery *delivery)
+static inline bool ends_batch(const struct eddy_subscription *subscription, const struct eddy_delivery *delivery)
 {
-    return eddy_row_ends_batch(eddy_row_at(&delivery->rows, delivery->rows.count - 1));
+    return eddy_row_ends_batch(eddy_row_at(&delivery->rows, delivery->rows.count - 1)) &&
+           !(EDDY_UNLIKELY(atomic_load_explicit(&subscription->stream->has_long_batches, memory_order_relaxed)) &&
+             eddy_stream_is_in_long_batch(subscription->stream, delivery->offset + delivery->rows.count));
 }
 
 static __attribute__((cold)) void halt(struct eddy_subscription *subscription, struct eddy_error *err)
@@ -44,7 +46,7 @@ static inline int pass_batch(struct eddy_subscription *subscription, struct eddy
                              struct eddy_sink *sink, size_t *passed, struct eddy_error *err)
 {
     int status = pass_rows(subscription, &delivery->rows, sink, passed, err);
-    while (EDDY_UNLIKELY(!ends_batch(delivery))) {
+    while (EDDY_UNLIKELY(!ends_batch(subscription, delivery))) {
         struct eddy_error again; /* the next turn's read fails in the same way */
         if (eddy_ring_read(subscription->reader, SIZE_MAX, delivery, &again) <= 0)
             break;
@@ -176,7 +178,7 @@ static void send_gathered(struct eddy_subscription *subscription)
     if (!is_needless(subscription) && call_handler(subscription, rows, &err) < 0)
         fail_message(subscription, rows, &lost, &err);
     if (subscription->batch_size)
-        subscription->last_message_at = eddy_monotonic_ns();
+        subscription->last_message_at = eddy_pipeline_steady(subscription->driver.pipeline);
     if (entry)
         eddy_entry_set(&entry->done, end);
     advance(subscription, end);
@@ -224,7 +226,7 @@ static bool is_due(struct eddy_subscription *subscription)
 {
     size_t count = eddy_table_rows(subscription->gathered);
     int64_t due = subscription->last_message_at + subscription->throttle;
-    if (count >= subscription->batch_size || eddy_monotonic_ns() >= due ||
+    if (count >= subscription->batch_size || eddy_pipeline_steady(subscription->driver.pipeline) >= due ||
         (eddy_subscription_is_warming(subscription) &&
          eddy_ring_reader_offset(subscription->reader) >= subscription->quiet_until))
         return true;

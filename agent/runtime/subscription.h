@@ -13,6 +13,7 @@ struct eddy_subscription {
     struct eddy_ring_reader *reader;
     struct eddy_sink *target; /* NULL if the handler is called */
     struct eddy_item_counters *counters;
+    struct eddy_stream_table *stream; /* `table` */
     uint64_t quiet_until;
     bool is_direct;
     bool is_at_end;  /* of the stream, which a publisher may take back */

@@ -56,12 +56,13 @@ void eddy_strand_run(struct eddy_strand *strand, int64_t deadline)
         int64_t timeout = EDDY_NEVER;
         if ((sleeps || round % ROUNDS_UNTIMED == 0) && MIN(strand->deadline, deadline) != EDDY_NEVER) {
             int64_t now = eddy_monotonic_ns();
-            has_fired = strand->deadline <= now;
+            int64_t due = strand->pipeline->options.data_time ? EDDY_NEVER : strand->deadline;
+            has_fired = due <= now;
             if (has_fired)
                 fire_timers(strand, now);
             if (deadline <= now)
                 return;
-            timeout = MIN(strand->deadline, deadline) - now;
+            timeout = MIN(has_fired ? now : due, deadline) - now;
         }
         if (atomic_load_explicit(&strand->interrupt, memory_order_relaxed))
             return;
@@ -75,7 +76,7 @@ void eddy_strand_run(struct eddy_strand *strand, int64_t deadline)
 /* Returns 1 if the caller, who holds no strand, is the one to deliver rows, and may. */
 static int get_ready(struct eddy_pipeline *pipeline, struct eddy_error *err)
 {
-    EDDY_TRY(eddy_recovery_catch_up(pipeline, err));
+    EDDY_TRY(pipeline->is_cancelled ? eddy_pipeline_check(pipeline, err) : eddy_recovery_catch_up(pipeline, err));
     if (pipeline->options.mode == EDDY_REHEARSAL || !eddy_recovery_is_live(pipeline))
         return 0;
     EDDY_TRY(eddy_pipeline_arrange(pipeline, err));
@@ -100,6 +101,22 @@ int eddy_pipeline_deliver(struct eddy_pipeline *pipeline, struct eddy_error *err
             return 0;
     }
     return status;
+}
+
+int eddy_pipeline_step(struct eddy_pipeline *pipeline, int64_t *next, struct eddy_error *err)
+{
+    struct eddy_strand *strand = pipeline->strands;
+    for (bool has_fired = true; has_fired;) {
+        EDDY_TRY(eddy_pipeline_deliver(pipeline, err));
+        eddy_strand_enter(strand);
+        int64_t now = eddy_pipeline_steady(pipeline);
+        *next = strand->deadline;
+        has_fired = *next <= now;
+        if (has_fired)
+            fire_timers(strand, now);
+        eddy_strand_leave(strand);
+    }
+    return 0;
 }
 
 /* The rows that subscriptions have yet to read, and in `read` a sum that grows whenever one reads. */
@@ -138,7 +155,7 @@ int eddy_pipeline_sleep(struct eddy_pipeline *pipeline, int64_t deadline, struct
     for (int64_t now = 0; now < deadline; now = eddy_monotonic_ns()) {
         int runs = is_outside && !pipeline->has_threads ? get_ready(pipeline, err) : 0;
         EDDY_TRY(runs);
-        EDDY_TRY(is_outside ? eddy_job_check(err) : 0);
+        EDDY_TRY(eddy_pipeline_check(pipeline, err));
         int64_t until = MIN(deadline, eddy_deadline(poll_ns * (runs || pipeline->has_threads ? 5 : 1)));
         if (runs && eddy_strand_try_enter(strand)) {
             if (!pipeline->has_threads)
@@ -186,7 +203,7 @@ static bool run_readers(struct eddy_strand *mine, uint64_t ring_id, size_t hops)
 static bool run_strangers(struct eddy_strand *strand)
 {
     EDDY_EACH (struct eddy_subscription *, each, strand->subscriptions)
-        if ((*each)->driver.is_busy && eddy_stream_is_written_here((*each)->table))
+        if ((*each)->driver.is_busy && (*each)->stream->is_written_here)
             return false;
     bool has_worked = false;
     EDDY_EACH (struct eddy_subscription *, each, strand->subscriptions) {

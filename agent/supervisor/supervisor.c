@@ -42,11 +42,11 @@ static int take_namespace(struct eddy_supervisor *supervisor, struct eddy_error 
     if (!supervisor->counters && err->code != EBUSY)
         return -err->code;
     /* The mark is still there if the namespace's files have been deleted. */
-    if (!supervisor->counters || eddy_namespace_is_in_use(space, "agent/supervisor")) {
+    if (!supervisor->counters || eddy_agent_is_running(space)) {
         eddy_fail(err, EBUSY, "another agent is already running in %s", eddy_namespace_path(space));
         return eddy_error_help(err, "give it a script with 'eddy deploy', or set EDDY_DIR to another namespace.");
     }
-    eddy_namespace_mark_in_use(space, "agent/supervisor", &supervisor->mark);
+    eddy_namespace_mark_in_use(space, EDDY_SUPERVISOR_MARK, &supervisor->mark);
     supervisor->counters->process->last_error[0] = '\0';
     return 0;
 }
