@@ -269,8 +269,11 @@ static int64_t rolling_length(struct eddy_formulas *formulas, const struct eddy_
 
 static struct eddy_formula *expand_rolling(struct eddy_formulas *formulas, const struct eddy_formula *marker)
 {
-    static struct eddy_parameter parameters[] = {
-        {"func", false}, {"funcArgs", false}, {"window", false}, {"step", true}, {"fill", true}};
+    static struct eddy_parameter parameters[] = {{.name = "func"},
+                                                 {.name = "funcArgs"},
+                                                 {.name = "window"},
+                                                 {.name = "step", .optional = true},
+                                                 {.name = "fill", .optional = true}};
     struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
     if (!bind_arguments(formulas, marker, "rolling",
                         &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false}, slots))
@@ -292,7 +295,7 @@ static struct eddy_formula *expand_rolling(struct eddy_formulas *formulas, const
 
 static struct eddy_formula *expand_by_row(struct eddy_formulas *formulas, struct eddy_formula *marker)
 {
-    static struct eddy_parameter parameters[] = {{"func", false}, {"X", false}, {"Y", true}};
+    static struct eddy_parameter parameters[] = {{.name = "func"}, {.name = "X"}, {.name = "Y", .optional = true}};
     struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
     if (!bind_arguments(formulas, marker, "byRow", &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false},
                         slots))

@@ -34,7 +34,8 @@ eddy_merge_fn eddy_join_buffers;
 
 /* order.c */
 eddy_statistic_rule eddy_stat_percentile, eddy_stat_rank, eddy_stat_mad;
-/* As eddy_accumulate, for a frame that takes only its top rows. */
+
+/* top.c: as eddy_accumulate, for a frame that takes only its top rows. */
 const struct eddy_term *eddy_accumulate_top(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
                                             struct eddy_node_spec spec);
 

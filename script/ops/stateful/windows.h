@@ -72,6 +72,19 @@ EDDY_INLINE size_t eddy_kept_size(const struct eddy_site *site)
                                                                                                                  : 8;
 }
 
+EDDY_INLINE void eddy_keep_cell(void *at, size_t kept_size, eddy_cell cell)
+{
+    if (kept_size == 8)
+        *(int64_t *)at = cell.i;
+    else
+        *(eddy_cell *)at = cell;
+}
+
+EDDY_INLINE eddy_cell eddy_kept_cell(const void *at, size_t kept_size)
+{
+    return kept_size == 8 ? (eddy_cell){.i = *(const int64_t *)at} : *(const eddy_cell *)at;
+}
+
 /* Makes the newer rows that are still in the window the older ones. */
 EDDY_INLINE void eddy_turn_stacks(struct eddy_parts parts, const struct eddy_site *site, struct eddy_stacks *stacks,
                                   int64_t now)
@@ -82,10 +95,8 @@ EDDY_INLINE void eddy_turn_stacks(struct eddy_parts parts, const struct eddy_sit
         if (eddy_expired(*(const int64_t *)row, now, EDDY_SITE_WINDOW(site)))
             break;
         eddy_cell cells[2];
-        for (size_t k = 0; k < parts.input_count; k++) {
-            const int64_t *words = (const int64_t *)(row + 8 + k * kept);
-            cells[k] = kept == 8 ? (eddy_cell){.i = *words} : *(const eddy_cell *)words;
-        }
+        for (size_t k = 0; k < parts.input_count; k++)
+            cells[k] = eddy_kept_cell(row + 8 + k * kept, kept);
         char *entry = eddy_buffer_extend(&stacks->older, 8 + parts.size);
         memcpy(entry, row, 8);
         memset(entry + 8, 0, parts.size);
@@ -120,12 +131,8 @@ EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
     size_t kept = eddy_kept_size(site);
     int64_t *row = eddy_buffer_extend(&stacks->newer, 8 + parts.input_count * kept);
     row[0] = now;
-    for (size_t k = 0; k < parts.input_count; k++) {
-        if (kept == 8)
-            row[1 + k] = in[k].i;
-        else
-            ((eddy_cell *)(row + 1))[k] = in[k];
-    }
+    for (size_t k = 0; k < parts.input_count; k++)
+        eddy_keep_cell((char *)(row + 1) + k * kept, kept, in[k]);
     parts.add(site, stacks->newer_total, in, NULL, run);
 
     struct eddy_partial total;
