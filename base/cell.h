@@ -34,7 +34,10 @@ EDDY_INLINE enum eddy_lane eddy_type_lane(eddy_type type)
 /* Scripts see no infinity, and one NaN only, so equal results have equal bits. */
 EDDY_INLINE double eddy_finite(double x)
 {
-    return __builtin_expect(__builtin_isfinite(x), 1) ? x : EDDY_NULL_FLOAT;
+    if (__builtin_expect((uint64_t)(eddy_cell){.f = x}.i << 1 < UINT64_C(0x7ff) << 53, 1))
+        return x;
+    __asm__ volatile(""); /* keeps this a branch: a conditional move would lengthen every chain of arithmetic */
+    return EDDY_NULL_FLOAT;
 }
 
 EDDY_INLINE eddy_cell eddy_cell_null(eddy_type type)
