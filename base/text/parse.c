@@ -166,17 +166,15 @@ static int count_moment(const struct eddy_moment *moment, eddy_span text, eddy_t
 static bool scan_packed_digits(eddy_span text, struct eddy_moment *moment)
 {
     const char *digits = text.data;
-    char spelled[24];
+    char spelled[] = "yyyymmddThhmmss.000";
     if (text.length == 8)
         return eddy_moment_scan(text, 0, moment);
     if (text.length != 14 && text.length != 17)
         return false;
     memcpy(spelled, digits, 8);
-    spelled[8] = 'T';
     memcpy(spelled + 9, digits + 8, 6);
-    spelled[15] = '.';
-    memcpy(spelled + 16, text.length == 17 ? digits + 14 : "000", 3);
-    return eddy_moment_scan((eddy_span){spelled, 19}, 0, moment);
+    memcpy(spelled + 16, digits + 14, text.length - 14);
+    return eddy_moment_scan((eddy_span){spelled, sizeof spelled - 1}, 0, moment);
 }
 
 /* 0 if the integer does not show it. */

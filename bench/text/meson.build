@@ -1,0 +1,1 @@
+executable('files', 'files.c', dependencies: text_dep)

@@ -1,0 +1,1 @@
+executable('windows', 'windows.c', dependencies: workbench_dep)

@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+set -euo pipefail
+"$1/bench/window/windows"
+[[ -z ${PEER_PYTHON:-} ]] || "$PEER_PYTHON" "$(dirname "$0")/duckdb_windows.py"
