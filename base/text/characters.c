@@ -39,23 +39,32 @@ static bool is_among(eddy_span text, const char *const *words, int (*compare)(co
     return false;
 }
 
+/* Nearly every cell is ruled out by this, before any word is compared. */
+EDDY_INLINE bool starts_with_one_of(eddy_span text, const char *firsts)
+{
+    bool found = false;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < strlen(firsts); i++)
+        found |= text.length > 0 && firsts[i] == *(const char *)text.data;
+    return found;
+}
+
 bool eddy_spells_null(eddy_span text)
 {
     static const char *const words[] = {"null", "nan", "-nan", "na", "n/a", "#n/a", "n.a.", "<na>",   "nat",
                                         "none", "nil", "\\n",  "-",  "--",  "–",    "—",    "(null)", NULL};
-    return text.length == 0 || is_among(text, words, strncasecmp);
+    return text.length == 0 || (starts_with_one_of(text, "nN-#<\\(\xe2") && is_among(text, words, strncasecmp));
 }
 
 bool eddy_spells_null_text(eddy_span text)
 {
     static const char *const words[] = {"null", "NULL", "Null", "NaN", "nan", "N/A",
                                         "n/a",  "#N/A", "<NA>", "\\N", NULL};
-    return text.length >= 2 && text.length <= 4 && strchr("nN#<\\", *(const char *)text.data) &&
-           is_among(text, words, strncmp);
+    return text.length <= 4 && starts_with_one_of(text, "nN#<\\") && is_among(text, words, strncmp);
 }
 
 bool eddy_spells_total(eddy_span text)
 {
     static const char *const words[] = {"Total", "Totals", "Total:", "Grand Total", "合计", "总计", NULL};
-    return text.length >= 5 && strchr("TG\xe5\xe6", *(const char *)text.data) && is_among(text, words, strncmp);
+    return starts_with_one_of(text, "TG\xe5\xe6") && is_among(text, words, strncmp);
 }

@@ -42,8 +42,8 @@ static int take_month_name(struct cursor *in)
     static const char *const names[][2] = {{"jan", "uary"},   {"feb", "ruary"}, {"mar", "ch"},    {"apr", "il"},
                                            {"may", ""},       {"jun", "e"},     {"jul", "y"},     {"aug", "ust"},
                                            {"sep", "tember"}, {"oct", "ober"},  {"nov", "ember"}, {"dec", "ember"}};
-    for (int month = 1; month <= 12; month++) {
-        if (take_in_any_case(in, names[month - 1][0])) {
+    for (int month = 1; month <= 12 && in->at < in->end; month++) {
+        if ((*in->at | ' ') == *names[month - 1][0] && take_in_any_case(in, names[month - 1][0])) {
             if (!take_in_any_case(in, names[month - 1][1]) && month == 9)
                 take(in, "t");
             return month;
