@@ -11,13 +11,15 @@ enum {
     PART_NODES = 48,
     /* Steps with state are large. A plan with more calls the copies in the program, which cost no time to compile. */
     MOST_INLINED_STATES = 48,
-    PREFETCH_ROWS = 8,
-    PREFETCH_BYTES = 512,
+    CACHE_LINE = 64,
+    SMALL_STATE = 8 * CACHE_LINE,
+    MOST_PREFETCHES = 64,
 };
 
 struct place {
     uint32_t part;  /* that computes the term, from 1 */
     uint32_t saved; /* its slot from 1, if a later part reads it; or that of a constant */
+    bool checked;   /* some reader cannot take an infinity */
 };
 
 struct generator {
@@ -147,7 +149,9 @@ static void put_call(struct generator *generator, const struct eddy_node *node, 
     if (step->header && (generator->inlines_state || node->state_size == 0)) {
         need_header(generator, step->header);
         put_site(generator, node);
-        PUT("%s(&site, ", result ? step->result_name : step->step_name);
+        bool unchecked = step->unchecked_name && node->results->type == EDDY_DOUBLE &&
+                         !generator->places[node->results->origin.id].checked;
+        PUT("%s(&site, ", result ? step->result_name : unchecked ? step->unchecked_name : step->step_name);
     } else {
         size_t linked = link_step(generator, node);
         PUT("running->linked[%zu].%s(&running->linked[%zu].site, ", linked, result ? "result" : "step", linked);
@@ -279,6 +283,9 @@ static void note_reads(struct generator *generator, const struct eddy_node *node
     for (size_t k = 0; k < use_count; k++) {
         const struct eddy_term *use = node->uses[k];
         struct place *place = &generator->places[use->origin.id];
+        bool lenient =
+            node->kind == EDDY_NODE_STEP && k < node->input_count && k < 32 && node->step->takes_infinity >> k & 1;
+        place->checked |= !lenient;
         if (!use->constant && !eddy_term_has(use, EDDY_PER_ELEMENT) && place->part != generator->part && !place->saved)
             place->saved = ++generator->saved_count;
     }
@@ -326,6 +333,39 @@ static void put_rows(struct generator *generator)
     free(used);
 }
 
+static bool uses_scratch(const struct eddy_program *program)
+{
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        bool has_span = false;
+        for (size_t k = 0; k < node->use_count + node->result_count; k++)
+            has_span |=
+                eddy_type_is_span(k < node->use_count ? node->uses[k]->type : node->results[k - node->use_count].type);
+        if (node->kind == EDDY_NODE_LOOP || (node->step && (has_span || !node->step->header)))
+            return true;
+    }
+    return false;
+}
+
+/* All of a small state, and of a large one where each step's part starts: a window touches little of the rest. */
+static void put_prefetches(struct generator *generator)
+{
+    size_t state_size = generator->schedule->state_size, lines = 0, last_line = SIZE_MAX;
+    int ahead = state_size <= SMALL_STATE ? 8 : 2;
+    PUT("if (row + %d < count) {\nchar *ahead = states[row + %d];\n", ahead, ahead);
+    for (size_t at = 0; at < state_size && state_size <= SMALL_STATE; at += CACHE_LINE)
+        PUT("__builtin_prefetch(ahead + %zu, 1);\n", at);
+    for (size_t i = 0; i < generator->program->count && state_size > SMALL_STATE && lines < MOST_PREFETCHES; i++) {
+        const struct eddy_node *node = generator->program->nodes[i];
+        if (node->kind != EDDY_NODE_STEP || node->state_size == 0 || node->state_offset / CACHE_LINE == last_line)
+            continue;
+        last_line = node->state_size <= CACHE_LINE ? node->state_offset / CACHE_LINE : last_line;
+        lines++;
+        PUT("__builtin_prefetch(ahead + %zu, 1);\n", node->state_offset);
+    }
+    PUT("}\n");
+}
+
 static void put_entry(struct generator *generator, const char *name, uint32_t parts)
 {
     size_t state_size = generator->schedule->state_size;
@@ -336,15 +376,12 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
         "eddy_begin_call(running, err);\nfor (size_t row = 0; row < count; row++) {\n",
         name);
     put_rows(generator);
-    if (state_size > 0) {
-        PUT("if (row + %d < count) {\n", PREFETCH_ROWS);
-        for (size_t at = 0; at < state_size && at < PREFETCH_BYTES; at += 64)
-            PUT("__builtin_prefetch(states[row + %d] + %zu, 1);\n", PREFETCH_ROWS, at);
-        PUT("}\n");
-    }
+    if (state_size > 0)
+        put_prefetches(generator);
     for (uint32_t part = 1; part <= parts; part++)
         PUT("%s%u(running, &running->run, constants, %s, rows);\n", name, part, state_size ? "states[row]" : "0");
-    PUT("eddy_end_rows(running);\n");
+    if (uses_scratch(generator->program))
+        PUT("eddy_end_rows(running);\n");
     if (generator->schedule->fallible)
         PUT("if (running->run.status < 0) return running->run.status;\n");
     PUT("}\nreturn 0;\n}\n");

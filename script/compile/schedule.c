@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { LARGEST_SMALL_STATE = 64 };
+
 struct walk {
     struct eddy_plan *plan;
     uint32_t *seen_in; /* for each node, the last walk that reached it */
@@ -106,13 +108,20 @@ static void note_step(struct eddy_schedule *schedule, const struct eddy_node *no
 static void lay_out(struct eddy_schedule *schedule, struct walk *walk)
 {
     struct eddy_buffer buffers = {0}, work_buffers = {0};
+    /* Small states lie together, where they share cache lines, and the windows follow. */
+    for (int large = 0; large < 2; large++) {
+        for (size_t i = 0; i < schedule->step.count; i++) {
+            struct eddy_node *node = schedule->step.nodes[i];
+            if (node->kind == EDDY_NODE_STEP && (node->state_size > LARGEST_SMALL_STATE) == large)
+                place(node, &schedule->state_size, &buffers);
+        }
+    }
     const struct eddy_program *programs[] = {&schedule->step, &schedule->emit};
     for (size_t p = 0; p < EDDY_COUNT(programs); p++) {
         for (size_t i = 0; i < programs[p]->count; i++) {
             struct eddy_node *node = programs[p]->nodes[i];
             note_step(schedule, node);
             if (node->kind == EDDY_NODE_STEP && !programs[p]->emits) {
-                place(node, &schedule->state_size, &buffers);
                 schedule->mergeable &= node->state_size == 0 || (node->step->merge && node->step->result);
             }
             if (node->kind != EDDY_NODE_LOOP)

@@ -55,6 +55,10 @@ struct eddy_step {
     unsigned buffers; /* struct eddy_buffer members at the start of the state */
     bool fallible;
     bool impure; /* as now(): never folded or shared */
+    /* Generated code tests a chain of arithmetic for infinity only at its end. These say for which inputs, as bits, an
+     * infinity acts as NULL does, and name the step without the test of its one DOUBLE result. */
+    unsigned takes_infinity;
+    const char *unchecked_name;
 };
 
 EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, const struct eddy_site *site,
