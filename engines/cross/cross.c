@@ -4,7 +4,7 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "engines/kinds.h"
-#include "engines/window/series.h"
+#include "engines/window/grid.h"
 
 /* Ten years, so that no deadline overflows. */
 #define LONGEST_WAIT_MS (3650 * EDDY_NS_PER_DAY / EDDY_NS_PER_MS)
