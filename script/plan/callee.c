@@ -153,8 +153,8 @@ static bool bind_slots(struct eddy_plan *plan, const struct eddy_function *funct
     return true;
 }
 
-const struct eddy_term *eddy_evaluate_call(struct eddy_plan *plan, const struct eddy_term *callee,
-                                           const struct eddy_arguments *args)
+const struct eddy_term *eddy_fold_call(struct eddy_plan *plan, const struct eddy_term *callee,
+                                       const struct eddy_arguments *args)
 {
     struct eddy_value **values = eddy_plan_alloc(plan, args->count, sizeof *values);
     size_t count = 0;
@@ -185,7 +185,7 @@ static const struct eddy_term *call_op(struct eddy_plan *plan, const struct eddy
     struct eddy_known_op known = eddy_resolve_op(callee->constant->function, args->count > 1 && args->terms[1]);
     struct eddy_binding binding = {plan, known.op, &known.signature, args->terms, args->count, args->nodes};
     if (eddy_arguments_constant(args) && is_vector_call(&binding))
-        return eddy_evaluate_call(plan, callee, args);
+        return eddy_fold_call(plan, callee, args);
     return eddy_plan_op(&binding);
 }
 
@@ -237,7 +237,7 @@ static const struct eddy_term *call_builtin(struct eddy_plan *plan, const struct
     bool each = strcmp(name, "each") == 0 || strcmp(name, "loop") == 0;
     if (eddy_arguments_constant(args)) {
         if (eddy_builtin_is_pure(builtin) || !(plan->context.plain_function || plan->context.in_defg))
-            return eddy_evaluate_call(plan, callee, args);
+            return eddy_fold_call(plan, callee, args);
         if (!each)
             return eddy_plan_fail(plan, ENOEXEC, "%s must be called anew each time", name);
     }

@@ -24,7 +24,7 @@ static const struct eddy_term *call_out(struct eddy_plan *plan, const struct edd
                                         const struct eddy_arguments *args, const struct eddy_probe *probe)
 {
     if (eddy_arguments_constant(args) && (!probe->varies || plan->vector_meaning))
-        return eddy_evaluate_call(plan, callee, args);
+        return eddy_fold_call(plan, callee, args);
     plan->effects += probe->varies;
     return eddy_callout_term(plan, callee->constant, args, probe->result);
 }
@@ -114,7 +114,7 @@ static const struct eddy_term *call_aggregate(struct eddy_plan *plan, const stru
         return result ? result : eddy_call_in_evaluator(plan, callee, args);
     }
     if (callee->constant && eddy_arguments_constant(args))
-        return eddy_evaluate_call(plan, callee, args);
+        return eddy_fold_call(plan, callee, args);
     if (plan->mode == EDDY_PLAN_GROUPS)
         return call_on_group(plan, callee, args);
     if (plan->context.plain_function && eddy_arguments_have_array(args))

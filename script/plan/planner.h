@@ -124,8 +124,8 @@ const struct eddy_term *eddy_call_on_cells(struct eddy_plan *plan, const struct 
 const struct eddy_function *eddy_term_function(const struct eddy_term *callee);
 
 /* The value of a call whose function and arguments are constants. */
-const struct eddy_term *eddy_evaluate_call(struct eddy_plan *plan, const struct eddy_term *callee,
-                                           const struct eddy_arguments *args);
+const struct eddy_term *eddy_fold_call(struct eddy_plan *plan, const struct eddy_term *callee,
+                                       const struct eddy_arguments *args);
 /* The flags that any of the arguments has. */
 unsigned eddy_argument_flags(const struct eddy_arguments *args);
 bool eddy_arguments_constant(const struct eddy_arguments *args);
