@@ -79,6 +79,7 @@ struct eddy_value *eddy_stream_attach(struct eddy_pipeline *pipeline, const char
     struct eddy_stream_table *table = new_table(pipeline, eddy_ring_schema(ring), &settings);
     table->name = eddy_format("%s", name);
     table->ring = ring;
+    table->is_found = true;
     pthread_mutex_lock(&pipeline->lists);
     eddy_buffer_append(&pipeline->found, &table->value, sizeof table->value);
     pthread_mutex_unlock(&pipeline->lists);
@@ -110,7 +111,6 @@ struct eddy_value *eddy_stream_rejects(struct eddy_pipeline *pipeline, const cha
         char numbered[EDDY_MAX_TABLE_NAME + 1];
         snprintf(numbered, sizeof numbered, "%.190s%.0u", name, attempt > 1 ? attempt : 0);
         struct eddy_value *value = eddy_runtime_shared(pipeline->runtime, numbered);
-        value = value ? value : eddy_stream_attach(pipeline, numbered, err);
         if (value && eddy_stream_of(value) && eddy_schema_match(eddy_table_schema(value), schema, err) == 0)
             return value;
         if (value) {

@@ -223,9 +223,7 @@ static struct eddy_value *drop_table(struct eddy_call *call)
     if ((!value && call->err->code != ENOENT) ||
         eddy_stream_drop(pipeline, value ? eddy_stream_of(value) : NULL, name, flags, call->err) < 0)
         return NULL;
-    struct eddy_error not_ours;
-    eddy_runtime_unshare(pipeline->runtime, name, &not_ours);
-    return eddy_void_new();
+    return done(value && !eddy_stream_of(value)->is_found ? eddy_runtime_unshare(pipeline->runtime, name, call->err) : 0);
 }
 
 static struct eddy_value *find_table(struct eddy_call *call)
