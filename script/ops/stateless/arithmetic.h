@@ -79,6 +79,10 @@ EDDY_INLINE void eddy_clock_add(EDDY_STEP_PARAMS)
     EDDY_INLINE void name(EDDY_STEP_PARAMS) \
     { \
         out->f = eddy_rounded_to(site->n[0], in[0].f operator in[1].f); \
+    } \
+    EDDY_INLINE void name##_unchecked(EDDY_STEP_PARAMS) \
+    { \
+        out->f = in[0].f operator in[1].f; \
     }
 
 EDDY_FLOAT_STEP(eddy_float_add, +)
