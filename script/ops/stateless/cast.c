@@ -52,7 +52,10 @@ eddy_span eddy_cell_text(eddy_type type, eddy_cell cell, struct eddy_arena *aren
 
 static void to_text(EDDY_STEP_PARAMS)
 {
-    out->s = eddy_cell_text((eddy_type)site->n[0], in[0], &run->scratch);
+    if (site->n[0] == EDDY_CHAR && in[0].i >= ' ' && in[0].i <= '~')
+        out->s = (eddy_span){eddy_arena_copy(&run->scratch, &(char){(char)in[0].i}, 1), 1};
+    else
+        out->s = eddy_cell_text((eddy_type)site->n[0], in[0], &run->scratch);
 }
 
 static void symbol_to_text(EDDY_STEP_PARAMS)
