@@ -240,7 +240,7 @@ TEST(an_array_key_gives_a_row_for_each_element)
     rig_run(
         *state,
         "ticks = table(1:0, `time`sym`qty, [DATETIME, INT[], INT[]])\n"
-        "out = table(1:0, `time`sym`total, [DATETIME, INT, LONG])\n" SERIES SUM MINUTES ")\n"
+        "out = table(1:0, `time`sym`total, [DATETIME, INT, LONG])\n" SERIES SUM MINUTES "garbageSize=1)\n"
         "e.append!(table(2024.01.01T09:30:00 + 1 2 0 3 as time, array(INT[], 0).append!([1 2, 2 3, 3 4, 5 6]) as sym,"
         "array(INT[], 0).append!([10 20, 1 2, 7 8, 1 2 3]) as qty)); flushStreamEngine(e)");
     assert_written(*state, "09:31:00,1,10\n09:31:00,2,21\n09:31:00,3,2\n09:31:00,4,8\n");
