@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'cross': {'sources': files('cross.c'), 'uses': [engines_dep]}}

@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'operators': {'sources': files('operators.c'), 'uses': [engines_dep]},
+  'queries': {'sources': files('queries.c'), 'uses': [engines_dep]},
+}
