@@ -1,0 +1,1 @@
+executable('cross', 'cross.c', dependencies: workbench_dep)
