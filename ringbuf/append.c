@@ -150,7 +150,7 @@ EDDY_INLINE int try_piece(struct eddy_ring_writer *writer, const struct eddy_row
         eddy_fill_slot(ring, slot, eddy_row_at(&rows, i));
         if (i > 0)
             eddy_stamp_follower(slot, head + i, producer);
-        eddy_prefetch_slot(ring, head + i);
+        eddy_prefetch_slot(ring, eddy_ring_row(ring, head + i + ring->prefetch_rows));
     }
     if (!plain && writer->settings.stamped)
         set_timestamps(ring, head, rows.count);

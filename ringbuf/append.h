@@ -75,11 +75,13 @@ EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char
     }
     if (producer != 0)
         eddy_count_produced(writer->tally, 1, head + 1);
-    eddy_copy_row(eddy_ring_row(ring, head), row, ring->schema.row_size);
-    eddy_publish_batch(ring, head, 1, producer);
+    char *slot = eddy_ring_row(ring, head), *later = eddy_ring_row(ring, head + ring->prefetch_rows);
+    eddy_copy_row(slot, row, ring->schema.row_size);
+    atomic_store_explicit(eddy_stamp_of(slot), eddy_stamp(head, producer << 1 | 1), memory_order_release);
+    atomic_store_explicit(&tail->head, head + 1, memory_order_release);
     eddy_turn_release(&writer->seat);
     writer->offset = head + 1;
-    eddy_prefetch_slot(ring, head);
+    eddy_prefetch_slot(ring, later);
     eddy_wake_readers(ring);
     return true;
 }

@@ -6,7 +6,7 @@
  * the heap in place of its pointer. tests/transport/ring.pml models the protocol.
  *
  * Appending. Only the holder of the turn writes slots, heap and tail. It stamps a batch's first row last, with release,
- *     and that publishes the batch; `head` follows. Readers poll the stamp.
+ *     and that publishes the batch; `head` follows, before the next batch at the latest. Readers poll the stamp.
  * Reusing. The holder raises `horizon`, fences, scans the holds, and overwrites only below both. A reader that holds
  *     stores its cursor, fences, and starts no lower than `horizon`. Any other copies rows, then checks `horizon`.
  * Crash. A publisher that dies with the turn leaves `head` at most one batch behind, or stamps after a first row that
@@ -85,6 +85,7 @@ struct eddy_ring_header {
     struct eddy_label label;
     uint64_t id, dictionary_id;
     uint64_t capacity, heap_bytes, column_count;
+    uint64_t origin; /* the head when it was made: 0, or the end of its log */
 
     /* `changes` counts changes to the fields below it, after each. Settings and path change under the namespace's lock
      * on the name, and `generation` then picks the copy that was written, so a crash leaves the old one whole. */

@@ -74,7 +74,7 @@ int eddy_ring_preload(struct eddy_ring *ring, struct eddy_error *err)
         status = 0;
     }
     header->tail.reusable = header->horizon;
-    header->tail.head = header->log.written = info.end;
+    header->origin = header->tail.head = header->log.written = info.end;
     header->log.durable = info.durable;
     header->log.oldest = header->log.first = info.oldest;
     eddy_log_info_free(&info);

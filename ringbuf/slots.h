@@ -48,11 +48,11 @@ static inline char *eddy_move_cells(const struct eddy_ring *ring, char *row, cha
 }
 
 /* Fetches for writing a slot that is soon to be filled: a locked instruction would wait for that miss, row by row. */
-EDDY_INLINE void eddy_prefetch_slot(const struct eddy_ring *ring, uint64_t offset)
+EDDY_INLINE void eddy_prefetch_slot(const struct eddy_ring *ring, const char *row)
 {
-    const char *slot = eddy_ring_row(ring, offset + ring->prefetch_rows) - ring->row_start;
-    for (size_t at = 0; at < MIN(ring->stride, 2048); at += 64)
-        EDDY_PREFETCH_TO_WRITE(slot + at);
+    EDDY_PREFETCH_TO_WRITE(row);
+    for (size_t at = 64; __builtin_expect(at < ring->stride, 0) && at < 2048; at += 64)
+        EDDY_PREFETCH_TO_WRITE(row + at);
 }
 
 /* For every row of a batch but the first, in order: a crash must leave these stamps as one unbroken run. */

@@ -59,13 +59,22 @@ static int want_only(eddy_sub *sub, uint32_t column, const char *const *texts, s
     return 0;
 }
 
+static int64_t choose_start(const struct eddy_sdk_table *table, int64_t from)
+{
+    if (from != EDDY_NEW)
+        return from > 0 ? from - 1 : EDDY_FROM_OLDEST;
+    if (!table->awaited)
+        return EDDY_FROM_NEW;
+    /* Every row of a table that was made after it was asked for is new, however soon it came. */
+    uint64_t origin = table->ring->header->origin;
+    return origin > eddy_ring_oldest(table->ring) ? (int64_t)origin : EDDY_FROM_OLDEST;
+}
+
 static int open_reader(eddy_sub *sub, const eddy_sub_options *options, struct eddy_error *err)
 {
     struct eddy_ring_reader_options reading = {.name = options->name,
-                                               .from = options->from > 0           ? options->from - 1
-                                                       : options->from == EDDY_NEW ? EDDY_FROM_NEW
-                                                                                   : EDDY_FROM_OLDEST,
-                                               .lossy = options->lossy,
+                                               .from = choose_start(&sub->table, options->from),
+        .lossy = options->lossy,
                                                .durable = options->durable,
                                                .resume = true};
     sub->reader = eddy_ring_reader_open(sub->table.ring, &reading, err);

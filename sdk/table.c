@@ -71,13 +71,15 @@ static int check_struct_size(const struct eddy_sdk_request *request, const struc
 }
 
 static struct eddy_ring *attach(struct eddy_namespace *space, const struct eddy_sdk_request *request,
-                                const struct eddy_schema *given, struct eddy_error *err)
+                                const struct eddy_schema *given, bool *awaited, struct eddy_error *err)
 {
     enum eddy_access access = request->publishes ? EDDY_WRITE : EDDY_READ;
-    struct eddy_ring *ring =
-        eddy_ring_attach(space, request->table, access, request->create ? 0 : request->timeout, err);
-    if (ring || err->code != ENOENT || !request->create)
+    struct eddy_ring *ring = eddy_ring_attach(space, request->table, access, 0, err);
+    if (ring || err->code != ENOENT)
         return ring;
+    *awaited = true;
+    if (!request->create)
+        return eddy_ring_attach(space, request->table, access, request->timeout, err);
     if (!request->columns) {
         eddy_fail(err, EINVAL, "creating table '%s' needs its columns", request->table);
         return NULL;
@@ -115,7 +117,7 @@ static int open_with(struct eddy_sdk_table *table, const struct eddy_sdk_request
     if (request->columns && eddy_sdk_describe(request->columns, given, err) < 0)
         return eddy_error_prefix(err, "table '%s'", request->table ? request->table : "");
     struct eddy_namespace *space = eddy_namespace_open(request->directory, NULL, err);
-    table->ring = space ? attach(space, request, given, err) : NULL;
+    table->ring = space ? attach(space, request, given, &table->awaited, err) : NULL;
     eddy_namespace_close(space);
     if (!table->ring)
         return -err->code;

@@ -26,6 +26,7 @@ struct eddy_sdk_request {
 struct eddy_sdk_table {
     struct eddy_ring *ring;
     eddy_column *columns;
+    bool awaited;    /* it did not exist when it was asked for */
     size_t row_size; /* of the caller's struct */
 };
 

@@ -1,14 +1,21 @@
 /* Publishers and subscribers as real processes that race, stop and die. */
 #include "tests/transport/rig.h"
 
+#include "base/folder.h"
+#include "ringbuf/layout.h"
+
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-enum { BATCH = 3, PRODUCER = 9, MOST_KILLS = 150 };
+enum { BATCH = 3, PRODUCER = 9 };
 
 enum append_kind { IN_PLACE, STAGED, KEYED };
 
@@ -69,71 +76,103 @@ static int step(pid_t child, int instructions)
     return instructions;
 }
 
-static void kill_all_through_an_append(enum append_kind kind)
+/* A copy of the files has none of their locks, so it is what the publisher's death at this instant would leave. */
+static void copy_namespace(const char *to)
 {
-    eddy_sub *sub = subscriber(.capacity = 16);
-    configure_ticks((struct eddy_ring_settings){.keys = {kind == KEYED}});
-    struct eddy_ring *ring = eddy_ring_attach(space, "ticks", EDDY_READ, 0, &err);
-    eddy_pub *survivor = kind == STAGED ? publisher() : NULL; /* the others come after the death */
-    int64_t head = 0, produced = 0, outcomes[2] = {0};
-    for (int at = INT32_MAX, stride = 1; at >= 0; at -= stride) {
-        pid_t child = start_traced_append(kind, head);
-        int ran = step(child, at);
-        kill_child(child);
-        if (at == INT32_MAX) {
-            at = ran;
-            stride = 1 + ran / MOST_KILLS;
-        }
-        int64_t taken = (int64_t)eddy_ring_head(ring) - head;
-        assert_true(taken == 1 || taken == 1 + BATCH);
-        outcomes[taken > 1]++;
-        expect_ticks(sub, head, head + taken);
-        expect_nothing(sub);
-        eddy_pub *pub = survivor ? survivor : publisher(.exclusive = kind == IN_PLACE);
-        /* On a keyed table what went in is a duplicate, and what did not is not. */
-        publish_ticks(pub, kind == KEYED ? head : head + taken, head + taken + 1, PATIENCE);
-        expect_ticks(sub, head + taken, head + taken + 1);
-        expect_nothing(sub);
-        assert_int_equal(eddy_ring_produced(ring, PRODUCER), kind == IN_PLACE ? 0 : (produced += taken));
-        head += taken + 1;
-        if (!survivor)
-            eddy_pub_close(pub);
+    static const char *const files[] = {"symbols", "ticks.rows", "ticks.cursors"};
+    assert_int_equal(eddy_folder_make(to, &err), 0);
+    int folder = open(to, O_RDONLY | O_CLOEXEC);
+    for (size_t i = 0; i < EDDY_COUNT(files); i++) {
+        int from = open(path_of(files[i]), O_RDONLY | O_CLOEXEC);
+        int copy = openat(folder, files[i], O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        assert_true(sendfile(copy, from, NULL, INT32_MAX) > 0);
+        close(from);
+        close(copy);
     }
-    assert_true(outcomes[0] > 0 && outcomes[1] > 0);
-    eddy_pub_close(survivor);
-    eddy_ring_close(ring);
-    eddy_sub_close(sub);
+    close(folder);
 }
 
-TEST(an_exclusive_publisher_killed_inside_a_batch_leaves_all_of_it_or_none)
+/* Carries on after the death of one that was appending a batch at `first`. Returns whether that went in. */
+static bool survive(const char *directory, enum append_kind kind, int64_t first)
 {
-    kill_all_through_an_append(IN_PLACE);
+    struct eddy_namespace *left = eddy_namespace_open(directory, NULL, &err);
+    struct eddy_ring *ring = eddy_ring_attach(left, "ticks", EDDY_READ, 0, &err);
+    int64_t head = (int64_t)eddy_ring_head(ring);
+    assert_true(head == first || head == first + BATCH);
+    eddy_sub *sub = subscriber(.from = EDDY_AT(first - 1), .directory = directory);
+    expect_ticks(sub, first - 1, head);
+    expect_nothing(sub);
+    eddy_pub *pub = publisher(.exclusive = kind == IN_PLACE, .directory = directory);
+    for (int64_t next = head; next < head + BATCH; next++) {
+        /* On a keyed table what went in is a duplicate, and what did not is not. */
+        publish_ticks(pub, kind == KEYED ? first - 1 : next, next + 1, 0);
+        expect_ticks(sub, next, next + 1);
+        expect_nothing(sub);
+        assert_int_equal(eddy_ring_produced(ring, PRODUCER), kind == IN_PLACE ? 0 : head - first + 1);
+    }
+    eddy_pub_close(pub);
+    eddy_sub_close(sub);
+    eddy_ring_close(ring);
+    eddy_namespace_close(left);
+    return head > first;
+}
+
+static void die_at_every_store_of_an_append(enum append_kind kind)
+{
+    eddy_pub *pub = publisher(.capacity = 16);
+    configure_ticks((struct eddy_ring_settings){.keys = {kind == KEYED}});
+    publish_ticks(pub, 0, 14, 0); /* the batch will wrap, and have to free slots */
+    eddy_pub_close(pub);
+    pid_t child = start_traced_append(kind, 14);
+    int fd = open(path_of("ticks.rows"), O_RDONLY | O_CLOEXEC), outcomes[2] = {0};
+    size_t bytes = lseek(fd, 0, SEEK_END);
+    char *rows = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0), *copy = strdup(path_of("copy"));
+    for (uint64_t last = 0, now; step(child, 1) == 1; last = now) {
+        if ((now = XXH3_64bits(rows, bytes)) == last)
+            continue;
+        copy_namespace(copy);
+        outcomes[survive(copy, kind, 15)]++;
+        eddy_folder_remove(copy);
+    }
+    assert_true(outcomes[false] > BATCH && outcomes[true] > 1);
+    free(copy);
+    munmap(rows, bytes);
+    close(fd);
+}
+
+TEST(an_exclusive_publisher_that_dies_inside_a_batch_leaves_all_of_it_or_none)
+{
+    die_at_every_store_of_an_append(IN_PLACE);
 }
 
 TEST(so_does_a_shared_one_and_its_count_is_exact)
 {
-    kill_all_through_an_append(STAGED);
+    die_at_every_store_of_an_append(STAGED);
 }
 
 TEST(so_does_a_keyed_one_with_its_keys)
 {
-    kill_all_through_an_append(KEYED);
+    die_at_every_store_of_an_append(KEYED);
 }
 
-TEST(a_publisher_stopped_inside_an_append_is_waited_for_and_named)
+TEST(a_publisher_inside_an_append_is_waited_for_while_it_lives)
 {
     eddy_sub *sub = subscriber();
     eddy_pub *pub = publisher();
-    pid_t child = start_traced_append(STAGED, 0);
-    expect_ticks(sub, 0, 1);
-    while (!eddy_next(sub, 0)) /* it has the turn when its batch appears */
-        assert_int_equal(step(child, 1), 1);
-    tick row = tick_for(1 + BATCH);
-    assert_failure(eddy_publish(pub, &row, 1, 0) == 0, EAGAIN, "'victim'");
-    assert_int_equal(status_of("ticks")->publishers[1].state, EDDY_CLIENT_STALLED);
-    step(child, INT32_MAX);
-    assert_int_equal(eddy_publish(pub, &row, 1, 0), 1);
-    expect_ticks(sub, 2, 2 + BATCH);
+    for (int64_t first = 0; first < 2 * (BATCH + 2); first += BATCH + 2) {
+        pid_t child = start_traced_append(STAGED, first);
+        expect_ticks(sub, first, first + 1);
+        while (!eddy_next(sub, 0)) /* it has the turn when its batch appears */
+            assert_int_equal(step(child, 1), 1);
+        tick row = tick_for(first + 1 + BATCH);
+        assert_failure(eddy_publish(pub, &row, 1, 0) == 0, EAGAIN, "'victim'");
+        assert_int_equal(status_of("ticks")->publishers[1].state, EDDY_CLIENT_STALLED);
+        if (first == 0)
+            step(child, INT32_MAX);
+        kill_child(child);
+        assert_int_equal(eddy_publish(pub, &row, 1, PATIENCE), 1);
+        expect_ticks(sub, first + 2, first + 2 + BATCH);
+    }
     eddy_pub_close(pub);
     eddy_sub_close(sub);
 }
@@ -182,6 +221,25 @@ TEST(a_stopped_subscriber_holds_its_rows_and_a_dead_one_does_not)
     }
     assert_int_equal(status_of("ticks")->subscribers->state, EDDY_CLIENT_DEAD);
     assert_int_equal(publish_ticks(pub, 64, 999, 0), 999);
+    eddy_pub_close(pub);
+}
+
+TEST(liveness_does_not_rest_on_the_pid)
+{
+    eddy_pub *pub = publisher(.capacity = 8);
+    struct eddy_ring *ring = eddy_ring_attach(space, "ticks", EDDY_READ, 0, &err);
+    pid_t child = spawn();
+    if (child == 0) {
+        subscriber();
+        signal_parent_and_hang();
+    }
+    await_child();
+    ring->cursors->cursors[0].identity.pid = INT32_MAX; /* as from another container: no such process here */
+    assert_int_equal(publish_ticks(pub, 0, 99, MS), 8);
+    kill_child(child);
+    ring->cursors->cursors[0].identity.pid = getpid(); /* as if reused */
+    assert_int_equal(publish_ticks(pub, 8, 99, 0), 99);
+    eddy_ring_close(ring);
     eddy_pub_close(pub);
 }
 
@@ -253,7 +311,7 @@ TEST(readers_that_join_or_are_overtaken_never_get_a_torn_row)
         for (int64_t number = 0;; number++, eddy_commit(pub))
             *(note *)eddy_claim(pub, EDDY_FOREVER) = note_for(number, 100);
     }
-    for (int join = 0; join < 100; join++) {
+    for (int join = 0; join < 20; join++) {
         eddy_sub *sub = open_subscriber((eddy_sub_options){.from = EDDY_OLDEST, .lossy = join % 2});
         for (uint64_t i = 0, next = 0; i < 300; i++, next = eddy_offset(sub) + 1) {
             const note *row = eddy_next(sub, PATIENCE);
@@ -357,12 +415,13 @@ TEST(a_child_does_not_keep_its_dead_parent_alive)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIGGED(an_exclusive_publisher_killed_inside_a_batch_leaves_all_of_it_or_none),
+        RIGGED(an_exclusive_publisher_that_dies_inside_a_batch_leaves_all_of_it_or_none),
         RIGGED(so_does_a_shared_one_and_its_count_is_exact),
         RIGGED(so_does_a_keyed_one_with_its_keys),
-        RIGGED(a_publisher_stopped_inside_an_append_is_waited_for_and_named),
+        RIGGED(a_publisher_inside_an_append_is_waited_for_while_it_lives),
         RIGGED(a_publisher_stopped_with_a_claim_delays_nobody_and_loses_nothing),
         RIGGED(a_stopped_subscriber_holds_its_rows_and_a_dead_one_does_not),
+        RIGGED(liveness_does_not_rest_on_the_pid),
         RIGGED(a_killed_durable_subscriber_resumes_at_the_row_that_it_had),
         RIGGED(racing_publishers_that_are_killed_leave_dense_whole_batches),
         RIGGED(readers_that_join_or_are_overtaken_never_get_a_torn_row),

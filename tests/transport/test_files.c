@@ -33,15 +33,20 @@ static size_t count_mappings(void)
     return count;
 }
 
-TEST(a_client_can_wait_for_its_table)
+TEST(a_subscriber_that_waits_for_its_table_gets_the_first_rows)
 {
     assert_failure(!eddy_sub_open("ticks", &(eddy_sub_options){.timeout = 5 * MS}), ENOENT, "no table 'ticks'");
+    char parents_descriptors[32];
+    snprintf(parents_descriptors, sizeof parents_descriptors, "/proc/%d/fd", getpid());
+    size_t descriptors = count_files(parents_descriptors);
     if (spawn() == 0) {
-        nap(20 * MS);
+        while (count_files(parents_descriptors) <= descriptors) /* it has opened the namespace */
+            nap(MS);
+        nap(200 * MS);
         publish_ticks(publisher(), 0, 3, 0);
         _exit(0);
     }
-    eddy_sub *sub = open_subscriber((eddy_sub_options){.timeout = PATIENCE, .from = EDDY_OLDEST});
+    eddy_sub *sub = open_subscriber((eddy_sub_options){.timeout = PATIENCE});
     expect_ticks(sub, 0, 3);
     eddy_sub_close(sub);
 }
@@ -291,7 +296,7 @@ TEST(each_namespace_has_its_own_data_folder)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIGGED(a_client_can_wait_for_its_table),
+        RIGGED(a_subscriber_that_waits_for_its_table_gets_the_first_rows),
         RIGGED(racing_creators_make_one_table),
         RIGGED(a_crash_in_create_or_drop_never_blocks_the_next_start),
         RIGGED(a_table_too_large_for_memory_says_what_it_needs),
