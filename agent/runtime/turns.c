@@ -83,9 +83,29 @@ static int get_ready(struct eddy_pipeline *pipeline, struct eddy_error *err)
     return !pipeline->has_threads && !pipeline->is_stopping;
 }
 
+/* The rows that subscriptions have yet to read, and in `read` a sum that grows whenever one reads. */
+static uint64_t count_lag(struct eddy_pipeline *pipeline, uint64_t *read)
+{
+    uint64_t lag = *read = 0;
+    pthread_mutex_lock(&pipeline->lists);
+    EDDY_EACH (struct eddy_subscription *, each, pipeline->subscriptions) {
+        if ((*each)->driver.is_cancelled)
+            continue;
+        uint64_t position = atomic_load_explicit(&(*each)->counters->position, memory_order_acquire);
+        *read += position;
+        lag += eddy_ring_head((*each)->ring) - position;
+    }
+    pthread_mutex_unlock(&pipeline->lists);
+    return lag;
+}
+
 int eddy_pipeline_deliver(struct eddy_pipeline *pipeline, struct eddy_error *err)
 {
     if (eddy_activity.strands_held > 0 || pipeline->has_threads)
+        return 0;
+    /* Arranging takes a snapshot, which a script that is only defining things does not need after each. */
+    if (pipeline->options.mode == EDDY_REHEARSAL ||
+        (pipeline->has_changed && !eddy_recovery_is_replaying(pipeline) && count_lag(pipeline, &(uint64_t){0}) == 0))
         return 0;
     /* Other processes may keep a worker's script here for ever. */
     int64_t deadline = eddy_deadline(pipeline->recovery ? EDDY_NS_PER_SECOND : EDDY_NEVER);
@@ -107,6 +127,7 @@ int eddy_pipeline_step(struct eddy_pipeline *pipeline, int64_t *next, struct edd
 {
     struct eddy_strand *strand = pipeline->strands;
     for (bool has_fired = true; has_fired;) {
+        EDDY_TRY(eddy_pipeline_arrange(pipeline, err));
         EDDY_TRY(eddy_pipeline_deliver(pipeline, err));
         eddy_strand_enter(strand);
         int64_t now = eddy_pipeline_steady(pipeline);
@@ -117,22 +138,6 @@ int eddy_pipeline_step(struct eddy_pipeline *pipeline, int64_t *next, struct edd
         eddy_strand_leave(strand);
     }
     return 0;
-}
-
-/* The rows that subscriptions have yet to read, and in `read` a sum that grows whenever one reads. */
-static uint64_t count_lag(struct eddy_pipeline *pipeline, uint64_t *read)
-{
-    uint64_t lag = *read = 0;
-    pthread_mutex_lock(&pipeline->lists);
-    EDDY_EACH (struct eddy_subscription *, each, pipeline->subscriptions) {
-        if ((*each)->driver.is_cancelled)
-            continue;
-        uint64_t position = atomic_load_explicit(&(*each)->counters->position, memory_order_acquire);
-        *read += position;
-        lag += eddy_ring_head((*each)->ring) - position;
-    }
-    pthread_mutex_unlock(&pipeline->lists);
-    return lag;
 }
 
 int eddy_pipeline_settle(struct eddy_pipeline *pipeline, int64_t patience, struct eddy_error *err)
