@@ -12,11 +12,12 @@ agent_libraries = [engines_dep, sdk_dep]
 command_sources = files(
   'bench/signal.c', 'cli/bench.c',
   'cli/agent.c', 'cli/command.c', 'cli/compile.c', 'cli/deploy.c', 'cli/exec.c', 'cli/explain.c', 'cli/gen.c',
+  'cli/help.c', 'cli/shell.c',
   'cli/ls.c', 'cli/main.c', 'cli/pub.c', 'cli/run.c', 'cli/status.c', 'cli/stop.c', 'cli/sub.c', 'cli/support.c',
   'cli/worker.c', 'control/channel.c',
   'supervisor/children.c', 'supervisor/definition.c', 'supervisor/files.c', 'supervisor/requests.c',
   'supervisor/service.c', 'supervisor/supervisor.c')
-command_libraries = [bench_transport_dep]
+command_libraries = [bench_transport_dep, dependency('libedit')]
 foreach part : ['persister', 'history', 'replay']
   subdir(part)
 endforeach

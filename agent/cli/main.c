@@ -7,10 +7,10 @@
 /* In the order of `eddy --help`. */
 // clang-format off
 #define COMMANDS(X) \
-    X(run) X(agent) X(deploy) X(stop) X(exec) \
+    X(run) X(agent) X(deploy) X(stop) X(exec) X(shell) \
     X(pub) X(sub) X(import) \
     X(ls) X(status) \
-    X(gen) X(explain) X(compile) X(bench) \
+    X(gen) X(explain) X(compile) X(bench) X(help) \
     X(worker) X(persister) X(sweep)
 // clang-format on
 
@@ -47,6 +47,10 @@ int main(int argc, char **argv)
         print_commands(stdout);
         return 0;
     }
+    /* A function may have a command's name, as replay has, and then help is about the function. */
+    for (size_t i = 0; argc == 3 && strcmp(argv[1], "help") == 0 && i < EDDY_COUNT(commands); i++)
+        if (strcmp(commands[i]->name, argv[2]) == 0 && strcmp(argv[2], "replay") != 0)
+            return eddy_command_main(commands[i], 2, (char *[]){argv[2], "--help", NULL});
     if (strcmp(argv[1], "--version") == 0) {
         puts("eddy " EDDY_VERSION_TEXT);
         return 0;
