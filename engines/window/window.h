@@ -74,7 +74,7 @@ struct eddy_window_rules {
     /* Runs the rules' own timers, and asks for the next. With a NULL `err` it only asks. */
     int (*timer)(struct eddy_window *window, struct eddy_error *err);
     /* Takes a window with rows in place of the output table. */
-    int (*write)(struct eddy_window *window, uint32_t key, int64_t step, int64_t label, struct eddy_error *err);
+    int (*write)(struct eddy_window *window, uint32_t id, int64_t step, int64_t label, struct eddy_error *err);
     /* Sees rows once they have joined their windows, before any later row closes one. */
     int (*joined)(struct eddy_window *window, const struct eddy_rows *rows, const int64_t *times, const uint32_t *keys,
                   struct eddy_error *err);
@@ -143,7 +143,7 @@ struct eddy_window {
 
 enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_KEPT, EDDY_SCRATCH_REJECTED };
 
-static inline struct eddy_window_key *eddy_window_key(const struct eddy_window *window, uint32_t key)
+static inline struct eddy_window_key *eddy_window_key(const struct eddy_window *window, uint32_t id)
 {
     return (struct eddy_window_key *)eddy_keymap_entry(&window->entries, key);
 }
@@ -191,10 +191,10 @@ int64_t eddy_window_locate(struct eddy_window *window, const struct eddy_window_
 int64_t eddy_window_first_open(struct eddy_window *window, const struct eddy_window_key *key, int64_t time,
                                int64_t delay);
 /* Closes the key's windows before `stop`, oldest first. */
-int eddy_window_close(struct eddy_window *window, uint32_t key, int64_t stop, struct eddy_error *err);
+int eddy_window_close(struct eddy_window *window, uint32_t id, int64_t stop, struct eddy_error *err);
 int eddy_window_close_all(struct eddy_window *window, int64_t stop, struct eddy_error *err);
 /* Writes the key's oldest open window as it stands, if it has unreported rows. */
-int eddy_window_report(struct eddy_window *window, uint32_t key, struct eddy_error *err);
+int eddy_window_report(struct eddy_window *window, uint32_t id, struct eddy_error *err);
 /* For rules whose bounds have changed. */
 void eddy_window_rethink(struct eddy_window *window);
 void eddy_window_forget_keys(struct eddy_window *window);
@@ -202,12 +202,12 @@ int eddy_window_flush(struct eddy_engine *engine, struct eddy_error *err);
 void eddy_window_count(struct eddy_engine *engine, struct eddy_engine_counts *counts);
 
 /* triggers.c */
-void eddy_window_await_force(struct eddy_window *window, uint32_t key);
+void eddy_window_await_force(struct eddy_window *window, uint32_t id);
 /* Closes, for every key, what forceTriggerTime or the system's clock closes at `time`. */
 int eddy_window_force(struct eddy_window *window, int64_t time, struct eddy_error *err);
 void eddy_window_set_horizon(struct eddy_window *window);
 /* Starts the timers that a row of this key starts. */
-void eddy_window_note_row(struct eddy_window *window, uint32_t key);
+void eddy_window_note_row(struct eddy_window *window, uint32_t id);
 /* Asks for the timer when the wall clock shows `time`, in the time column's unit. */
 void eddy_window_wake_at(struct eddy_window *window, int64_t time);
 /* A length in the time column's unit as a timeout. */
@@ -224,23 +224,23 @@ void eddy_panes_drop_before(struct eddy_window *window, struct eddy_window_key *
 /* The first step from `step` on that has rows, or EDDY_NO_STEP. */
 int64_t eddy_panes_first_from(const struct eddy_window *window, const struct eddy_window_key *key, int64_t step);
 /* Runs a lane's metrics over the window that `step` ends, into `out`. Gives 1, or 0 if it has no rows. */
-int eddy_panes_emit(struct eddy_window *window, struct eddy_window_lane *lane, uint32_t key, int64_t step,
+int eddy_panes_emit(struct eddy_window *window, struct eddy_window_lane *lane, uint32_t id, int64_t step,
                     const void *label, char *out, struct eddy_error *err);
 
 /* results.c */
-int eddy_window_write(struct eddy_window *window, uint32_t key, int64_t step, int64_t label, struct eddy_error *err);
-int eddy_window_write_fill(struct eddy_window *window, uint32_t key, int64_t label, struct eddy_error *err);
+int eddy_window_write(struct eddy_window *window, uint32_t id, int64_t step, int64_t label, struct eddy_error *err);
+int eddy_window_write_fill(struct eddy_window *window, uint32_t id, int64_t label, struct eddy_error *err);
 /* Stores the output time as a cell of `time_type`. */
 void eddy_window_store_label(const struct eddy_window *window, void *cell, int64_t label);
 /* The metrics have failed on a whole window, with `err`: that goes to the rejects. */
-int eddy_window_failed(struct eddy_window *window, uint32_t key, int64_t label, struct eddy_error *err);
+int eddy_window_failed(struct eddy_window *window, uint32_t id, int64_t label, struct eddy_error *err);
 /* The next output row is made here, and then taken. */
 static inline char *eddy_window_next_output(const struct eddy_window *window)
 {
     return eddy_row_at(&window->stage, window->stage.count);
 }
 /* Runs the head kernel into it. */
-int eddy_window_store_head(struct eddy_window *window, uint32_t key, void *label, struct eddy_error *err);
+int eddy_window_store_head(struct eddy_window *window, uint32_t id, void *label, struct eddy_error *err);
 int eddy_window_take_output(struct eddy_window *window, struct eddy_error *err);
 /* Passes on the rows taken so far, after work that gave `status`. */
 int eddy_window_send(struct eddy_window *window, int status, struct eddy_error *err);
