@@ -8,7 +8,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(run) X(agent) X(deploy) X(stop) X(exec) X(shell) \
-    X(pub) X(sub) X(import) \
+    X(pub) X(sub) X(import) X(replay) \
     X(ls) X(status) \
     X(gen) X(explain) X(compile) X(bench) X(help) \
     X(worker) X(persister) X(sweep)

@@ -13,7 +13,6 @@
 enum { RUN_ROWS = 8192 };
 
 #define SYNC_PERIOD (500 * EDDY_NS_PER_MS)
-#define SYNC_POLL (20 * EDDY_NS_PER_MS)
 #define RETRY_PERIOD (100 * EDDY_NS_PER_MS)
 #define TRIM_PERIOD (5 * EDDY_NS_PER_SECOND)
 
@@ -177,7 +176,7 @@ static int serve(struct eddy_scribe *scribe, bool last, int64_t *due, struct edd
             EDDY_TRY(eddy_log_sync_soon(scribe->writer, err));
             scribe->sync_due = now + SYNC_PERIOD;
         }
-        *due = now + SYNC_POLL;
+        *due = scribe->sync_due;
     }
     report(scribe);
     if (persistent)
