@@ -108,6 +108,24 @@ static uint64_t heap_size_of(const struct eddy_ring *ring, const struct eddy_row
     return bytes;
 }
 
+/* Fills the slots from `head`, and stamps all but the first. Everything is in locals, since any store might alias. */
+EDDY_INLINE void copy_rows(const struct eddy_ring *ring, uint64_t head, struct eddy_rows rows, uint32_t producer)
+{
+    const size_t size = ring->schema.row_size, stride = ring->stride, ahead = ring->prefetch_rows * stride;
+    const char *row = rows.first;
+    for (uint64_t offset = head, end = head + rows.count; offset < end;) {
+        char *slot = eddy_ring_row(ring, offset);
+        for (uint64_t stop = offset + eddy_before_wrap(ring, offset, end - offset); offset < stop; offset++) {
+            eddy_copy_row(slot, row, size);
+            if (offset != head)
+                eddy_stamp_follower(slot, offset, producer);
+            eddy_prefetch_slot(slot + ahead, stride);
+            slot += stride;
+            row += rows.stride;
+        }
+    }
+}
+
 static void finish_piece(struct eddy_ring_writer *writer, uint64_t head, size_t discarded)
 {
     struct eddy_tail *tail = &writer->ring->header->tail;
@@ -145,13 +163,9 @@ EDDY_INLINE int try_piece(struct eddy_ring_writer *writer, const struct eddy_row
             EDDY_TRY(find_tally(writer, err));
         eddy_count_produced(writer->tally, piece->count, head + rows.count);
     }
-    for (size_t i = 0; i < rows.count; i++) {
-        char *slot = eddy_ring_row(ring, head + i);
-        eddy_fill_slot(ring, slot, eddy_row_at(&rows, i));
-        if (i > 0)
-            eddy_stamp_follower(slot, head + i, producer);
-        eddy_prefetch_slot(ring, eddy_ring_row(ring, head + i + ring->prefetch_rows));
-    }
+    copy_rows(ring, head, rows, producer);
+    for (size_t i = 0; !plain && ring->heap_bytes > 0 && i < rows.count; i++)
+        eddy_store_cells(ring, eddy_ring_row(ring, head + i));
     if (!plain && writer->settings.stamped)
         set_timestamps(ring, head, rows.count);
     if (plain || rows.count > 0)

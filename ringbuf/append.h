@@ -81,7 +81,7 @@ EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char
     atomic_store_explicit(&tail->head, head + 1, memory_order_release);
     eddy_turn_release(&writer->seat);
     writer->offset = head + 1;
-    eddy_prefetch_slot(ring, later);
+    eddy_prefetch_slot(later, ring->stride);
     eddy_wake_readers(ring);
     return true;
 }

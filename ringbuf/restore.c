@@ -29,7 +29,7 @@ static void load_row(struct eddy_ring *ring, uint64_t offset, const char *row, u
            header->tail.heap_head + bytes > eddy_heap_position(ring, horizon) + ring->heap_bytes)
         header->horizon = ++horizon;
     char *slot = eddy_ring_row(ring, offset);
-    eddy_fill_slot(ring, slot, row);
+    eddy_store_cells(ring, eddy_copy_row(slot, row, ring->schema.row_size));
     atomic_store_explicit(eddy_stamp_of(slot), eddy_stamp(offset, mark), memory_order_relaxed);
 }
 
@@ -74,7 +74,7 @@ int eddy_ring_preload(struct eddy_ring *ring, struct eddy_error *err)
         status = 0;
     }
     header->tail.reusable = header->horizon;
-    header->origin = header->tail.head = header->log.written = info.end;
+    header->tail.head = header->log.written = header->origin = info.end;
     header->log.durable = info.durable;
     header->log.oldest = header->log.first = info.oldest;
     eddy_log_info_free(&info);

@@ -19,14 +19,13 @@ EDDY_INLINE uint64_t eddy_heap_position(const struct eddy_ring *ring, uint64_t o
     return (uintptr_t)eddy_span_in(&ring->spans[0], eddy_ring_row(ring, offset))->data;
 }
 
-/* Copies the row, and its spans to the heap. A crash wastes that much heap for one lap. */
-EDDY_INLINE void eddy_fill_slot(const struct eddy_ring *ring, char *slot, const char *row)
+/* Copies the cells of a row that has just been put in a slot to the heap. A crash wastes that much heap for one lap. */
+EDDY_INLINE void eddy_store_cells(const struct eddy_ring *ring, char *slot)
 {
-    eddy_copy_row(slot, row, ring->schema.row_size);
     struct eddy_tail *tail = &ring->header->tail;
     for (size_t i = 0; i < ring->schema.span_count; i++) {
         const struct eddy_field *field = &ring->spans[i];
-        eddy_span span = *eddy_span_in(field, row);
+        eddy_span span = *eddy_span_in(field, slot);
         if (span.length > 0)
             memcpy(eddy_heap_at(ring, tail->heap_head), span.data, eddy_span_bytes(field->type, span));
         eddy_span_in(field, slot)->data = (const void *)(uintptr_t)tail->heap_head;
@@ -48,10 +47,10 @@ static inline char *eddy_move_cells(const struct eddy_ring *ring, char *row, cha
 }
 
 /* Fetches for writing a slot that is soon to be filled: a locked instruction would wait for that miss, row by row. */
-EDDY_INLINE void eddy_prefetch_slot(const struct eddy_ring *ring, const char *row)
+EDDY_INLINE void eddy_prefetch_slot(const char *row, size_t stride)
 {
     EDDY_PREFETCH_TO_WRITE(row);
-    for (size_t at = 64; __builtin_expect(at < ring->stride, 0) && at < 2048; at += 64)
+    for (size_t at = 64; __builtin_expect(at < stride, 0) && at < 2048; at += 64)
         EDDY_PREFETCH_TO_WRITE(row + at);
 }
 

@@ -113,6 +113,10 @@ static int stage_cells(struct eddy_ring_writer *writer, size_t count, struct edd
 int eddy_writer_flush(struct eddy_ring_writer *writer, struct eddy_error *err)
 {
     struct eddy_stage *stage = &writer->stage;
+    if (stage->rows.count == 1 && eddy_append_at_once(writer, stage->rows.first)) {
+        stage->rows.count = 0;
+        return 0;
+    }
     struct eddy_rows left = stage->rows;
     int status = eddy_ring_writer_append(writer, &left, err);
     stage->rows.count = left.count;

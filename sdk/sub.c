@@ -74,7 +74,7 @@ static int open_reader(eddy_sub *sub, const eddy_sub_options *options, struct ed
 {
     struct eddy_ring_reader_options reading = {.name = options->name,
                                                .from = choose_start(&sub->table, options->from),
-        .lossy = options->lossy,
+                                               .lossy = options->lossy,
                                                .durable = options->durable,
                                                .resume = true};
     sub->reader = eddy_ring_reader_open(sub->table.ring, &reading, err);

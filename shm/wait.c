@@ -39,7 +39,8 @@ bool eddy_backoff_wait(struct eddy_backoff *backoff)
     else if (backoff->deadline != EDDY_NEVER && eddy_monotonic_ns() >= backoff->deadline)
         return false;
     if (backoff->rounds < SPIN_ROUNDS) {
-        for (unsigned pauses = MIN(4 * ++backoff->rounds, MOST_PAUSES); pauses > 0; pauses--)
+        backoff->rounds++;
+        for (unsigned pauses = MIN(4 * backoff->rounds, MOST_PAUSES); pauses > 0; pauses--)
             eddy_pause();
         return true;
     }
