@@ -52,6 +52,15 @@ size_t eddy_utf8_prefix(eddy_span text);
 bool eddy_spells_null(eddy_span text);
 /* The fewer spellings that mean the same in a text column, where NA is a ticker. Quotes make them text. */
 bool eddy_spells_null_text(eddy_span text);
+/* Dashes only, as under a header. Quotes make them text. */
+EDDY_INLINE bool eddy_spells_rule(eddy_span text)
+{
+    size_t dashes = 0;
+    while (dashes < text.length && ((const char *)text.data)[dashes] == '-')
+        dashes++;
+    return dashes > 0 && dashes == text.length;
+}
+
 /* Whether a last row that starts so is a spreadsheet's sum. Quotes make it data. */
 bool eddy_spells_total(eddy_span text);
 

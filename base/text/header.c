@@ -161,6 +161,7 @@ static int take_header(struct eddy_records *records, const struct head *head, st
         eddy_fail(err, EINVAL, "there is no header: this line holds values, not names");
         return eddy_error_help(err, "start the file with a line that names the columns");
     }
+    records->header_is_quoted = eddy_records_all_quoted(records);
     return name_columns(records, err);
 }
 

@@ -95,6 +95,7 @@ static int split_object(struct eddy_records *records, json_t *object, struct edd
         if (!json_is_null(value))
             spell_value(text, value);
         *cell = (struct eddy_piece){{eddy_arena_copy(&records->arena, text->data, text->length), text->length},
+                                    json_is_string(value),
                                     json_is_string(value)};
     }
     return 1;

@@ -74,7 +74,8 @@ static bool needs_quotes(eddy_span text)
     for (size_t i = 0; i < text.length; i++)
         if (bytes[i] == ',' || bytes[i] == '"' || bytes[i] == ';' || bytes[i] == '|' || (unsigned char)bytes[i] < ' ')
             return true;
-    return eddy_trim(text).length != text.length || eddy_spells_null_text(text) || eddy_spells_total(text);
+    return eddy_trim(text).length != text.length || eddy_spells_null_text(text) || eddy_spells_total(text) ||
+           eddy_spells_rule(text);
 }
 
 static void put_csv_text(struct eddy_buffer *out, eddy_span text)

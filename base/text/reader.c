@@ -326,12 +326,12 @@ static int read_cell(struct copy *copy, struct binding *binding, eddy_cell *cell
     struct eddy_records *records = &copy->reader->records;
     eddy_type type = binding->field->type;
     bool is_text = type == EDDY_SYMBOL || type == EDDY_STRING || type == EDDY_BLOB;
-    struct eddy_piece piece = {{"", 0}, false};
+    struct eddy_piece piece = {.text = {"", 0}};
     if (binding->column < records->count)
         piece = records->cells[binding->column];
     if (piece.quoted && !is_text)
         piece.text = eddy_trim(piece.text);
-    if (piece.text.length == 0 || (is_text && !piece.quoted && eddy_spells_null_text(piece.text))) {
+    if (piece.text.length == 0 || (is_text && !piece.is_literal && eddy_spells_null_text(piece.text))) {
         *cell = eddy_cell_null(type);
         return 0;
     }

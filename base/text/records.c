@@ -33,7 +33,7 @@ EDDY_INLINE void add_cell(struct eddy_records *records, eddy_span text, bool quo
         records->capacity = 2 * records->capacity + 16;
         records->cells = eddy_realloc(records->cells, records->capacity, sizeof *records->cells);
     }
-    records->cells[records->count++] = (struct eddy_piece){text, quoted};
+    records->cells[records->count++] = (struct eddy_piece){text, quoted, quoted};
 }
 
 void eddy_records_add(struct eddy_records *records, eddy_span text, bool quoted)
@@ -102,7 +102,7 @@ static void mark_quoted(struct eddy_records *records, const char *at, const char
         struct eddy_piece *cell = &records->cells[i];
         while (at < end && eddy_is_blank(*at) && *at != records->delimiter)
             at++;
-        cell->quoted = at < end && *at == '"';
+        cell->is_literal = cell->quoted = at < end && *at == '"';
         size_t quotes = cell->quoted ? 2 : 0;
         for (size_t j = 0; cell->quoted && j < cell->text.length; j++)
             quotes += ((const char *)cell->text.data)[j] == '"';
@@ -139,13 +139,22 @@ static int split_quoted(struct eddy_records *records, eddy_span line, struct edd
     return FOUND;
 }
 
-/* Bare delimiters and "","" are an empty row. The printer spells a row of NULLs with only its first cell quoted. */
+/* Bare delimiters, a rule of dashes and "","" are an empty row. The printer spells a row of NULLs with only its first
+ * cell quoted. */
 static bool is_empty(const struct eddy_records *records)
 {
-    for (size_t i = 0; i < records->count; i++)
-        if (records->cells[i].text.length > 0)
+    for (const struct eddy_piece *cell = records->cells; cell < records->cells + records->count; cell++)
+        if (cell->text.length > 0 && (cell->quoted || records->count == 1 || !eddy_spells_rule(cell->text)))
             return false;
     return !records->cells[0].quoted || (records->count > 1 && records->cells[1].quoted);
+}
+
+bool eddy_records_all_quoted(const struct eddy_records *records)
+{
+    for (size_t i = 0; i < records->count; i++)
+        if (!records->cells[i].quoted)
+            return false;
+    return true;
 }
 
 int eddy_records_next(struct eddy_records *records, struct eddy_error *err)
@@ -169,7 +178,12 @@ int eddy_records_next(struct eddy_records *records, struct eddy_error *err)
         }
         records->next = next;
         EDDY_TRY(status);
-        if (records->delimiter ? !is_empty(records) : status == FOUND)
-            return FOUND;
+        if (records->delimiter ? is_empty(records) : status != FOUND)
+            continue;
+        /* Where every cell is quoted, quotes do not set text apart from NULL. */
+        if (records->header_is_quoted && eddy_records_all_quoted(records))
+            for (size_t i = 0; i < records->count; i++)
+                records->cells[i].is_literal = false;
+        return FOUND;
     }
 }

@@ -16,6 +16,7 @@ struct eddy_position {
 struct eddy_piece {
     eddy_span text; /* trimmed, unless it was quoted */
     bool quoted;
+    bool is_literal; /* its quotes say that it is text, whatever it spells */
 };
 
 struct eddy_records {
@@ -32,6 +33,7 @@ struct eddy_records {
 
     /* The file's columns; only their names count. JSON adds each new key, and puts its value in that cell. */
     struct eddy_schema columns;
+    bool header_is_quoted;
     struct csv_parser quoted_parser;
     bool quoted_row_ended;
     struct eddy_buffer scratch;
@@ -41,6 +43,7 @@ void eddy_records_init(struct eddy_records *records);
 void eddy_records_free(struct eddy_records *records);
 /* Gives 1 and the next record that is not empty, or 0 if the text holds no more whole ones. */
 int eddy_records_next(struct eddy_records *records, struct eddy_error *err);
+bool eddy_records_all_quoted(const struct eddy_records *records);
 /* False if the text ends before that line. */
 bool eddy_records_skip_to(struct eddy_records *records, uint64_t line);
 

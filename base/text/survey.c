@@ -55,7 +55,7 @@ static enum eddy_sort sort_array(struct eddy_survey *survey, eddy_span text, uin
     if (!survey->elements)
         survey->elements = eddy_alloc(1, sizeof *survey->elements);
     while (rest.data)
-        eddy_survey_add(survey->elements, (struct eddy_piece){eddy_next_element(&rest), false}, line);
+        eddy_survey_add(survey->elements, (struct eddy_piece){.text = eddy_next_element(&rest)}, line);
     return EDDY_SORT_ARRAY;
 }
 

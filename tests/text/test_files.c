@@ -85,6 +85,7 @@ TEST(files_as_people_save_them_read_like_a_clean_one)
 {
     static const char *const files[] = {
         HEADER FIRST SECOND,
+        HEADER "---,----,,-\n" FIRST SECOND,
         "\xef\xbb\xbfsym,time,price,qty\r\n000001,2024-03-01T09:30:00.250,10.5,100\r\n" SECOND,
         "sym,time,price,qty\r000001,2024-03-01T09:30:00.250,10.5,100\r600519,2024-03-13 9:30:01Z,1725.25,2500",
         "Trades, March 2024\n\n" HEADER FIRST "\n  \n" SECOND ",,,\n\"\",\"\",\"\",\"\"\n",
@@ -188,6 +189,7 @@ TEST(text_is_null_only_where_it_cannot_be_a_name)
 {
     assert_string_equal(read_csv("s,n\nNA,NA\nnull,-\n\"null\",\"NaN\"\nN/A,1\n", "s:SYMBOL n:INT"),
                         "s,n\nNA,\n\"\",\n\"null\",\n,1\n");
+    assert_string_equal(read_csv("\"s\",\"n\"\n\"null\",\"1\"\n\"-\",\"\"\n", NULL), "s,n\n,1\n\"-\",\n");
 }
 
 TEST(printed_rows_read_back_the_same)
