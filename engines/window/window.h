@@ -145,7 +145,7 @@ enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_KEPT, EDDY_SCRATCH_REJECTED };
 
 static inline struct eddy_window_key *eddy_window_key(const struct eddy_window *window, uint32_t id)
 {
-    return (struct eddy_window_key *)eddy_keymap_entry(&window->entries, key);
+    return (struct eddy_window_key *)eddy_keymap_entry(&window->entries, id);
 }
 
 static inline struct eddy_window_watch *eddy_window_watch(const struct eddy_window *window,
