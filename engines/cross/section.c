@@ -81,7 +81,9 @@ static int fill_leaves(struct eddy_section *section, size_t row_size, struct edd
 static void join_children(const struct eddy_kernel *kernel, char *tree, size_t node)
 {
     size_t size = kernel->state_size;
-    eddy_row_copy(tree + node * size, tree + 2 * node * size, size);
+    /* Word by word, as they were just stored: a wider load would wait for the stores to reach the cache. */
+    for (size_t at = 0; at < size; at += sizeof(uint64_t))
+        *(uint64_t *)(tree + node * size + at) = *(const volatile uint64_t *)(tree + 2 * node * size + at);
     eddy_kernel_merge(kernel, tree + node * size, tree + (2 * node + 1) * size);
 }
 

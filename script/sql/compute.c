@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    PIECE_ROWS = 1024,      /* for one call of a kernel, so that its outputs stay in the cache until they are placed */
+    PIECE_ROWS = 1024,      /* for one call of a kernel */
     COMPILE_AFTER = 1 << 22 /* rows of a table whose size was not known */
 };
 
@@ -16,6 +16,7 @@ struct pass {
     struct eddy_value **vectors; /* by stream, borrowed */
     size_t stream_count, first_output;
     char *states[PIECE_ROWS];
+    size_t shared_count; /* of these already point to the one state, if there is only one */
 };
 
 static void set_result(struct eddy_item *item, struct eddy_value *result)
@@ -43,6 +44,7 @@ static void count_rows(struct eddy_stage *stage, size_t rows)
 static void begin_pass(struct pass *pass, struct eddy_stage *stage, struct eddy_view *view, size_t state_count)
 {
     pass->stage = stage;
+    pass->shared_count = 0;
     pass->first_output = stage->input_count + (stage->keys ? stage->keys->count : 0);
     pass->stream_count = pass->first_output + stage->output_types.length / sizeof(eddy_type);
     pass->streams = eddy_alloc(pass->stream_count, sizeof *pass->streams + sizeof *pass->vectors);
@@ -75,13 +77,15 @@ static void make_results(struct pass *pass, size_t rows)
     }
 }
 
-/* Runs `count` rows from `first` on, each with state ids[row]. Streams without a vector stay where they point. */
+/* Runs `count` rows from `first` on, each with state ids[row]. */
 static int run_piece(struct pass *pass, eddy_kernel_fn *run, const uint32_t *ids, size_t first, size_t count)
 {
     struct eddy_stage *stage = pass->stage;
     size_t state_size = stage->kernel->state_size;
-    for (size_t row = 0; state_size > 0 && row < count; row++)
-        pass->states[row] = stage->states.data + (ids ? ids[first + row] * state_size : 0);
+    char *states = stage->states.data;
+    for (size_t row = ids ? 0 : pass->shared_count; state_size > 0 && row < count; row++)
+        pass->states[row] = states + (ids ? ids[first + row] * state_size : 0);
+    pass->shared_count = count > pass->shared_count ? count : pass->shared_count;
     for (size_t i = 0; i < pass->stream_count; i++) {
         if (pass->vectors[i]) {
             size_t size = eddy_type_size(pass->vectors[i]->type);
@@ -111,75 +115,19 @@ static int finish_pass(struct pass *pass, eddy_kernel_fn *run, const uint32_t *i
     return status;
 }
 
-EDDY_INLINE void scatter_cells(char *to, const char *from, size_t size, const uint32_t *places, size_t count)
+/* One state serves each group in turn, and so stays in the cache. */
+static int run_each_group(struct pass *pass, const struct eddy_groups *groups)
 {
-    for (size_t row = 0; row < count; row++) {
-        char *place = to + places[row] * size;
-        __builtin_prefetch(place + 64, 1); /* the group's next line, long before its rows come */
-        memcpy(place, from + row * size, size);
-    }
-}
-
-static void scatter(struct eddy_value *to, const char *from, const uint32_t *places, size_t count)
-{
-    size_t size = eddy_type_size(to->type);
-    if (eddy_type_is_span(to->type)) {
-        for (size_t row = 0; row < count; row++)
-            eddy_vector_set(to, places[row], eddy_cell_load(to->type, from + row * size));
-    } else if (size == 8) {
-        scatter_cells(to->cells, from, 8, places, count);
-    } else if (size == 4) {
-        scatter_cells(to->cells, from, 4, places, count);
-    } else {
-        scatter_cells(to->cells, from, size, places, count);
-    }
-}
-
-static void find_places(uint32_t *cursors, const uint32_t *ids, size_t count, uint32_t *places)
-{
-    for (size_t row = 0; row < count; row++)
-        places[row] = cursors[ids[row]]++;
-}
-
-/* The rows are read where they lie, each with its group's state, and only the results move. */
-static int run_in_groups(struct pass *pass, const struct eddy_groups *groups, size_t rows)
-{
-    size_t output_count = pass->stream_count - pass->first_output;
-    struct eddy_value **results = eddy_alloc(output_count, sizeof *results);
-    eddy_cell *pieces = eddy_realloc(NULL, output_count * PIECE_ROWS, sizeof *pieces);
-    struct eddy_stream *outputs = pass->streams + pass->first_output;
-    for (size_t k = 0; k < output_count; k++) {
-        results[k] = pass->vectors[pass->first_output + k];
-        pass->vectors[pass->first_output + k] = NULL;
-        outputs[k] = (struct eddy_stream){(char *)(pieces + k * PIECE_ROWS), eddy_type_size(results[k]->type)};
-    }
-    uint32_t *cursors = eddy_groups_cursors(groups), places[PIECE_ROWS];
+    struct eddy_kernel *kernel = pass->stage->kernel;
     int status = 0;
-    for (size_t first = 0; first < rows && status == 0; first += PIECE_ROWS) {
-        size_t count = piece_at(first, rows);
-        status = run_piece(pass, pass->stage->kernel->step, groups->ids, first, count);
-        find_places(cursors, groups->ids + first, count, places);
-        for (size_t k = 0; k < output_count && status == 0; k++)
-            scatter(results[k], outputs[k].first, places, count);
+    for (size_t i = 0; i < groups->count && status == 0; i++) {
+        eddy_kernel_reset(kernel, pass->stage->states.data);
+        size_t end = groups->starts[i + 1];
+        for (size_t first = groups->starts[i]; first < end && status == 0; first += PIECE_ROWS)
+            status = run_piece(pass, kernel->step, NULL, first, piece_at(first, end));
     }
-    free(cursors);
-    free(pieces);
-    free(results);
     free(pass->streams);
     return status;
-}
-
-static struct eddy_value *column_in_groups(const struct eddy_value *column, const struct eddy_groups *groups)
-{
-    struct eddy_value *result = eddy_vector_new(column->type, column->count);
-    uint32_t *cursors = eddy_groups_cursors(groups), places[PIECE_ROWS];
-    for (size_t first = 0; first < column->count; first += PIECE_ROWS) {
-        size_t count = piece_at(first, column->count);
-        find_places(cursors, groups->ids + first, count, places);
-        scatter(result, (const char *)column->cells + first * eddy_type_size(column->type), places, count);
-    }
-    free(cursors);
-    return result;
 }
 
 static struct eddy_value *key_in_groups(const struct eddy_value *key, const struct eddy_groups *groups)
@@ -235,22 +183,21 @@ static struct eddy_value *evaluate_no_group(const struct eddy_stage *stage, cons
 }
 
 static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const struct eddy_ast *expression,
-                                          struct eddy_view *view, const struct eddy_groups *groups,
-                                          const uint32_t *positions)
+                                          struct eddy_view *view, const struct eddy_groups *groups)
 {
     const struct eddy_query *query = stage->query;
     if (groups->count == 0)
         return evaluate_no_group(stage, expression, view);
     EDDY_HELD struct eddy_value *results = eddy_tuple_new(groups->count);
     struct group_scope scope = {{find_in_group, view->scope.columns}, .groups = groups};
-    eddy_view_copy(&scope.rows, view);
-    bool sound = true;
+    bool *used = eddy_query_alloc(query, query->schema->count, sizeof *used), sound = true;
+    eddy_reads_rows(query->schema, expression, used);
     for (size_t i = 0; i < groups->count && sound; scope.group = ++i) {
-        eddy_view_pick(&scope.rows, view, positions + groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
+        eddy_view_slice(&scope.rows, view, used, groups->starts[i], groups->starts[i + 1] - groups->starts[i]);
         results->items[i] = eddy_eval_expression(query->eval, expression, &scope.scope, query->err);
         sound = results->items[i];
+        eddy_view_free(&scope.rows);
     }
-    eddy_view_free(&scope.rows);
     return sound ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err) : NULL;
 }
 
@@ -258,25 +205,22 @@ static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const 
 static int compute_others(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups)
 {
     const struct eddy_query *query = stage->query;
-    uint32_t *positions = groups && stage->needs_vectors ? eddy_groups_rows(groups) : NULL;
     int status = 0;
     for (size_t i = 0; i < stage->count && status == 0; i++) {
         struct eddy_item *item = &stage->items[i];
         if (item->origin == EDDY_FROM_COLUMN) {
-            struct eddy_value *column = eddy_view_column(view, item->index);
-            set_result(item, groups ? column_in_groups(column, groups) : eddy_ref(column));
+            set_result(item, eddy_ref(eddy_view_column(view, item->index)));
         } else if (item->origin == EDDY_FROM_KEY) {
             struct eddy_value *key = groups->keys->items[item->index];
             set_result(item, stage->mode == EDDY_PLAN_ROWS ? key_in_groups(key, groups) : eddy_ref(key));
         } else if (item->origin == EDDY_BY_EVALUATOR) {
             const struct eddy_ast *expression = eddy_with_star_named(query, item->expression);
-            set_result(item, groups ? evaluate_groups(stage, expression, view, groups, positions)
+            set_result(item, groups ? evaluate_groups(stage, expression, view, groups)
                                     : eddy_eval_expression(query->eval, expression, &view->scope, query->err));
             if (!item->result)
                 status = eddy_ast_blame(item->expression, query->err);
         }
     }
-    free(positions);
     return status;
 }
 
@@ -284,10 +228,10 @@ int eddy_stage_run(struct eddy_stage *stage, struct eddy_view *view, const struc
 {
     if (stage->kernel) {
         struct pass pass;
-        begin_pass(&pass, stage, view, groups ? groups->count : 1);
+        begin_pass(&pass, stage, view, 1);
         make_results(&pass, view->rows);
-        EDDY_TRY(groups ? run_in_groups(&pass, groups, view->rows)
-                        : finish_pass(&pass, stage->kernel->step, NULL, view->rows));
+        EDDY_TRY(groups && stage->kernel->state_size > 0 ? run_each_group(&pass, groups)
+                                                         : finish_pass(&pass, stage->kernel->step, NULL, view->rows));
     }
     return compute_others(stage, view, groups);
 }

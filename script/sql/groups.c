@@ -21,7 +21,8 @@ struct eddy_key_level {
     struct eddy_buffer parents;
     struct slot *slots;
     unsigned bits;
-    uint32_t *direct; /* as a slot's number */
+    uint32_t *direct;          /* as a slot's number */
+    struct eddy_buffer latest; /* of struct slot, by parent: a symbol's next row is mostly in the same bar */
 };
 
 static struct slot *first_slot(const struct eddy_key_level *level, uint64_t word, uint32_t parent)
@@ -90,6 +91,19 @@ EDDY_INLINE void number_rows(struct eddy_key_level *level, eddy_type type, const
             number_of(level, type, eddy_cell_load(type, cells + row * eddy_type_size(type)), first ? 0 : ids[row]);
 }
 
+EDDY_INLINE void number_integers(struct eddy_key_level *level, size_t size, const char *cells, size_t rows,
+                                 uint32_t *ids)
+{
+    struct slot *latest = (struct slot *)level->latest.data;
+    for (size_t row = 0; row < rows; row++) {
+        eddy_cell key = {.i = eddy_load_int(size, cells + row * size)};
+        struct slot *slot = &latest[ids[row]];
+        if (slot->word != (uint64_t)key.i || !slot->number)
+            *slot = (struct slot){.word = (uint64_t)key.i, .number = number_of(level, EDDY_LONG, key, ids[row]) + 1};
+        ids[row] = slot->number - 1;
+    }
+}
+
 static void number_small_keys(struct eddy_key_level *level, const struct eddy_value *keys, size_t rows, uint32_t *ids)
 {
     if (!level->direct)
@@ -116,12 +130,18 @@ static void number_level(struct eddy_key_level *level, const struct eddy_value *
         grow(level);
     }
     size_t int_size = eddy_type_lane(keys->type) == EDDY_LANE_INT ? eddy_type_size(keys->type) : 0;
+    if (!first && int_size > 0) {
+        size_t added = level[-1].values->count * sizeof(struct slot) - level->latest.length;
+        memset(eddy_buffer_extend(&level->latest, added), 0, added);
+    }
     if (int_size == 4 && first && rows >= DIRECT_FROM_ROWS)
         number_small_keys(level, keys, rows, ids);
-    else if (int_size == 4 && keys->type != EDDY_SYMBOL)
-        number_rows(level, EDDY_INT, keys->cells, rows, first, ids);
+    else if (int_size == 8 && first)
+        number_rows(level, EDDY_LONG, keys->cells, rows, true, ids);
     else if (int_size == 8)
-        number_rows(level, EDDY_LONG, keys->cells, rows, first, ids);
+        number_integers(level, 8, keys->cells, rows, ids);
+    else if (int_size == 4 && !first)
+        number_integers(level, 4, keys->cells, rows, ids);
     else
         number_rows(level, keys->type, keys->cells, rows, first, ids);
 }
@@ -143,6 +163,7 @@ void eddy_grouper_free(struct eddy_grouper *grouper)
         struct eddy_key_level *level = &grouper->levels[k];
         eddy_unref(level->values);
         eddy_buffer_free(&level->parents);
+        eddy_buffer_free(&level->latest);
         free(level->slots);
         free(level->direct);
     }
@@ -172,7 +193,7 @@ void eddy_groups_sort(struct eddy_groups *groups, const struct eddy_grouper *gro
 void eddy_groups_of(struct eddy_groups *groups, struct eddy_value *const *keys, size_t key_count, size_t rows)
 {
     struct eddy_grouper grouper = {0};
-    uint32_t *ids = groups->ids = eddy_realloc(NULL, rows + 1, sizeof *ids);
+    uint32_t *ids = (groups->ids = eddy_vector_new(EDDY_INT, rows))->cells;
     eddy_grouper_number(&grouper, keys, key_count, rows, ids);
     eddy_groups_sort(groups, &grouper);
     eddy_grouper_free(&grouper);
@@ -185,7 +206,8 @@ void eddy_groups_of(struct eddy_groups *groups, struct eddy_value *const *keys, 
     free(sizes);
 }
 
-uint32_t *eddy_groups_cursors(const struct eddy_groups *groups)
+/* `starts` by group number. */
+static uint32_t *new_cursors(const struct eddy_groups *groups)
 {
     uint32_t *cursors = eddy_alloc(groups->count, sizeof *cursors);
     for (size_t i = 0; i < groups->count; i++)
@@ -193,21 +215,49 @@ uint32_t *eddy_groups_cursors(const struct eddy_groups *groups)
     return cursors;
 }
 
-uint32_t *eddy_groups_rows(const struct eddy_groups *groups)
+EDDY_INLINE void scatter(char *to, const char *from, size_t size, size_t rows, const uint32_t *ids, uint32_t *cursors)
 {
-    uint32_t rows = groups->starts[groups->count];
-    uint32_t *cursors = eddy_groups_cursors(groups), *positions = eddy_alloc(rows, sizeof *positions);
-    for (uint32_t row = 0; row < rows; row++)
-        positions[cursors[groups->ids[row]]++] = row;
+    for (size_t row = 0; row < rows; row++) {
+        char *place = to + cursors[ids[row]]++ * size;
+        __builtin_prefetch(place + 64, 1); /* the group's next line, long before its rows come */
+        memcpy(place, from + row * size, size);
+    }
+}
+
+struct eddy_value *eddy_groups_arrange(const struct eddy_groups *groups, const struct eddy_value *column)
+{
+    struct eddy_value *arranged = eddy_vector_new(column->type, column->count);
+    uint32_t *cursors = new_cursors(groups);
+    size_t size = eddy_type_size(column->type);
+    if (size == 8)
+        scatter(arranged->cells, column->cells, 8, column->count, groups->ids->cells, cursors);
+    else if (size == 4)
+        scatter(arranged->cells, column->cells, 4, column->count, groups->ids->cells, cursors);
+    else
+        scatter(arranged->cells, column->cells, size, column->count, groups->ids->cells, cursors);
+    if (eddy_type_is_span(column->type))
+        eddy_vector_own_spans(arranged, 0, column->count);
     free(cursors);
-    return positions;
+    return arranged;
+}
+
+struct eddy_value *eddy_groups_restore(const struct eddy_groups *groups, const struct eddy_value *arranged)
+{
+    const uint32_t *ids = groups->ids->cells;
+    uint32_t *cursors = new_cursors(groups), *places = eddy_alloc(arranged->count, sizeof *places);
+    for (size_t row = 0; row < arranged->count; row++)
+        places[row] = cursors[ids[row]]++;
+    struct eddy_value *column = eddy_vector_gather(arranged, places, arranged->count);
+    free(places);
+    free(cursors);
+    return column;
 }
 
 void eddy_groups_free(struct eddy_groups *groups)
 {
     eddy_unref(groups->keys);
     free(groups->numbers);
-    free(groups->ids);
+    eddy_unref(groups->ids);
     free(groups->starts);
 }
 

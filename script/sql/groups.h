@@ -22,18 +22,18 @@ struct eddy_groups {
     struct eddy_value *keys; /* a tuple with a vector for each key */
     uint32_t *numbers;       /* of each group, as the grouper gave them */
     /* Only if the rows are at hand: */
-    uint32_t *ids;    /* the number of each row's group */
-    uint32_t *starts; /* where each group's rows begin once they are brought together, and where the last end */
+    struct eddy_value *ids; /* the number of each row's group, as an INT vector */
+    uint32_t *starts;       /* where each group's rows begin once they are brought together, and where the last end */
 };
 
 /* Of a grouper that has had at least one call. */
 void eddy_groups_sort(struct eddy_groups *groups, const struct eddy_grouper *grouper);
 /* Groups the rows of these vectors. */
 void eddy_groups_of(struct eddy_groups *groups, struct eddy_value *const *keys, size_t key_count, size_t rows);
-/* `starts` by group number. The caller frees it. */
-uint32_t *eddy_groups_cursors(const struct eddy_groups *groups);
-/* The positions of the rows, group after group. The caller frees them. */
-uint32_t *eddy_groups_rows(const struct eddy_groups *groups);
+/* A vector with a cell for each row, brought together group after group. */
+struct eddy_value *eddy_groups_arrange(const struct eddy_groups *groups, const struct eddy_value *column);
+/* The reverse. */
+struct eddy_value *eddy_groups_restore(const struct eddy_groups *groups, const struct eddy_value *arranged);
 void eddy_groups_free(struct eddy_groups *groups);
 
 /* Makes one vector of a tuple of results, one for each group. With `starts`, a result gives its group's rows: a vector

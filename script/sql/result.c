@@ -110,8 +110,7 @@ static void limit_each_group(const struct eddy_select *select, struct eddy_view 
         for (size_t i = 0; i < taken; i++)
             kept[count++] = (uint32_t)((select->limit < 0 ? end - taken : first) + i);
     }
-    eddy_view_pick(view, view, kept, count);
-    free(kept);
+    eddy_view_pick(view, kept, count);
 }
 
 static int order(struct eddy_select *select, struct eddy_view *view)

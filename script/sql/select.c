@@ -108,6 +108,25 @@ static int learn_key_types(struct eddy_select *select)
     return keys ? 0 : -select->source.query.err->code;
 }
 
+/* Brings the rows of each group together, in the columns that the items still need. */
+static void arrange_rows(struct eddy_select *select, struct eddy_view *view)
+{
+    const struct eddy_query *query = &select->source.query;
+    bool *used = eddy_query_alloc(query, query->schema->count, sizeof *used);
+    for (size_t i = 0; i < select->items.count; i++) {
+        const struct eddy_item *item = &select->items.items[i];
+        if (select->items.mode == EDDY_PLAN_ROWS ? item->origin != EDDY_FROM_KEY : item->origin == EDDY_BY_EVALUATOR)
+            eddy_reads_rows(query->schema, item->expression, used);
+    }
+    struct eddy_view arranged;
+    eddy_view_init(&arranged, query->schema);
+    arranged.rows = view->rows;
+    for (size_t k = 0; k < query->schema->count; k++)
+        arranged.whole[k] = used[k] ? eddy_groups_arrange(&select->groups, eddy_view_column(view, k)) : NULL;
+    eddy_view_free(view);
+    *view = arranged;
+}
+
 static int group_by(struct eddy_select *select, struct eddy_view *view)
 {
     EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, select->source.query.in_memory));
@@ -120,7 +139,8 @@ static int group_by(struct eddy_select *select, struct eddy_view *view)
     if (!select->keys.needs_vectors)
         EDDY_TRY(load_groups(select, view));
     select->rows = select->groups.count;
-    EDDY_TRY(eddy_stage_take(&select->items, view, select->groups.ids, select->groups.count));
+    EDDY_TRY(eddy_stage_take(&select->items, view, select->groups.ids->cells, select->groups.count));
+    arrange_rows(select, view);
     return eddy_stage_emit(&select->items, view, &select->groups);
 }
 
@@ -132,6 +152,7 @@ static int context_by(struct eddy_select *select, struct eddy_view *view)
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_ROWS, false));
     find_keys(select, false);
     EDDY_TRY(load_groups(select, view));
+    arrange_rows(select, view);
     select->rows = view->rows;
     return eddy_stage_run(&select->items, view, &select->groups);
 }

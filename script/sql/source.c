@@ -1,7 +1,7 @@
 #include "script/sql/source.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 enum { PIECE_ROWS = 8192 };
 
@@ -69,7 +69,6 @@ static int pass_piece_on(struct reader *reader)
     if (status == 0)
         status = reader->take(reader->context, &reader->piece);
     eddy_view_free(&reader->piece);
-    eddy_view_start(&reader->piece, reader->source->query.schema, reader->used);
     return status;
 }
 
@@ -81,7 +80,10 @@ static int read_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struc
         count = reader->piece_rows - piece->rows;
         count = count < rows->count - done ? count : rows->count - done;
         eddy_view_append(piece, &(struct eddy_rows){eddy_row_at(rows, done), rows->stride, count});
-        int status = piece->rows == reader->piece_rows ? pass_piece_on(reader) : 0;
+        if (piece->rows < reader->piece_rows)
+            continue;
+        int status = pass_piece_on(reader);
+        eddy_view_start(piece, sink->schema, reader->used);
         if (status < 0) {
             *err = *reader->source->query.err;
             return status;
@@ -171,11 +173,25 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
     return 0;
 }
 
+/* What is computed on the way from a long table to its aggregates then stays in the cache. */
+static int stream_slices(struct reader *reader)
+{
+    struct eddy_view whole;
+    eddy_view_of_table(&whole, reader->source->table);
+    int status = 0;
+    for (size_t first = 0; first < whole.rows && status == 0; first += PIECE_ROWS) {
+        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, PIECE_ROWS));
+        status = pass_piece_on(reader);
+    }
+    eddy_view_free(&whole);
+    return status;
+}
+
 int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context)
 {
-    if (!source->query.in_memory && !source->needs_vectors) {
+    if ((!source->query.in_memory || source->query.rows > PIECE_ROWS) && !source->needs_vectors) {
         struct reader reader = reader_of(source, used, take, context);
-        return scan(&reader);
+        return source->query.in_memory ? stream_slices(&reader) : scan(&reader);
     }
     struct eddy_view view;
     int status = eddy_row_source_load(source, used, SIZE_MAX, &view);

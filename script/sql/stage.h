@@ -46,7 +46,7 @@ void eddy_stage_mark_columns(const struct eddy_stage *stage, bool *used);
 /* Drops its kernel, states and results. It may be planned again. */
 void eddy_stage_clear(struct eddy_stage *stage);
 
-/* EDDY_PLAN_ROWS: sets each item's result. With `groups`, the rows come out group after group. */
+/* EDDY_PLAN_ROWS: sets each item's result. With `groups`, the view has their rows one after another. */
 int eddy_stage_run(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 /* The same without groups, giving a tuple of a vector for each item, with a cell for each row. */
 struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_view *view);
@@ -55,7 +55,7 @@ int eddy_stage_sort(struct eddy_stage *stage, struct eddy_view *view);
 
 /* EDDY_PLAN_GROUPS: adds each row to group ids[row], or to the only one if `ids` is NULL. */
 int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count);
-/* Sets each item's result to a cell for each group. If it needs vectors, `view` has all the rows. */
+/* Sets each item's result to a cell for each group. If it needs vectors, `view` has the rows, group after group. */
 int eddy_stage_emit(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 
 /* For the part that runs: builds the kernel of the items that are EDDY_BY_KERNEL. */

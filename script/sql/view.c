@@ -33,14 +33,13 @@ void eddy_view_of_table(struct eddy_view *view, const struct eddy_value *table)
         view->whole[k] = eddy_ref(eddy_table_column(table, k));
 }
 
-void eddy_view_copy(struct eddy_view *copy, const struct eddy_view *view)
+void eddy_view_slice(struct eddy_view *slice, const struct eddy_view *view, const bool *used, size_t first,
+                     size_t count)
 {
-    eddy_view_init(copy, view->scope.columns);
-    copy->rows = view->rows;
+    eddy_view_init(slice, view->scope.columns);
+    slice->rows = count;
     for (size_t k = 0; k < view->scope.columns->count; k++)
-        copy->whole[k] = eddy_ref(view->whole[k]);
-    if (view->positions)
-        eddy_view_pick(copy, copy, view->positions, view->rows);
+        slice->whole[k] = used[k] ? eddy_vector_slice(view->whole[k], first, count) : NULL;
 }
 
 void eddy_view_free(struct eddy_view *view)
@@ -61,11 +60,10 @@ struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column)
     return view->gathered[column];
 }
 
-/* Takes `positions`, which are in `from`. */
-static void adopt(struct eddy_view *view, const struct eddy_view *from, uint32_t *positions, size_t count)
+void eddy_view_pick(struct eddy_view *view, uint32_t *positions, size_t count)
 {
-    for (size_t i = 0; from->positions && i < count; i++)
-        positions[i] = from->positions[positions[i]];
+    for (size_t i = 0; view->positions && i < count; i++)
+        positions[i] = view->positions[positions[i]];
     for (size_t k = 0; k < view->scope.columns->count; k++) {
         eddy_unref(view->gathered[k]);
         view->gathered[k] = NULL;
@@ -73,12 +71,6 @@ static void adopt(struct eddy_view *view, const struct eddy_view *from, uint32_t
     free(view->positions);
     view->positions = positions;
     view->rows = count;
-}
-
-void eddy_view_pick(struct eddy_view *view, const struct eddy_view *from, const uint32_t *positions, size_t count)
-{
-    uint32_t *copy = eddy_realloc(NULL, count + 1, sizeof *copy);
-    adopt(view, from, memcpy(copy, positions, count * sizeof *copy), count);
 }
 
 int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct eddy_error *err)
@@ -105,13 +97,13 @@ int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct ed
         count += cells[row] > 0;
     }
     if (count < view->rows)
-        adopt(view, view, kept, count);
+        eddy_view_pick(view, kept, count);
     else
         free(kept);
     return 0;
 }
 
-uint32_t *eddy_counting_positions(size_t count)
+static uint32_t *first_positions(size_t count)
 {
     uint32_t *positions = eddy_realloc(NULL, count + 1, sizeof *positions);
     for (size_t i = 0; i < count; i++)
@@ -122,7 +114,7 @@ uint32_t *eddy_counting_positions(size_t count)
 void eddy_view_truncate(struct eddy_view *view, size_t count)
 {
     if (count < view->rows)
-        adopt(view, view, eddy_counting_positions(count), count);
+        eddy_view_pick(view, first_positions(count), count);
 }
 
 /* Times usually come in order, and then no column need move. */
@@ -143,9 +135,9 @@ void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, cons
 {
     if (count == 0 || (count == 1 && !descending[0] && never_falls(keys[0])))
         return;
-    uint32_t *order = eddy_counting_positions(view->rows);
+    uint32_t *order = first_positions(view->rows);
     eddy_sort_positions(order, view->rows, keys, descending, count);
-    adopt(view, view, order, view->rows);
+    eddy_view_pick(view, order, view->rows);
 }
 
 void eddy_view_start(struct eddy_view *view, const struct eddy_schema *schema, const bool *used)

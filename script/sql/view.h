@@ -28,23 +28,21 @@ void eddy_view_of_table(struct eddy_view *view, const struct eddy_value *table);
 /* Without rows, to which eddy_view_append adds the columns flagged in `used`. */
 void eddy_view_start(struct eddy_view *view, const struct eddy_schema *schema, const bool *used);
 void eddy_view_append(struct eddy_view *view, const struct eddy_rows *rows);
-/* The same rows again. */
-void eddy_view_copy(struct eddy_view *copy, const struct eddy_view *view);
+/* A copy of `count` rows from `first` on, of a view without positions, in the columns flagged in `used`. */
+void eddy_view_slice(struct eddy_view *slice, const struct eddy_view *view, const bool *used, size_t first,
+                     size_t count);
 /* Accepts a zeroed view. */
 void eddy_view_free(struct eddy_view *view);
 
 /* Borrowed, until the rows change. */
 struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column);
-/* Keeps the rows of `from` at these positions, in that order. `view` is `from` or a copy of it. */
-void eddy_view_pick(struct eddy_view *view, const struct eddy_view *from, const uint32_t *positions, size_t count);
+/* Keeps the rows at these positions, in that order. Takes them. */
+void eddy_view_pick(struct eddy_view *view, uint32_t *positions, size_t count);
 /* Keeps the rows where `truth`, a scalar or a vector of numbers, is neither 0 nor NULL. */
 int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct eddy_error *err);
 /* Keeps at most the first `count` rows. */
 void eddy_view_truncate(struct eddy_view *view, size_t count);
 /* Sorts stably by vectors that have a cell for each row. */
 void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count);
-
-/* 0, 1, 2 and so on. The caller frees them. */
-uint32_t *eddy_counting_positions(size_t count);
 
 #endif

@@ -41,27 +41,40 @@ void eddy_rank_in_order(const struct eddy_ranking *ranking, const uint32_t *orde
     }
 }
 
-static struct eddy_value *rank_vector(const struct eddy_ranking *ranking, struct eddy_value *x)
+/* `x` has cells of `type`, which is a constant where that is faster. */
+EDDY_INLINE struct eddy_value *rank_cells(const struct eddy_ranking *ranking, struct eddy_value *x, eddy_type type)
 {
-    eddy_type type = eddy_ranking_type(ranking);
-    struct eddy_value *ranks = eddy_vector_new(type, x->count);
+    eddy_type result = eddy_ranking_type(ranking);
+    struct eddy_value *ranks = eddy_vector_new(result, x->count);
     uint32_t *order = eddy_alloc(x->count, sizeof *order);
-    size_t count = 0;
+    const char *cells = x->cells;
+    size_t count = 0, size = eddy_type_size(type);
     for (size_t i = 0; i < x->count; i++) {
-        if (ranking->ranks_null || !eddy_cell_is_null(x->type, eddy_value_cell(x, i)))
+        if (ranking->ranks_null || !eddy_cell_is_null(type, eddy_cell_load(type, cells + i * size)))
             order[count++] = (uint32_t)i;
         else
-            eddy_vector_set(ranks, i, eddy_cell_null(type));
+            eddy_vector_set(ranks, i, eddy_cell_null(result));
     }
     eddy_sort_positions(order, count, &x, &ranking->descending, 1);
     uint64_t *marks = eddy_alloc(count, sizeof *marks);
-    for (size_t i = 1; i < count; i++)
-        marks[i] = marks[i - 1] +
-                   (eddy_cell_compare(x->type, eddy_value_cell(x, order[i - 1]), eddy_value_cell(x, order[i])) != 0);
+    for (size_t i = 0; i < count; i++) {
+        eddy_cell cell = eddy_cell_load(type, cells + order[i] * size);
+        if (eddy_type_lane(type) == EDDY_LANE_FLOAT)
+            cell.f += 0; /* -0 is 0 */
+        if (eddy_type_lane(type) == EDDY_LANE_INT || eddy_type_lane(type) == EDDY_LANE_FLOAT)
+            marks[i] = (uint64_t)cell.i;
+        else if (i > 0)
+            marks[i] = marks[i - 1] + (eddy_cell_compare(type, eddy_value_cell(x, order[i - 1]), cell) != 0);
+    }
     eddy_rank_in_order(ranking, order, marks, count, ranks->cells);
     free(marks);
     free(order);
     return ranks;
+}
+
+static struct eddy_value *rank_vector(const struct eddy_ranking *ranking, struct eddy_value *x)
+{
+    return x->type == EDDY_DOUBLE ? rank_cells(ranking, x, EDDY_DOUBLE) : rank_cells(ranking, x, x->type);
 }
 
 static struct eddy_value *vector_arg(struct eddy_call *call, const char *name)
@@ -160,24 +173,22 @@ static struct eddy_value *call_contextby(struct eddy_call *call)
         return NULL;
     struct eddy_groups groups = {0};
     eddy_groups_of(&groups, keys, key_count, rows);
-    uint32_t *positions = eddy_groups_rows(&groups), *places = eddy_alloc(rows, sizeof *places);
+    EDDY_HELD struct eddy_value *arranged = eddy_tuple_new(count);
+    for (size_t k = 0; k < count; k++)
+        arranged->items[k] = eddy_groups_arrange(&groups, columns[k]);
     EDDY_HELD struct eddy_value *results = eddy_tuple_new(groups.count);
     bool sound = true;
     for (size_t i = 0; i < groups.count && sound; i++) {
         EDDY_HELD struct eddy_value *args = eddy_tuple_new(count);
         for (size_t k = 0; k < count; k++)
             args->items[k] =
-                eddy_vector_gather(columns[k], positions + groups.starts[i], groups.starts[i + 1] - groups.starts[i]);
+                eddy_vector_slice(arranged->items[k], groups.starts[i], groups.starts[i + 1] - groups.starts[i]);
         sound = (results->items[i] = eddy_eval_call(call->eval, function, args->items, NULL, count, call->err));
     }
-    for (size_t i = 0; i < rows; i++)
-        places[positions[i]] = (uint32_t)i;
     EDDY_HELD struct eddy_value *joined = sound ? eddy_join_results(results, groups.starts, call->err) : NULL;
-    struct eddy_value *result = joined && joined->form == EDDY_VECTOR ? eddy_vector_gather(joined, places, rows) : NULL;
+    struct eddy_value *result = joined && joined->form == EDDY_VECTOR ? eddy_groups_restore(&groups, joined) : NULL;
     if (joined && !result)
         eddy_arg_fail(call, "func", "must give one result, not several");
-    free(places);
-    free(positions);
     eddy_groups_free(&groups);
     return result;
 }
