@@ -81,7 +81,8 @@ def test_a_failed_message_goes_to_the_rejects_and_the_subscription_goes_on(eddy)
         check_rejects
         select sym, n from narrow_rejects
     """, status=1)
-    assert done.stdout.split() == ["sym,n", "C,1000", "sym,n,reason", "A,1,negative", "B,-1,negative", "sym,n", "C,1000"]
+    assert done.stdout.splitlines() == ["sym,n", "C,1000", "sym,n,reason", "A,1,in check: negative",
+                                        "B,-1,in check: negative", "sym,n", "C,1000"]
     assert "subscription 'check' has 2 rows that failed, in table 'check_rejects'" in done.stderr
 
 

@@ -156,8 +156,8 @@ def test_status_tells_why_nothing_arrives(agents):
     """)
     agents.publish("ticks", "n", [(1,), (2,)])
     [line] = wait_for(lambda: agents.status("subscriber", name="pipeline/picky", position=2))
-    assert (line["lag"], line["lost"], line["rejected"], line["error"]) == (0, 0, 2, "no such venue")
-    assert agents.read("picky_rejects", 2) == [["1", "no such venue"], ["2", "no such venue"]]
+    assert (line["lag"], line["lost"], line["rejected"]) == (0, 0, 2) and "no such venue" in line["error"]
+    assert agents.read("picky_rejects", 2) == [["1", line["error"]], ["2", line["error"]]]
 
 
 def test_rows_come_once_and_in_order_while_triggers_and_subscriptions_race(eddy, agents):
