@@ -181,7 +181,7 @@ static struct eddy_value *invoke_definition(struct eddy_eval *eval, struct eddy_
     depth--;
     eval->frame = outer;
     eval->scope = scope;
-    eddy_names_free(&frame.variables);
+    eddy_names_release(&frame.variables);
     if (status == 0)
         return frame.returned ? frame.returned : eddy_void_new();
     eddy_unref(frame.returned);

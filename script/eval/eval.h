@@ -23,6 +23,8 @@ struct eddy_host {
     const char *module_path;
     /* For a shell: show every top-level expression that has a value, not only queries and names. */
     bool shows_expressions;
+    /* Show only what print is given. */
+    bool prints_only;
 };
 
 struct eddy_runtime;

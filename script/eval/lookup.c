@@ -144,7 +144,7 @@ struct eddy_value *eddy_find_function(struct eddy_eval *eval, const struct eddy_
         return entry->value;
     unsigned generation = runtime->generation;
     if (eval->generation != generation) {
-        eddy_names_free(&eval->resolved);
+        eddy_names_release(&eval->resolved);
         eval->resolved = (struct eddy_names){0};
         eval->generation = generation;
     }

@@ -108,7 +108,7 @@ struct eddy_value *eddy_names_swap(struct eddy_names *names, const char *name, s
     return old;
 }
 
-void eddy_names_free(struct eddy_names *names)
+void eddy_names_release(struct eddy_names *names)
 {
     for (size_t i = 0; i < names->size; i++) {
         if (names->entries[i].name)

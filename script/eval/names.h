@@ -42,7 +42,7 @@ struct eddy_entry *eddy_names_enter(struct eddy_names *names, const char *name, 
 struct eddy_value *eddy_names_get(const struct eddy_names *names, const char *name);
 /* Copies the name and takes the caller's count on `value`, which may be NULL. Returns what the name held before. */
 struct eddy_value *eddy_names_swap(struct eddy_names *names, const char *name, struct eddy_value *value);
-void eddy_names_free(struct eddy_names *names);
+void eddy_names_release(struct eddy_names *names);
 /* Adds the defined names to a STRING vector. */
 void eddy_names_list(const struct eddy_names *names, struct eddy_value *list);
 

@@ -136,11 +136,11 @@ void eddy_runtime_free(struct eddy_runtime *runtime)
 {
     if (!runtime)
         return;
-    eddy_names_free(&runtime->shared);
-    eddy_names_free(&runtime->functions);
-    eddy_names_free(&runtime->modules);
-    eddy_names_free(&runtime->constants);
-    eddy_names_free(&runtime->builtins);
+    eddy_names_release(&runtime->shared);
+    eddy_names_release(&runtime->functions);
+    eddy_names_release(&runtime->modules);
+    eddy_names_release(&runtime->constants);
+    eddy_names_release(&runtime->builtins);
     free(runtime);
 }
 
@@ -282,8 +282,8 @@ void eddy_eval_free(struct eddy_eval *eval)
 {
     if (!eval)
         return;
-    eddy_names_free(&eval->script.variables);
-    eddy_names_free(&eval->resolved);
+    eddy_names_release(&eval->script.variables);
+    eddy_names_release(&eval->resolved);
     eddy_unref(eval->thrown);
     free(eval);
 }

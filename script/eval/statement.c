@@ -218,7 +218,7 @@ static int execute_timer(struct eddy_eval *eval, const struct eddy_ast *node, st
 
 static bool is_shown(const struct eddy_eval *eval, const struct eddy_ast *node, const struct eddy_value *value)
 {
-    if (eval->frame->in_function || !eval->runtime->host->show)
+    if (eval->frame->in_function || !eval->runtime->host->show || eval->runtime->host->prints_only)
         return false;
     if (node->kind == EDDY_AST_NAME || node->kind == EDDY_AST_QUERY)
         return true;
