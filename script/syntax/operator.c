@@ -79,7 +79,8 @@ static bool is_infix_name(const struct eddy_token *name)
 bool eddy_at_prefix_call(const struct eddy_parser *parser)
 {
     const struct eddy_token *name = parser->next, *next = eddy_peek(parser, 1);
-    if (name->kind != EDDY_TOKEN_NAME || next->starts_line)
+    if (name->kind != EDDY_TOKEN_NAME || next->starts_line || eddy_token_is_word(name, "select") ||
+        eddy_token_is_word(name, "exec"))
         return false;
     if (eddy_token_is(name, "print") || eddy_token_is_word(name, "not"))
         return next->spaced && (eddy_starts_operand(next) || eddy_token_is(next, "<"));
