@@ -108,7 +108,7 @@ static bool will_warm(const struct revision *revision, const struct eddy_group *
     EDDY_EACH (struct eddy_subscription *, each, revision->rehearsal->subscriptions) {
         const struct eddy_record *record =
             (*each)->key ? eddy_snapshot_find(revision->snapshot, EDDY_RECORD_SUBSCRIPTION, (*each)->key) : NULL;
-        if ((*each)->driver.group == group && record && record->position < record->quiet_until)
+        if ((*each)->driver.group == group && record && (had_engines(revision, group) || record->position < record->quiet_until))
             return true;
     }
     return false;

@@ -221,7 +221,7 @@ def test_rows_flow_while_snapshots_cannot_be_written(eddy, agents):
     obstacle = eddy.folder / "data/pipelines/pipeline/snapshot.tmp"
     obstacle.mkdir()
     count_up(agents, 0, 3)
-    wait_for(lambda: "cannot save a snapshot" in agents.status("worker")[0]["error"])
+    wait_for(lambda: "cannot save a snapshot" in str(agents.status("worker")[0]["error"]))
     count_up(agents, 3, 6)
     assert_counted(agents, 6)
     os.kill(agents.pid("worker"), signal.SIGKILL)
