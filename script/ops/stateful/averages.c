@@ -8,7 +8,7 @@
 #include <math.h>
 
 #define EDDY_STEP_HEADER "script/ops/stateful/recursive.h"
-EDDY_DEFINE_STEP(eddy_gema, 1, 1);
+EDDY_DEFINE_STEP(eddy_gema, 1, 1, .takes_infinity = 1, .unchecked_name = "eddy_gema_unchecked");
 EDDY_DEFINE_STEP(eddy_early_ema, 1, 1);
 EDDY_DEFINE_STEP(eddy_rows_from_value, 1, 1);
 

@@ -22,21 +22,28 @@ struct eddy_average {
     int64_t count; /* of values, until the warm-up is over */
 };
 
-/* The mean of the first n[0] values, then smoothed with x[0]. */
-EDDY_INLINE void eddy_gema(EDDY_STEP_PARAMS)
+/* The mean of the first n[0] values, then smoothed with x[0]. An infinity, in or out, stands for NULL. */
+EDDY_INLINE void eddy_gema_unchecked(EDDY_STEP_PARAMS)
 {
     struct eddy_average *average = state;
     double x = in[0].f;
-    if (__builtin_expect(x == x && average->count == site->n[0], 1)) {
-        out[0].f = eddy_finite(average->value = site->x[0] * x + (1 - site->x[0]) * average->value);
+    bool is_value = (uint64_t)in[0].i << 1 < UINT64_C(0x7ff) << 53;
+    if (__builtin_expect(is_value && average->count == site->n[0], 1)) {
+        out[0].f = average->value = site->x[0] * x + (1 - site->x[0]) * average->value;
         return;
     }
-    if (x == x) {
+    if (is_value) {
         average->value += x;
         if (++average->count == site->n[0])
             average->value /= (double)site->n[0];
     }
-    out[0].f = average->count == site->n[0] ? eddy_finite(average->value) : EDDY_NULL_FLOAT;
+    out[0].f = average->count == site->n[0] ? average->value : EDDY_NULL_FLOAT;
+}
+
+EDDY_INLINE void eddy_gema(EDDY_STEP_PARAMS)
+{
+    eddy_gema_unchecked(site, state, in, out, run);
+    out[0].f = eddy_finite(out[0].f);
 }
 
 /* ema with warmup=true, over a window of n[0]. */

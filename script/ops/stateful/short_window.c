@@ -2,32 +2,88 @@
 
 #include <math.h>
 
-struct eddy_pivot_slot eddy_choose_pivot(struct eddy_pivot_window *window, size_t length)
+EDDY_INLINE struct eddy_power_sums choose_pivot(enum eddy_powers powers, const struct eddy_site *site, size_t length,
+                                                struct eddy_pivot_window *window)
 {
-    struct eddy_pivot_slot total = {0, 0};
-    window->sum = window->squares = 0;
+    size_t series = eddy_series_count(powers);
+    eddy_word *first = window->words + series + powers, *slot = first + (size_t)window->next * powers;
+    struct eddy_power_sums total = {0};
+#pragma GCC unroll 5
+    for (size_t k = 0; k < powers; k++)
+        window->words[series + k].f = 0;
     if (window->count == 0)
         return total;
 
-    /* The newest value stays longest. */
-    size_t at = window->next, left = length;
+    /* The newest row with values stays longest. */
+    size_t left = length;
     do {
-        at = (at ? at : length) - 1;
+        slot = (slot == first ? first + length * powers : slot) - powers;
         left--;
-    } while (!signbit(window->slots[at].squares));
-    double pivot = window->pivot = window->slots[at].sum;
+    } while (slot[1].i >= 0);
+    const eddy_word pivot[] = {slot[0], slot[2 * series - 2]};
+    for (size_t k = 0; k < series; k++)
+        window->words[k] = pivot[k];
     window->pivot_life = (uint16_t)left;
-    window->slots[at].sum = 0;
 
-    while (left-- > 0) {
-        at = (at ? at : length) - 1;
-        struct eddy_pivot_slot row = window->slots[at];
-        window->slots[at] = (struct eddy_pivot_slot){total.sum, copysign(total.squares, row.squares)};
-        if (signbit(row.squares)) {
-            double deviation = row.sum - pivot;
-            total.sum += deviation;
-            total.squares += deviation * deviation;
-        }
+    for (;; slot = (slot == first ? first + length * powers : slot) - powers) {
+        eddy_word x = slot[0], flag = slot[1], y = slot[2 * series - 2];
+#pragma GCC unroll 5
+        for (size_t k = 0; k < powers; k++)
+            slot[k].f = k == 1 ? copysign(total.of[k], flag.f) : total.of[k];
+        if (flag.i < 0)
+            eddy_add_powers(powers, site, total.of, x, y, pivot);
+        if (left-- == 0)
+            return total;
     }
-    return total;
+}
+
+struct eddy_power_sums eddy_choose_pivot(enum eddy_powers powers, eddy_type x_type, eddy_type y_type, size_t length,
+                                         struct eddy_pivot_window *window)
+{
+    const struct eddy_site site = {.n = {x_type, y_type}};
+    switch (powers) {
+    case EDDY_SECOND_POWERS:
+        return choose_pivot(EDDY_SECOND_POWERS, &site, length, window);
+    case EDDY_FOURTH_POWERS:
+        return choose_pivot(EDDY_FOURTH_POWERS, &site, length, window);
+    default:
+        return choose_pivot(EDDY_PAIR_POWERS, &site, length, window);
+    }
+}
+
+void eddy_pivot_shape(EDDY_STEP_PARAMS)
+{
+    struct eddy_pivot_window *window = state;
+    struct eddy_power_sums sums = eddy_slide_pivot(EDDY_FOURTH_POWERS, site, window, in);
+    const double *of = sums.of, shift = of[0] / window->count;
+    out[0].i = window->count;
+    out[1].f = eddy_centred_squares(of[0], of[1], shift);
+    out[2].f = of[2] - shift * (3 * of[1] - 2 * shift * of[0]);
+    out[3].f = of[3] - shift * (4 * of[2] - shift * (6 * of[1] - 3 * shift * of[0]));
+}
+
+EDDY_INLINE void pivot_comoments(EDDY_STEP_PARAMS)
+{
+    struct eddy_pivot_window *window = state;
+    struct eddy_power_sums sums = eddy_slide_pivot(EDDY_PAIR_POWERS, site, window, in);
+    const double *of = sums.of, share = 1.0 / window->count, shift_x = of[0] * share, shift_y = of[2] * share;
+    const struct eddy_comoments all = {
+        .x = {window->count,
+              eddy_exact_sum(eddy_word_value(EDDY_SITE_X_TYPE(site), window->words[0]), shift_x),
+              {eddy_centred_squares(of[0], of[1], shift_x), -0.0}},
+        .y = {window->count,
+              {eddy_word_value(EDDY_SITE_Y_TYPE(site), window->words[1]) + shift_y, -0.0},
+              {eddy_centred_squares(of[2], of[3], shift_y), -0.0}},
+        .products = {of[4] - of[0] * shift_y, -0.0}, /* adding -0 costs nothing */
+    };
+    eddy_comoments_result(site, (void *)&all, in, out, run);
+}
+
+void eddy_pivot_comoments(EDDY_STEP_PARAMS)
+{
+    if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE && EDDY_SITE_Y_TYPE(site) == EDDY_DOUBLE)
+        pivot_comoments(&(struct eddy_site){{EDDY_DOUBLE, EDDY_DOUBLE, 0, EDDY_SITE_WINDOW(site)}, .x = {1, 1}}, state,
+                        in, out, run);
+    else
+        pivot_comoments(site, state, in, out, run);
 }

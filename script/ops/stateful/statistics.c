@@ -39,11 +39,10 @@ static const struct eddy_term *of_x(const struct eddy_frame *frame, const struct
     return eddy_accumulate(frame, accumulator, eddy_series(frame, frame->x, "X", need), NULL, options);
 }
 
-static const struct eddy_term *of_pairs(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
-                                        enum eddy_need need)
+static const struct eddy_term *weighted(const struct eddy_frame *frame)
 {
-    return eddy_accumulate(frame, accumulator, eddy_series(frame, frame->x, "X", need),
-                           eddy_series(frame, frame->y, "Y", need), 0);
+    return eddy_accumulate(frame, &eddy_weighted_accumulator, eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE),
+                           eddy_series(frame, frame->y, "Y", EDDY_NEED_DOUBLE), 0);
 }
 
 /* With two series, of the rows that have both. */
@@ -85,26 +84,45 @@ const struct eddy_term *eddy_stat_prod(const struct eddy_frame *frame, int64_t o
     return of_x(frame, &eddy_product_accumulator, EDDY_NEED_DOUBLE, 0);
 }
 
-static bool is_short(const struct eddy_frame *frame)
+static bool is_short(const struct eddy_frame *frame, const struct eddy_term *x, const struct eddy_term *y)
 {
-    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SHORT_WINDOW && !frame->top.by;
+    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SHORT_WINDOW && !frame->top.by && x && y &&
+           eddy_type_kind(x->type) != EDDY_DECIMAL128 && eddy_type_kind(y->type) != EDDY_DECIMAL128;
 }
 
-static const struct eddy_term *short_moments(const struct eddy_frame *frame, const struct eddy_term *x)
+/* The results of the accumulator of these moments; in a short window, of the quicker step that stands in for it. */
+static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy_powers powers)
 {
-    static const eddy_type types[] = {EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE};
-    size_t size = sizeof(struct eddy_pivot_window) + (size_t)frame->window * sizeof(struct eddy_pivot_slot);
-    return eddy_node(frame->binding, &(struct eddy_node_spec){&eddy_pivot_moments_step, &x, 1, types, EDDY_COUNT(types),
-                                                              size, .site.n = {frame->window}});
+    static const struct eddy_step shape_step = {.step_name = "eddy_pivot_shape", .step = eddy_pivot_shape};
+    static const struct eddy_step pair_step = {.step_name = "eddy_pivot_comoments", .step = eddy_pivot_comoments};
+    static const struct {
+        const struct eddy_accumulator *accumulator;
+        const struct eddy_step *short_step;
+        size_t short_results;
+    } kinds[] = {[EDDY_SECOND_POWERS] = {&eddy_moments_accumulator, &eddy_pivot_moments_step, 3},
+                 [EDDY_FOURTH_POWERS] = {&eddy_shape_accumulator, &shape_step, 4},
+                 [EDDY_PAIR_POWERS] = {&eddy_comoments_accumulator, &pair_step, EDDY_PAIR_RESULTS}};
+    size_t count = eddy_series_count(powers);
+    const struct eddy_term *series[2] = {eddy_series(frame, frame->x, "X", EDDY_NEED_DIGITS)};
+    if (count == 2)
+        series[1] = eddy_series(frame, frame->y, "Y", EDDY_NEED_DIGITS);
+    if (!is_short(frame, series[0], series[count - 1]))
+        return eddy_accumulate(frame, kinds[powers].accumulator, series[0], series[1], 0);
+    /* The pairs' types begin with those of the others: a count, then doubles. */
+    return eddy_node(frame->binding,
+                     &(struct eddy_node_spec){kinds[powers].short_step, series, count,
+                                              eddy_comoments_accumulator.result_types, kinds[powers].short_results,
+                                              sizeof(struct eddy_pivot_window) +
+                                                  (count + (size_t)(frame->window + 1) * powers) * sizeof(eddy_word),
+                                              .site = eddy_frame_site(frame, series[0], series[1], 0)});
 }
 
 const struct eddy_term *eddy_stat_avg(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE);
-    if (is_short(frame))
-        return eddy_result_at(short_moments(frame, x), 2);
-    const struct eddy_term *sum = eddy_accumulate(frame, &eddy_float_sum_accumulator, x, NULL, 0);
-    return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), sum, 1, 2, 3);
+    if (is_short(frame, frame->x, frame->x))
+        return eddy_result_at(moments(frame, EDDY_SECOND_POWERS), 2);
+    return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), of_x(frame, &eddy_float_sum_accumulator, EDDY_NEED_DOUBLE, 0),
+                  1, 2, 3);
 }
 
 const struct eddy_term *eddy_stat_extreme(const struct eddy_frame *frame, int64_t options)
@@ -142,16 +160,12 @@ static struct eddy_site variance_site(int64_t options)
 
 const struct eddy_term *eddy_stat_variance(const struct eddy_frame *frame, int64_t options)
 {
-    const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DIGITS);
-    const struct eddy_term *moments = x && x->type == EDDY_DOUBLE && is_short(frame)
-                                          ? short_moments(frame, x)
-                                          : eddy_accumulate(frame, &eddy_moments_accumulator, x, NULL, 0);
-    return FINISH(frame, eddy_finish_variance, variance_site(options), moments, 0, 1);
+    return FINISH(frame, eddy_finish_variance, variance_site(options), moments(frame, EDDY_SECOND_POWERS), 0, 1);
 }
 
 static const struct eddy_term *comoments(const struct eddy_frame *frame)
 {
-    return of_pairs(frame, &eddy_comoments_accumulator, EDDY_NEED_DIGITS);
+    return moments(frame, EDDY_PAIR_POWERS);
 }
 
 const struct eddy_term *eddy_stat_covariance(const struct eddy_frame *frame, int64_t options)
@@ -182,13 +196,12 @@ const struct eddy_term *eddy_stat_regression(const struct eddy_frame *frame, int
 
 const struct eddy_term *eddy_stat_wsum(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    return eddy_result_at(of_pairs(frame, &eddy_weighted_accumulator, EDDY_NEED_DOUBLE), 0);
+    return eddy_result_at(weighted(frame), 0);
 }
 
 const struct eddy_term *eddy_stat_wavg(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    return FINISH(frame, eddy_finish_quotient, EDDY_SITE(0),
-                  of_pairs(frame, &eddy_weighted_accumulator, EDDY_NEED_DOUBLE), 0, 1);
+    return FINISH(frame, eddy_finish_quotient, EDDY_SITE(0), weighted(frame), 0, 1);
 }
 
 static struct eddy_site bias_site(const struct eddy_frame *frame)
@@ -198,14 +211,12 @@ static struct eddy_site bias_site(const struct eddy_frame *frame)
 
 const struct eddy_term *eddy_stat_skew(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    return FINISH(frame, eddy_finish_skew, bias_site(frame), of_x(frame, &eddy_shape_accumulator, EDDY_NEED_DIGITS, 0),
-                  0, 1, 2);
+    return FINISH(frame, eddy_finish_skew, bias_site(frame), moments(frame, EDDY_FOURTH_POWERS), 0, 1, 2);
 }
 
 const struct eddy_term *eddy_stat_kurtosis(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    return FINISH(frame, eddy_finish_kurtosis, bias_site(frame),
-                  of_x(frame, &eddy_shape_accumulator, EDDY_NEED_DIGITS, 0), 0, 1, 3);
+    return FINISH(frame, eddy_finish_kurtosis, bias_site(frame), moments(frame, EDDY_FOURTH_POWERS), 0, 1, 3);
 }
 
 /* any; all if EDDY_REVERSED. */
