@@ -33,6 +33,20 @@ static void flatten(struct eddy_value *metrics, struct eddy_buffer *expressions,
         eddy_arg_fail(call, "metrics", "must be metacode, such as <[price, sum(qty)]>");
 }
 
+/* The planner would give one its vector meaning inside an aggregate. Joins allow that only in a defg. */
+static void refuse_state_functions(struct eddy_call *call, const struct eddy_ast *node)
+{
+    if (node->kind == EDDY_AST_CALL && node->children[0]->kind == EDDY_AST_NAME) {
+        struct eddy_error unknown;
+        struct eddy_value *callee EDDY_HELD = eddy_eval_function(call->eval, node->children[0], &unknown);
+        if (callee && callee->function->op && callee->function->op->kind == EDDY_OP_STATE)
+            eddy_arg_fail(call, "metrics", "cannot call the state function %s in a join; a defg can, on its window",
+                          callee->function->name);
+    }
+    for (size_t i = 0; i < node->count && node->kind != EDDY_AST_FUNCTION; i++)
+        refuse_state_functions(call, node->children[i]);
+}
+
 static const struct eddy_term *plan_metric(struct eddy_plan *plan, const struct eddy_ast *expression,
                                            struct eddy_error *err)
 {
@@ -75,6 +89,9 @@ static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call 
     flatten(eddy_arg(call, "metrics"), &expressions, call);
     for (size_t at = 0; at < expressions.length && !call->failed; at += sizeof(struct eddy_ast *)) {
         const struct eddy_ast *expression = *(const struct eddy_ast **)(expressions.data + at);
+        refuse_state_functions(call, expression);
+        if (call->failed)
+            break;
         bool per_row = is_vector(join, call, expression);
         const struct eddy_term *list = plan_metric(per_row ? vectors : scalars, expression, call->err);
         call->failed = !list;
