@@ -1,1 +1,6 @@
-unit_tests += {}
+unit_tests += {
+  'syntax': {'sources': files('test_syntax.c'), 'uses': [script_dep]},
+  'evaluator': {'sources': files('test_evaluator.c'), 'uses': [script_dep]},
+  'builtins': {'sources': files('test_builtins.c'), 'uses': [script_dep]},
+  'values': {'sources': files('test_values.c'), 'uses': [script_dep]},
+}
