@@ -92,7 +92,8 @@ static struct eddy_value *evaluate_member(struct eddy_eval *eval, const struct e
 
 int eddy_truth(const struct eddy_value *value, struct eddy_error *err)
 {
-    if (value->form != EDDY_SCALAR || !(eddy_type_is_numeric(value->type) || value->type == EDDY_VOID))
+    /* A handler often tests a column of its one-row message. */
+    if (value->count != 1 || !(eddy_type_is_numeric(value->type) || value->type == EDDY_VOID))
         return eddy_fail(err, EINVAL, "a condition must be a BOOL or number scalar, not %s", eddy_describe(value).text);
     eddy_cell cell = eddy_value_cell(value, 0);
     return !eddy_cell_is_null(value->type, cell) && eddy_cell_compare(value->type, cell, (eddy_cell){.d = 0}) != 0;

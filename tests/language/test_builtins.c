@@ -5,7 +5,7 @@ TEST(tables_are_made_from_a_schema_or_from_columns)
 {
     assert_script("table(10:2, `a`b, [\"INT\", \"DOUBLE[]\"]).schema().colDefs",
                   "name,typeString,typeInt\na,INT,4\nb,DOUBLE[],80");
-    assert_script("table(10:2, `a`b, [INT, STRING])", "a,b\n,\n,");
+    assert_script("t = table(10:2, `a`b, [INT, STRING]); (isNull(t.a), isNull(t.b))", "([true,true],[true,true])");
     assert_script("px = 1.5 2.5; table(px, `x as s, 1 2)", "px,s,col3\n1.5,x,1\n2.5,x,2");
     assert_script("t = table([1 2, 3.5 4 5] as a); (typestr(t.a), rows(t), cols(t), columnNames(t))",
                   "(\"FAST DOUBLE[] VECTOR\",2,1,[\"a\"])");

@@ -262,6 +262,12 @@ static struct eddy_value *call_row(struct eddy_call *call)
     return call->failed ? NULL : eddy_sequence_item(sequence, (size_t)row);
 }
 
+static struct eddy_value *call_dot(struct eddy_call *call)
+{
+    EDDY_HELD struct eddy_value *products = eddy_call_builtin(call->eval, "mul", call->args, 2, call->err);
+    return eddy_as_result(call, products ? eddy_call_builtin(call->eval, "sum", &products, 1, call->err) : NULL);
+}
+
 static struct eddy_value *call_append(struct eddy_call *call)
 {
     struct eddy_value *target = call->args[0], *value = call->args[1];
@@ -312,6 +318,7 @@ const struct eddy_builtin eddy_vector_builtins[] = {
     {"arrayVector", "index, value", "An array vector: `value` cut at the end offsets in `index`.", call_array_vector,
      NULL},
     {"row", "X, r", "Cell r of an array vector, or row r of a table.", call_row, NULL},
+    {"dot", "X, Y", "The inner product X ** Y.", call_dot, NULL},
     {"append!", "obj, X", "Appends X to a vector, or its rows by position to a table or an engine, and gives obj.",
      call_append, NULL},
     {"fill!", "X, index, value", "Does X[index] = value.", call_fill, NULL},
