@@ -92,19 +92,13 @@ static const struct eddy_ast *lift(struct lifter *lifter, struct eddy_lifted lif
     return tuple->count > 1 ? tuple : tuple->children[0];
 }
 
-static bool calls_aggregate(const struct lifter *lifter, const struct eddy_ast *node)
-{
-    EDDY_HELD struct eddy_value *callee = eddy_callee_of(&lifter->query, node);
-    return callee && callee->function->op && callee->function->op->kind == EDDY_OP_AGGREGATE;
-}
-
 static const struct eddy_ast *lift_aggregate(struct lifter *lifter, const struct eddy_ast *node)
 {
     struct eddy_lifted lifted = {.expression = node};
     bool sound = try_plan(lifter, EDDY_PLAN_GROUPS, node, &lifted.result) == 0;
     /* An array that a built-in aggregate did not make may be a value for each key. */
     for (size_t k = 0; sound && k < lifted.result.count; k++)
-        sound = !eddy_type_is_array(lifted.result.fields[k].type) || calls_aggregate(lifter, node);
+        sound = !eddy_type_is_array(lifted.result.fields[k].type) || eddy_calls_aggregate(&lifter->query, node);
     if (sound)
         return lift(lifter, lifted);
     eddy_schema_free(&lifted.result);
@@ -192,7 +186,7 @@ static const struct eddy_ast *take_apart(struct lifter *lifter, const struct edd
     if ((remainder = lift_rank(lifter, copy)) || lifter->call->failed || (remainder = lift_aggregate(lifter, copy)))
         return remainder;
     /* A built-in aggregate has no other way to run, so its refusal is final. */
-    if (calls_aggregate(lifter, node))
+    if (eddy_calls_aggregate(&lifter->query, node))
         lifter->call->failed =
             try_plan(lifter, EDDY_PLAN_GROUPS, node, NULL) == -EINVAL && level_of(lifter, copy, &(bool){false}) == 0;
     return NULL;
@@ -204,13 +198,11 @@ static int capture(struct lifter *lifter, const struct eddy_ast *node, bool is_c
     struct eddy_call *call = lifter->call;
     if (node->kind == EDDY_AST_NAME && (is_callee || !eddy_named_column(lifter->query.schema, node))) {
         EDDY_HELD struct eddy_value *variable = eddy_eval_variable(call->eval, node->name);
-        EDDY_HELD struct eddy_value *known = variable    ? NULL
-                                             : is_callee ? eddy_eval_function(call->eval, node, call->err)
-                                                         : NULL;
+        EDDY_HELD struct eddy_value *function = variable ? NULL : eddy_eval_function(call->eval, node, call->err);
         if (variable)
             eddy_eval_set_variable(lifter->formula->eval, node->name, variable);
-        else if (is_callee ? !known : try_plan(lifter, EDDY_PLAN_ROWS, node, NULL) < 0)
-            return -EINVAL;
+        else if (!function)
+            return eddy_ast_blame(node, call->err);
     }
     bool has_own_names = node->kind == EDDY_AST_FUNCTION || node->kind == EDDY_AST_QUERY || node->kind == EDDY_AST_CODE;
     for (size_t i = 0; i < node->count && !has_own_names; i++)
@@ -225,7 +217,8 @@ static void add_metric(struct lifter *lifter, const struct eddy_ast *node)
     struct metric metric = {.names = node->kind == EDDY_AST_ALIAS ? node->count - 1 : 0};
     metric.written = eddy_unqualified(&lifter->query, metric.names ? node->children[0] : node);
     size_t lifted_before = formula->lifted_count;
-    metric.remainder = take_apart(lifter, metric.written);
+    lifter->call->failed = eddy_check_names(&lifter->query, metric.written) < 0;
+    metric.remainder = lifter->call->failed ? NULL : take_apart(lifter, metric.written);
     if (metric.remainder)
         level_of(lifter, metric.remainder, &formula->per_key);
     while (!metric.remainder && formula->lifted_count > lifted_before)

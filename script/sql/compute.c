@@ -198,7 +198,13 @@ static struct eddy_value *evaluate_groups(const struct eddy_stage *stage, const 
         sound = results->items[i];
         eddy_view_free(&scope.rows);
     }
-    return sound ? eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err) : NULL;
+    if (!sound)
+        return NULL;
+    struct eddy_value *joined =
+        eddy_join_results(results, stage->mode == EDDY_PLAN_ROWS ? groups->starts : NULL, query->err);
+    if (!joined)
+        eddy_error_prefix(query->err, "'%s'", eddy_default_name(query, expression));
+    return joined;
 }
 
 /* The items that are not the kernel's. */

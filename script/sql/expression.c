@@ -1,5 +1,6 @@
 #include "script/sql/expression.h"
 
+#include "script/plan/op.h"
 #include "script/sql/view.h"
 
 #include <string.h>
@@ -32,6 +33,22 @@ bool eddy_reads_rows(const struct eddy_schema *schema, const struct eddy_ast *no
     for (size_t i = first_operand(node); i < node->count; i++)
         reads |= eddy_reads_rows(schema, node->children[i], used);
     return reads;
+}
+
+int eddy_check_names(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    for (size_t i = first_operand(node); i < node->count && node->kind != EDDY_AST_CODE; i++)
+        EDDY_TRY(eddy_check_names(query, node->children[i]));
+    if (node->kind != EDDY_AST_NAME || node->module || eddy_named_column(query->schema, node) ||
+        strncmp(node->name, EDDY_KEY_PREFIX, strlen(EDDY_KEY_PREFIX)) == 0)
+        return 0;
+    struct eddy_error *unknown = eddy_arena_alloc(query->arena, sizeof *unknown);
+    EDDY_HELD struct eddy_value *variable = eddy_eval_variable(query->eval, node->name);
+    EDDY_HELD struct eddy_value *function = variable ? NULL : eddy_eval_function(query->eval, node, unknown);
+    if (variable || function)
+        return 0;
+    eddy_schema_require(query->schema, node->name, "the table", query->err);
+    return eddy_ast_blame(node, query->err);
 }
 
 bool eddy_same_expression(const struct eddy_ast *a, const struct eddy_ast *b)
@@ -80,6 +97,19 @@ struct eddy_value *eddy_callee_of(const struct eddy_query *query, const struct e
     struct eddy_error ignored;
     bool by_name = node->kind == EDDY_AST_CALL && node->children[0]->kind == EDDY_AST_NAME;
     return by_name ? eddy_eval_function(query->eval, node->children[0], &ignored) : NULL;
+}
+
+const struct eddy_op *eddy_called_op(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    EDDY_HELD struct eddy_value *callee = eddy_callee_of(query, node);
+    const struct eddy_op *op = callee ? callee->function->op : NULL;
+    return op && op->binary && node->count > 2 ? op->binary : op;
+}
+
+bool eddy_calls_aggregate(const struct eddy_query *query, const struct eddy_ast *node)
+{
+    const struct eddy_op *op = eddy_called_op(query, node);
+    return op && op->kind == EDDY_OP_AGGREGATE;
 }
 
 const char *eddy_key_name(const struct eddy_query *query, size_t key)

@@ -22,12 +22,17 @@ void *eddy_query_alloc(const struct eddy_query *query, size_t count, size_t size
 const struct eddy_field *eddy_named_column(const struct eddy_schema *schema, const struct eddy_ast *node);
 /* Whether it reads the table's rows. Sets the flag of each column that it names, if `used` is given. */
 bool eddy_reads_rows(const struct eddy_schema *schema, const struct eddy_ast *node, bool *used);
+/* Refuses a name that is no column, variable or function, with the table's columns as help. */
+int eddy_check_names(const struct eddy_query *query, const struct eddy_ast *node);
 bool eddy_same_expression(const struct eddy_ast *a, const struct eddy_ast *b);
 /* The name of its column if it has no `as`: px, sum_qty, px_mul. */
 const char *eddy_default_name(const struct eddy_query *query, const struct eddy_ast *node);
 
 /* The function that a node calls by name, or NULL with no error. */
 struct eddy_value *eddy_callee_of(const struct eddy_query *query, const struct eddy_ast *node);
+/* The operator that it calls, or NULL. */
+const struct eddy_op *eddy_called_op(const struct eddy_query *query, const struct eddy_ast *node);
+bool eddy_calls_aggregate(const struct eddy_query *query, const struct eddy_ast *node);
 /* The name, which no script can write, of a group's value of that key. */
 #define EDDY_KEY_PREFIX "group key "
 const char *eddy_key_name(const struct eddy_query *query, size_t key);

@@ -64,9 +64,7 @@ static const struct eddy_ast *key_as_value(const struct eddy_query *query, const
         return eddy_name_node(query, node, eddy_key_name(query, (size_t)(key - keys->items)));
     if (node->kind != EDDY_AST_CALL)
         return NULL;
-    EDDY_HELD struct eddy_value *callee = eddy_callee_of(query, node);
-    const struct eddy_op *op = callee ? callee->function->op : NULL;
-    op = op && op->binary && node->count > 2 ? op->binary : op;
+    const struct eddy_op *op = eddy_called_op(query, node);
     return op && op->kind == EDDY_OP_ELEMENTWISE ? NULL : eddy_rewrite(query, node, key_as_rows, keys);
 }
 
@@ -174,12 +172,24 @@ static int plan_rows(struct eddy_select *select, bool *reads_rows, bool *for_eac
     return 0;
 }
 
+static bool all_call_aggregates(const struct eddy_stage *items)
+{
+    for (size_t i = 0; i < items->count; i++) {
+        const struct eddy_ast *expression = items->items[i].expression;
+        if (!eddy_calls_aggregate(items->query, expression) || !eddy_reads_rows(items->query->schema, expression, NULL))
+            return false;
+    }
+    return true;
+}
+
 static int plain(struct eddy_select *select, struct eddy_view *view)
 {
     struct eddy_stage *items = &select->items;
     bool reads_rows = false, for_each_row = false;
-    EDDY_TRY(plan_rows(select, &reads_rows, &for_each_row));
-    if (reads_rows && !for_each_row) {
+    bool likely = all_call_aggregates(items); /* spares the usual query a plan that fails */
+    if (!likely)
+        EDDY_TRY(plan_rows(select, &reads_rows, &for_each_row));
+    if (likely || (reads_rows && !for_each_row)) {
         eddy_stage_clear(items);
         EDDY_TRY(eddy_stage_plan(items, EDDY_PLAN_GROUPS, true));
         select->one_value = !items->needs_vectors;

@@ -117,7 +117,7 @@ struct eddy_kernel *eddy_stage_build(struct eddy_stage *stage, size_t expected_r
     return eddy_kernel_build(plan, expected_rows, stage->query->err);
 }
 
-/* Plans each item alone, to find those at fault. All columns are declared, for the help on a misspelt one. */
+/* Plans each item alone, to find those at fault. */
 static int sort_out(struct eddy_stage *stage, bool lenient)
 {
     for (size_t i = 0; i < stage->count; i++) {
@@ -125,12 +125,12 @@ static int sort_out(struct eddy_stage *stage, bool lenient)
         if (item->origin != EDDY_BY_KERNEL)
             continue;
         struct eddy_plan *plan = new_plan(stage);
-        if (!lenient)
-            eddy_plan_add_input(plan, &(struct eddy_plan_input){.schema = stage->query->schema});
         int status = plan_item(stage, plan, item);
         eddy_plan_free(plan);
-        if (status < 0 && status != -ENOTSUP && !lenient)
+        if (status < 0 && status != -ENOTSUP && !lenient) {
+            EDDY_TRY(eddy_check_names(stage->query, item->expression));
             return eddy_ast_blame(item->expression, stage->query->err);
+        }
         if (status < 0)
             item->origin = EDDY_BY_EVALUATOR;
     }
