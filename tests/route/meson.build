@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'route': {'sources': files('test_route.c'), 'uses': [engines_dep]}}
