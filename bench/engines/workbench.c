@@ -1,18 +1,14 @@
 #include "bench/engines/workbench.h"
 
-#include "agent/runtime/pipeline.h"
+#include "agent/runtime/embedded.h"
 #include "base/clock.h"
-#include "base/folder.h"
-#include "shm/namespace.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
 enum { ROUNDS = 5 };
 
-static char folder[] = "/dev/shm/eddy-bench-XXXXXX";
-static struct eddy_pipeline_options options = {.mode = EDDY_EMBEDDED, .name = "bench"};
-static struct eddy_pipeline *pipeline;
+static struct eddy_embedded embedded;
 static struct eddy_error err;
 
 static void require(bool succeeded)
@@ -20,24 +16,20 @@ static void require(bool succeeded)
     if (succeeded)
         return;
     eddy_error_print(&err, stderr);
-    eddy_folder_remove(folder);
+    workbench_close();
     exit(1);
 }
 
 void workbench_open(void)
 {
-    require(mkdtemp(folder) || !eddy_fail_system(&err, errno, "cannot make %s", folder));
-    require((options.space = eddy_namespace_open(folder, folder, &err)));
-    eddy_symbols_use(eddy_namespace_symbols(options.space));
-    require((pipeline = eddy_pipeline_open(&options, (struct eddy_console){0}, &err)));
+    require(eddy_embedded_prepare(&embedded, NULL, &err) == 0 &&
+            eddy_embedded_start(&embedded, "bench", (struct eddy_console){0}, &err) == 0);
     printf("%-44s %10s %10s %7s\n", "ns per input row", "Eddy", "C loop", "ratio");
 }
 
 void workbench_close(void)
 {
-    eddy_pipeline_close(pipeline);
-    eddy_namespace_close(options.space);
-    eddy_folder_remove(folder);
+    eddy_embedded_close(&embedded, &err);
 }
 
 void workbench_run(const char *format, ...)
@@ -47,7 +39,8 @@ void workbench_run(const char *format, ...)
     va_start(args, format);
     int length = vasprintf(&script, format, args);
     va_end(args);
-    struct eddy_value *result EDDY_HELD = length < 0 ? NULL : eddy_pipeline_run(pipeline, "bench", script, &err);
+    struct eddy_value *result EDDY_HELD =
+        length < 0 ? NULL : eddy_pipeline_run(embedded.pipeline, "bench", script, &err);
     require(result);
     free(script);
 }
@@ -72,7 +65,7 @@ struct ticks workbench_ticks(const char *name, size_t count, uint64_t seed)
     }
     struct eddy_value *table EDDY_HELD = eddy_table_of(names, columns, EDDY_COUNT(columns), &err);
     require(table);
-    eddy_eval_set_variable(eddy_pipeline_eval(pipeline), name, table);
+    eddy_eval_set_variable(eddy_pipeline_eval(embedded.pipeline), name, table);
     for (size_t i = 0; i < EDDY_COUNT(columns); i++)
         eddy_unref(columns[i]);
     return ticks;
@@ -91,6 +84,9 @@ static double median(double *values)
 
 void workbench_compare(const struct workload *workload)
 {
+    const char *only = getenv("WORKLOAD");
+    if (only && !strstr(workload->title, only))
+        return;
     double script[ROUNDS], hand[ROUNDS], ratios[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
         workbench_run("%s", workload->setup);

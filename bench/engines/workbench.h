@@ -30,7 +30,8 @@ struct workload {
     void (*by_hand)(void); /* may be NULL */
 };
 
-/* Prints the medians of alternating rounds: ns per row of each, and their ratio. */
+/* Prints the medians of alternating rounds: ns per row of each, and their ratio.
+ * $WORKLOAD, if set, picks those whose title contains it. */
 void workbench_compare(const struct workload *workload);
 
 #endif

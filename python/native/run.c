@@ -120,6 +120,7 @@ static int set_tables(struct eddy_pipeline *pipeline, PyObject *tables)
 static PyObject *run_in(struct eddy_embedded *embedded, struct job *job, PyObject *tables)
 {
     job->pipeline = embedded->pipeline;
+    eddy_runtime_host(eddy_eval_runtime(eddy_pipeline_eval(job->pipeline)))->prints_only = true;
     if (set_tables(job->pipeline, tables) < 0)
         return NULL;
     if ((errno = pthread_create(&job->thread, NULL, run_job, job)) != 0)
@@ -146,7 +147,7 @@ PyObject *eddy_py_run(PyObject *module, PyObject *args)
     size_t lengths[2] = {0};
     FILE *streams[] = {open_memstream(&texts[0], &lengths[0]), open_memstream(&texts[1], &lengths[1])};
     job.report = streams[1];
-    struct eddy_console console = {.out = streams[0], .format = EDDY_FORMAT_TABLE, .prints_only = true};
+    struct eddy_console console = {.out = streams[0], .format = EDDY_FORMAT_TABLE};
     struct eddy_embedded embedded = {0};
     bool is_ready = eddy_embedded_prepare(&embedded, data, &job.err) == 0 &&
                     eddy_embedded_start(&embedded, "python", console, &job.err) == 0;
