@@ -74,12 +74,14 @@ def test_a_failed_message_goes_to_the_rejects_and_the_subscription_goes_on(eddy)
         share table(1:0, `sym`n, [SYMBOL, INT]) as seen
         def check(msg) { if (min(msg.n) < 0) throw "negative"; seen.append!(msg) }
         subscribeTable(tableName="ticks", actionName="check", handler=check, msgAsTable=true)
-        subscribeTable(tableName="ticks", actionName="narrow", handler=table(1:0, `sym`n, [SYMBOL, CHAR]))
+        share streamTable(1:0, `sym`n, [SYMBOL, INT]) as copies
+        subscribeTable(tableName="ticks", actionName="copy", handler=copies)
         insert into ticks values(["A", "B"], [1, -1])
+        dropStreamTable("copies")
         insert into ticks values("C", 1000)
         seen
         check_rejects
-        select sym, n from narrow_rejects
+        select sym, n from copy_rejects
     """, status=1)
     assert done.stdout.splitlines() == ["sym,n", "C,1000", "sym,n,reason", "A,1,in check: negative",
                                         "B,-1,in check: negative", "sym,n", "C,1000"]
