@@ -186,7 +186,12 @@ static const struct eddy_term *call_op(struct eddy_plan *plan, const struct eddy
     struct eddy_binding binding = {plan, known.op, &known.signature, args->terms, args->count, args->nodes};
     if (eddy_arguments_constant(args) && is_vector_call(&binding))
         return eddy_fold_call(plan, callee, args);
-    return eddy_plan_op(&binding);
+    const struct eddy_term *result = eddy_plan_op(&binding);
+    /* The built-in of the same name may take a cell as its vector. */
+    if (plan->status == -ENOTSUP && callee->constant->function->builtin && known.op->kind == EDDY_OP_CELLWISE &&
+        (eddy_arguments_have_array(args) || eddy_argument_flags(args) & EDDY_BRACKETED))
+        plan->status = -(plan->err->code = ENOEXEC);
+    return result;
 }
 
 static size_t item_count(const struct eddy_term *term)

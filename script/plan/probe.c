@@ -125,7 +125,7 @@ static void note_vector_use(struct walk *walk, const struct eddy_function *funct
     const struct eddy_op *op = function->op ? eddy_resolve_op(function, count > 1 && slots[1]).op : NULL;
     if (is_listed(function->name, lenient)) {
         walk->found.likes_vectors = true;
-    } else if (op ? op->kind >= EDDY_OP_STATE : eddy_builtin_needs_vectors(function->builtin)) {
+    } else if ((op && op->kind >= EDDY_OP_STATE) || eddy_builtin_needs_vectors(function->builtin)) {
         walk->found.vector_function = walk->found.keeps_state ? walk->found.vector_function : function->name;
         walk->found.keeps_state |= op && op->kind == EDDY_OP_STATE;
     }

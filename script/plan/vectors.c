@@ -88,9 +88,10 @@ static bool same_key(const struct key *a, const struct key *b)
     return !difference;
 }
 
-static bool is_fixed(const struct eddy_value *scalar, size_t slot, enum fixing fixing)
+static bool is_fixed(const struct eddy_vector_call *call, size_t slot, enum fixing fixing)
 {
-    return scalar->type == EDDY_VOID || fixing == FIX_ALL || (fixing == FIX_OPTIONS && slot > 0);
+    return call->args[slot]->type == EDDY_VOID || fixing == FIX_ALL || (fixing == FIX_OPTIONS && slot > 0) ||
+           (call->op->whole && eddy_op_takes_whole(call->op, call->signature, slot));
 }
 
 /* False if the call has an argument that a key cannot describe. */
@@ -100,7 +101,7 @@ static bool make_key(const struct eddy_vector_call *call, enum fixing fixing, st
     key->count = 1;
     for (size_t i = 0; i < call->count; i++) {
         const struct eddy_value *arg = call->args[i];
-        bool fixed = arg && arg->form == EDDY_SCALAR && is_fixed(arg, i, fixing);
+        bool fixed = arg && arg->form == EDDY_SCALAR && is_fixed(call, i, fixing);
         key->words[key->count++] =
             arg ? (uint64_t)arg->type << 8 | fixed << 2 | (arg->form != EDDY_SCALAR) << 1 | 1 : 0;
         if (fixed && (eddy_type_lane(arg->type) > EDDY_LANE_FLOAT || arg->type == EDDY_SYMBOL))
@@ -225,7 +226,7 @@ static int make_routine(const struct eddy_vector_call *call, enum fixing fixing,
             (arg->form == EDDY_TUPLE || arg->form == EDDY_TABLE) && !eddy_op_takes_whole(call->op, call->signature, i);
         if (several && columns)
             binding.args[i] = columns_term(plan, call, arg, columns);
-        else if (is_column(call, i) && (arg->form != EDDY_SCALAR || !is_fixed(arg, i, fixing)))
+        else if (is_column(call, i) && (arg->form != EDDY_SCALAR || !is_fixed(call, i, fixing)))
             binding.args[i] = column_term(plan, arg, i);
         else
             binding.args[i] = eddy_value_term(plan, eddy_ref(arg));
