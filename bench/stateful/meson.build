@@ -1,0 +1,1 @@
+executable('stateful', 'stateful.c', dependencies: workbench_dep)

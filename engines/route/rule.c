@@ -3,7 +3,6 @@
 #include "engines/route/route.h"
 
 #include "base/symbols.h"
-#include "engines/core/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -24,11 +24,13 @@ static double value_at(const struct eddy_ordered *rows, size_t rank)
     static const struct eddy_step fn##_steps[2] = {{.step_name = #fn, .step = (fn), .buffers = 2}, \
                                                    {.step_name = #fn, .step = (fn)}}
 
+/* A short window keeps that many `arrays` of keys. */
 static const struct eddy_term *order_node(const struct eddy_frame *frame, const struct eddy_step steps[2],
-                                          const struct eddy_term *x, eddy_type type, struct eddy_site site)
+                                          size_t arrays, const struct eddy_term *x, eddy_type type,
+                                          struct eddy_site site)
 {
     bool in_array = eddy_fits_sorted_array(frame, x);
-    size_t size = in_array ? sizeof(struct eddy_array_window) + 2 * (size_t)frame->window * sizeof(uint64_t)
+    size_t size = in_array ? sizeof(struct eddy_array_window) + arrays * (size_t)frame->window * sizeof(uint64_t)
                            : sizeof(struct eddy_tree_window);
     EDDY_SITE_OPTIONS(&site) |= in_array ? EDDY_IN_ARRAY : 0;
     return eddy_simple_node(frame->binding, &steps[in_array], type, size, site,
@@ -147,7 +149,7 @@ const struct eddy_term *eddy_stat_percentile(const struct eddy_frame *frame, int
         return eddy_bind_fail(binding, "percent", "must be from 0 to 100");
     if (frame->extent == EDDY_WHOLE_GROUP)
         return eddy_simple_node(binding, &whole, EDDY_DOUBLE, sizeof(struct eddy_buffer), site, EDDY_INPUTS(x));
-    return order_node(frame, moving_percentile_steps, x, EDDY_DOUBLE, site);
+    return order_node(frame, moving_percentile_steps, 2, x, EDDY_DOUBLE, site);
 }
 
 static bool rank_is_fraction(const struct eddy_site *site)
@@ -155,17 +157,47 @@ static bool rank_is_fraction(const struct eddy_site *site)
     return SITE_METHOD(site) == RANK_AVERAGE || (EDDY_SITE_OPTIONS(site) & AS_PERCENT);
 }
 
+/* Of a window's ranked rows: all, those below the newest, and those not above it. */
+struct standing {
+    size_t count, below, through;
+};
+
+/* Counting through a short ring is quicker than keeping it in order. Rows that have not come stand as NULLs. */
+static struct standing stand_in_ring(const struct eddy_site *site, struct eddy_array_window *window, uint64_t key)
+{
+    size_t length = (size_t)EDDY_SITE_WINDOW(site), below = 0, above = 0, nulls = 0;
+    window->keys[window->next] = key;
+    window->next = window->next + 1 == length ? 0 : window->next + 1;
+    window->rows += window->rows < length;
+    for (size_t i = 0; i < length; i++) {
+        below += window->keys[i] < key;
+        above += window->keys[i] > key;
+        nulls += window->keys[i] == 0;
+    }
+    size_t skipped = EDDY_SITE_OPTIONS(site) & EDDY_KEEP_NULL ? length - window->rows : nulls;
+    return (struct standing){length - skipped, key ? below - skipped : 0, length - skipped - above};
+}
+
+static struct standing stand_in_tree(const struct eddy_site *site, void *state, eddy_key key, int64_t now)
+{
+    struct eddy_ordered rows = eddy_slide_tree(site, state, key, now, NULL, NULL);
+    if (rows.count == 0)
+        return (struct standing){0};
+    return (struct standing){rows.count, eddy_ordered_rank(&rows, key, false), eddy_ordered_rank(&rows, key, true)};
+}
+
 static void moving_rank(EDDY_STEP_PARAMS)
 {
-    struct eddy_ordered rows = eddy_slide_in_order(site, state, in);
     eddy_key key = eddy_key_of(EDDY_SITE_X_TYPE(site), in[0]);
+    struct standing rows = EDDY_SITE_OPTIONS(site) & EDDY_IN_ARRAY ? stand_in_ring(site, state, (uint64_t)key)
+                                                                   : stand_in_tree(site, state, key, in[1].i);
     int64_t options = EDDY_SITE_OPTIONS(site);
     if (!key && !(options & EDDY_KEEP_NULL)) {
         out[0] = eddy_cell_null(rank_is_fraction(site) ? EDDY_DOUBLE : EDDY_INT);
         return;
     }
-    size_t below = eddy_ordered_rank(&rows, key, false), through = eddy_ordered_rank(&rows, key, true);
-    size_t least = options & EDDY_REVERSED ? rows.count - through : below, most = least + (through - below) - 1;
+    size_t least = options & EDDY_REVERSED ? rows.count - rows.through : rows.below;
+    size_t most = least + (rows.through - rows.below) - 1;
     /* This row is the latest of its ties, so by order of arrival it ranks last among them. */
     double rank = SITE_METHOD(site) == RANK_MIN       ? (double)least
                   : SITE_METHOD(site) == RANK_AVERAGE ? (double)(least + most) / 2
@@ -189,7 +221,7 @@ const struct eddy_term *eddy_stat_rank(const struct eddy_frame *frame, int64_t o
     options |= eddy_const_bool(binding, "percent", false) ? AS_PERCENT : 0;
     struct eddy_site site = eddy_frame_site(frame, x, NULL, options);
     SITE_METHOD(&site) = eddy_const_choice(binding, "tiesMethod", methods);
-    return order_node(frame, moving_rank_steps, x, rank_is_fraction(&site) ? EDDY_DOUBLE : EDDY_INT, site);
+    return order_node(frame, moving_rank_steps, 1, x, rank_is_fraction(&site) ? EDDY_DOUBLE : EDDY_INT, site);
 }
 
 static struct eddy_wide sum_of_lowest(const struct eddy_ordered *rows, size_t count)
@@ -282,6 +314,6 @@ const struct eddy_term *eddy_stat_mad(const struct eddy_frame *frame, int64_t op
     const struct eddy_step *steps =
         eddy_const_bool(binding, "useMedian", false) ? median_deviation_steps : mean_deviation_steps;
     const struct eddy_term *mad =
-        x ? order_node(frame, steps, x, EDDY_DOUBLE, eddy_frame_site(frame, x, NULL, options)) : NULL;
+        x ? order_node(frame, steps, 2, x, EDDY_DOUBLE, eddy_frame_site(frame, x, NULL, options)) : NULL;
     return eddy_apply(binding, "ratio", mad, eddy_double_constant(binding, EDDY_SITE_X_UNIT(&given)));
 }

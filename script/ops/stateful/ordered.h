@@ -17,7 +17,7 @@ struct eddy_tree_window {
 
 struct eddy_array_window {
     uint32_t next, rows;
-    uint64_t keys[]; /* a ring of the rows, NULLs too; then the same in order */
+    uint64_t keys[]; /* a ring of the rows, NULLs too; then, but for ranks, the same in order */
 };
 
 /* A window's rows in order, however they are kept. */
