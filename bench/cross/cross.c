@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { ROWS = 1000000, RANKED = 1650, ROUNDS_OF_SNAPSHOTS = 1000, SINGLE_ROWS = 2000 };
+enum { ROWS = 1000000, RANKED = 1650, ROUNDS_OF_SNAPSHOTS = 400, SINGLE_ROWS = 2000 };
 
 static struct ticks ticks;
 static struct {
