@@ -117,10 +117,11 @@ static struct eddy_sink *open_sink(struct eddy_object *object, struct eddy_error
     return &self->staged.sink;
 }
 
-/* A live stream table's newest rows are only in its ring until the persister comes round. */
+/* A live stream table's newest rows are only in its ring until the persister comes round. A user who may
+ * only read the table cannot hurry it. */
 static int await_stream(const struct stored *table, struct eddy_error *err)
 {
-    struct eddy_ring *ring = table->stream ? eddy_ring_attach(table->space, table->stream, EDDY_READ, 0, err) : NULL;
+    struct eddy_ring *ring = table->stream ? eddy_ring_attach(table->space, table->stream, EDDY_WRITE, 0, err) : NULL;
     int status = 0;
     if (ring && eddy_ring_settings(ring).kind == EDDY_RING_PERSISTENT)
         status = eddy_ring_sync(ring, eddy_ring_head(ring), false, PERSISTER_PATIENCE, err);

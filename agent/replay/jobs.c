@@ -195,6 +195,8 @@ static struct eddy_value *get_job_return(struct eddy_call *call)
     struct eddy_value *result = eddy_ref(job->result);
     if (job->error) {
         *call->err = *job->error;
+        if (call->err->code == ECANCELED) /* the caller was not cancelled, and may catch this */
+            call->err->code = EINTR;
     } else if (!result && status == 0) {
         eddy_fail(call->err, EINVAL, "getJobReturn: job '%s' has not finished", job->id);
         eddy_error_help(call->err, "pass blocking=true to wait for it.");

@@ -1,0 +1,1 @@
+executable('strategy', 'strategy.c', dependencies: [sdk_shared_dep, libm])
