@@ -1,0 +1,1 @@
+executable('bench_language', 'language.c', dependencies: [script_dep, dependency('jemalloc')])

@@ -10,7 +10,7 @@ struct eddy_index_slot {
     uint32_t position_after; /* 0 in an empty slot */
 };
 
-static uint64_t cell_bits(eddy_type type, eddy_cell cell)
+EDDY_INLINE uint64_t cell_bits(eddy_type type, eddy_cell cell)
 {
     switch (eddy_type_lane(type)) {
     case EDDY_LANE_SPAN:
@@ -24,7 +24,7 @@ static uint64_t cell_bits(eddy_type type, eddy_cell cell)
     }
 }
 
-static uint32_t hash_key(const struct eddy_key *key)
+EDDY_INLINE uint32_t hash_key(const struct eddy_key *key)
 {
     uint64_t hash = 0;
     for (size_t k = 0; k < key->count; k++) {
@@ -34,7 +34,7 @@ static uint32_t hash_key(const struct eddy_key *key)
     return (uint32_t)(hash * 0xc2b2ae3d27d4eb4fu >> 32);
 }
 
-static bool is_at(const struct eddy_key *key, size_t position)
+EDDY_INLINE bool is_at(const struct eddy_key *key, size_t position)
 {
     for (size_t k = 0; k < key->count; k++) {
         eddy_type type = key->columns[k]->type;
@@ -47,7 +47,7 @@ static bool is_at(const struct eddy_key *key, size_t position)
 }
 
 /* The key's slot, or the empty one where it belongs. Without `key`, the first empty one. */
-static struct eddy_index_slot *probe(const struct eddy_index *index, const struct eddy_key *key, uint32_t hash)
+EDDY_INLINE struct eddy_index_slot *probe(const struct eddy_index *index, const struct eddy_key *key, uint32_t hash)
 {
     for (size_t at = hash;; at++) {
         struct eddy_index_slot *slot = &index->slots[at & (index->size - 1)];

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A schema never changes, so tables and sinks share it. */
 struct layout {
@@ -257,7 +258,9 @@ static void append_rows(struct eddy_table *self, const struct source *sources, s
     self->rows += count;
 }
 
-static void upsert_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
+/* Finds where each of the rows from `first` goes, and gives a new key its row. */
+static void place_rows(struct eddy_table *self, const struct source *sources, size_t first, size_t count,
+                       uint32_t *positions)
 {
     struct keys *keys = self->keys;
     struct eddy_key key = {keys->vectors, keys->cells, keys->count};
@@ -265,15 +268,36 @@ static void upsert_rows(struct eddy_table *self, const struct source *sources, s
         keys->vectors[k] = self->columns[keys->columns[k]];
     for (size_t row = 0; row < count; row++) {
         for (size_t k = 0; k < keys->count; k++)
-            keys->cells[k] = source_cell(&sources[keys->columns[k]], row);
-        size_t position = eddy_index_add(&keys->index, &key, (uint32_t)self->rows);
-        for (size_t i = 0; i < width; i++) {
-            if (position == self->rows)
-                eddy_vector_push(self->columns[i], source_cell(&sources[i], row));
-            else
-                eddy_vector_set(self->columns[i], position, source_cell(&sources[i], row));
+            keys->cells[k] = source_cell(&sources[keys->columns[k]], first + row);
+        positions[row] = eddy_index_add(&keys->index, &key, (uint32_t)self->rows);
+        if (positions[row] < self->rows)
+            continue;
+        self->rows++;
+        for (size_t k = 0; k < keys->count; k++) {
+            eddy_vector_resize(keys->vectors[k], self->rows); /* a column may be listed twice */
+            eddy_vector_set(keys->vectors[k], positions[row], keys->cells[k]);
         }
-        self->rows += position == self->rows;
+    }
+}
+
+static void upsert_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
+{
+    uint32_t positions[256];
+    for (size_t first = 0; first < count; first += EDDY_COUNT(positions)) {
+        size_t chunk = MIN(count - first, EDDY_COUNT(positions));
+        place_rows(self, sources, first, chunk, positions);
+        for (size_t i = 0; i < width; i++) {
+            const struct source *source = &sources[i];
+            if (eddy_table_is_key(&self->value, i))
+                continue;
+            eddy_vector_resize(self->columns[i], self->rows);
+            if (eddy_type_lane(source->type) != EDDY_LANE_SPAN)
+                eddy_vector_scatter(self->columns[i], positions, source->first + first * source->stride, source->stride,
+                                    chunk);
+            else
+                for (size_t row = 0; row < chunk; row++)
+                    eddy_vector_set(self->columns[i], positions[row], source_cell(source, first + row));
+        }
     }
 }
 

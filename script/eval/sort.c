@@ -103,24 +103,34 @@ static int compare_positions(const void *a, const void *b, void *context)
                              eddy_value_cell(vector, *(const uint32_t *)b));
 }
 
-/* As eddy_first_positions, by an array indexed by id where that is small enough. */
-static uint32_t *first_symbol_positions(struct eddy_value *vector)
+static int compare_symbols(const void *a, const void *b)
 {
-    const eddy_symbol *ids = vector->cells;
-    size_t highest = 0;
-    for (size_t i = 0; i < vector->count; i++)
-        highest = MAX(highest, ids[i]);
-    if (highest > 8 * vector->count)
-        return eddy_first_positions(vector);
-    uint32_t *firsts = eddy_realloc(NULL, vector->count, sizeof *firsts);
-    uint32_t *after_first = eddy_alloc(highest + 1, sizeof *after_first);
-    for (uint32_t i = 0; i < vector->count; i++) {
-        if (after_first[ids[i]] == 0)
-            after_first[ids[i]] = i + 1;
-        firsts[i] = after_first[ids[i]] - 1;
+    return compare_text(eddy_symbol_span(*(const eddy_symbol *)a), eddy_symbol_span(*(const eddy_symbol *)b));
+}
+
+/* Ranks symbols in an array indexed by id. False if that would be much longer than the keys. */
+static bool load_symbol_ranks(struct entry *entries, size_t count, const eddy_symbol *ids)
+{
+    size_t highest = 0, distinct_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[i].key = ids[entries[i].position];
+        highest = MAX(highest, entries[i].key);
     }
-    free(after_first);
-    return firsts;
+    if (highest > 8 * count)
+        return false;
+    uint32_t *ranks = eddy_alloc(2 * (highest + 1), sizeof *ranks), *distinct = ranks + highest + 1;
+    for (size_t i = 0; i < count; i++)
+        ranks[entries[i].key] = 1;
+    for (eddy_symbol id = 0; id <= highest; id++)
+        if (ranks[id])
+            distinct[distinct_count++] = id;
+    qsort(distinct, distinct_count, sizeof *distinct, compare_symbols);
+    for (uint32_t rank = 0; rank < distinct_count; rank++)
+        ranks[distinct[rank]] = rank;
+    for (size_t i = 0; i < count; i++)
+        entries[i].key = ranks[entries[i].key];
+    free(ranks);
+    return true;
 }
 
 /* For keys that do not fit a word: the distinct ones are compared, and each key becomes its rank. */
@@ -131,7 +141,7 @@ static void load_ranks(struct entry *entries, size_t count, struct eddy_value *v
     for (size_t i = 0; few && i < count; i++)
         distinct[i] = entries[i].position;
     EDDY_HELD struct eddy_value *keys = few ? eddy_vector_gather(vector, distinct, count) : eddy_ref(vector);
-    uint32_t *firsts = keys->type == EDDY_SYMBOL ? first_symbol_positions(keys) : eddy_first_positions(keys);
+    uint32_t *firsts = eddy_first_positions(keys);
     size_t distinct_count = 0;
     for (uint32_t i = 0; i < keys->count; i++)
         if (firsts[i] == i)
@@ -164,6 +174,8 @@ EDDY_INLINE void load_numbers(struct entry *entries, size_t count, eddy_type typ
 static void load_keys(struct entry *entries, size_t count, struct eddy_value *vector)
 {
     size_t size = eddy_type_size(vector->type);
+    if (vector->type == EDDY_SYMBOL && load_symbol_ranks(entries, count, vector->cells))
+        return;
     if (vector->type == EDDY_SYMBOL || size > 8)
         load_ranks(entries, count, vector);
     else if (vector->type == EDDY_DOUBLE)

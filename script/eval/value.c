@@ -405,6 +405,19 @@ struct eddy_value *eddy_vector_gather(const struct eddy_value *vector, const uin
     return result;
 }
 
+EDDY_INLINE void scatter_cells(char *to, const uint32_t *positions, const char *from, size_t stride, size_t size,
+                               size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + positions[i] * size, from + i * stride, size);
+}
+
+void eddy_vector_scatter(struct eddy_value *vector, const uint32_t *positions, const char *cells, size_t stride,
+                         size_t count)
+{
+    WITH_CELL_SIZE(eddy_type_size(vector->type), scatter_cells(vector->cells, positions, cells, stride, SIZE, count))
+}
+
 struct eddy_value *eddy_value_own(struct eddy_value **slot)
 {
     struct eddy_value *shared = *slot;

@@ -182,7 +182,7 @@ static struct eddy_ast *parse_code(struct eddy_parser *parser)
         eddy_take(parser);
     }
     unsigned outer = parser->context;
-    parser->context = EDDY_IN_BRACKETS | EDDY_IN_CODE;
+    parser->context = EDDY_IN_BRACKETS | EDDY_IN_CODE | EDDY_IN_CONDITION;
     eddy_push(parser, eddy_parse_aliased(parser));
     parser->context = outer;
     eddy_expect(parser, ">");
@@ -216,6 +216,31 @@ static struct eddy_ast *parse_word(struct eddy_parser *parser)
     return eddy_parse_name(parser);
 }
 
+/* {name: value, "name": value} is dict([names], (values)). */
+static struct eddy_ast *parse_dictionary(struct eddy_parser *parser)
+{
+    struct eddy_mark mark = eddy_mark(parser);
+    struct eddy_buffer names = {0};
+    unsigned outer = parser->context;
+    parser->context = EDDY_IN_BRACKETS;
+    for (eddy_take(parser); names.length == 0 || (eddy_accept(parser, ",") && !eddy_at(parser, "}"));) {
+        struct eddy_mark start = eddy_mark(parser);
+        const char *text = eddy_expect_name(parser, "a key", true);
+        struct eddy_ast *name = eddy_reduce(parser, start, EDDY_AST_LITERAL, NULL);
+        name->type = EDDY_STRING;
+        name->cell.s = (eddy_span){text, strlen(text)};
+        eddy_buffer_append(&names, &name, sizeof name);
+        eddy_expect(parser, ":");
+        eddy_push(parser, eddy_parse_expression(parser));
+    }
+    parser->context = outer;
+    eddy_expect(parser, "}");
+    struct eddy_ast *values = eddy_reduce(parser, mark, EDDY_AST_TUPLE, NULL);
+    eddy_buffer_append(&parser->pending, names.data, names.length);
+    eddy_buffer_free(&names);
+    return eddy_operator_node(parser, mark.start, "dict", NULL, eddy_reduce(parser, mark, EDDY_AST_LIST, NULL), values);
+}
+
 static struct eddy_ast *parse_primary(struct eddy_parser *parser)
 {
     struct eddy_mark mark = eddy_mark(parser);
@@ -229,6 +254,8 @@ static struct eddy_ast *parse_primary(struct eddy_parser *parser)
         return parse_parentheses(parser);
     if (eddy_at(parser, "<") || eddy_at(parser, "<-"))
         return parse_code(parser);
+    if (eddy_at(parser, "{"))
+        return parse_dictionary(parser);
     if (!eddy_accept(parser, "["))
         return eddy_parse_expected(parser, "a value");
     eddy_parse_slots(parser, "]", false);

@@ -135,6 +135,8 @@ struct eddy_ast *eddy_parse_query(struct eddy_parser *parser)
     if (has_top && at_clause(parser, "limit", NULL))
         eddy_parse_fail(parser, "a query has 'top' or 'limit', not both");
     eddy_push(parser, accept_clause(parser, "limit", NULL) ? parse_single(parser, true, eddy_parse_expression) : limit);
+    if (eddy_at(parser, ",") && parser->next[1].kind == EDDY_TOKEN_LITERAL && !(outer & EDDY_IN_BRACKETS))
+        eddy_parse_fail(parser, "a query cannot end in ', n': 'limit' takes a count and no offset");
     refuse_left_out(parser);
     parser->context = outer;
     struct eddy_ast *query = eddy_reduce(parser, mark, EDDY_AST_QUERY, NULL);

@@ -79,6 +79,7 @@ TEST(sorting_puts_null_lowest)
 
 TEST(dictionaries_keep_their_order)
 {
+    assert_script("d = {\"b\": 1 2, a: {x: <y>},\n}; (keys(d), d.a.x)", "([\"b\",\"a\"],<y>)");
     assert_script("d = dict(`b`a, 1 2); d[`c] = 3; d[`b] = 4; (keys(d), values(d), d[`a`z], d[`z], size(d))",
                   "([\"b\",\"a\",\"c\"],[4,2,3],[2,],,3)");
     assert_script("d = dict(1 2 3, `x`y`z); d.erase!(1); d[1] = `w; d", "2->\"y\"\n3->\"z\"\n1->\"w\"");

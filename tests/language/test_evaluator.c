@@ -101,6 +101,7 @@ TEST(loops_and_branches)
     assert_script("n = 0; do { n += 1 } while (n < 3); n", "3");
     assert_script("if (NULL) x = 1 else if (0.5) x = 2 else x = 3; x", "2");
     assert_script("def f(){ for (i in 1..9) if (i > 2) return i, 0 }; f()", "(3,0)");
+    assert_script("if ([2] > 1) x = 1; x", "1");
     assert_refused("if (1 2 > 1) x = 1", "a condition must be a BOOL or number scalar, not a BOOL vector");
 }
 

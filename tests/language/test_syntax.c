@@ -104,6 +104,7 @@ TEST(metacode_closes_where_no_operand_follows)
                   "(<a > b>,<[x > 1, y]>,<qty >= 10>,<-x>,<f(a, b=2) as c>)");
     assert_script("(<(a+b)*c>, <1<x<=2>, <f{1}(x)[0].y>, <g(x) as `a`b>)",
                   "(<(a + b) * c>,<1 < x <= 2>,<f{1}(x)[0].y>,<g(x) as `a`b>)");
+    assert_script("sym = `a; eval(<sym = `a>)", "true");
     assert_script("t = table(1 2 as v); eval(<exec v from t where v > 1>)", "[2]");
 }
 
@@ -135,6 +136,7 @@ TEST(what_is_left_out_is_refused_by_name)
     assert_refused("temporalAdd(2024.01.01, 2B)", "business-day");
     assert_refused("database(\"dfs://x\")", "'database' is not supported");
     assert_refused("matrix(1 2, 3 4)", "'matrix' is not supported");
+    assert_refused("select * from t limit 1, 2", "no offset");
     assert_refused("while (true) {}", "no plain 'while'");
 }
 
