@@ -1,5 +1,7 @@
 /* Aeron's C client over IPC, as it is tuned for speed: an exclusive publication, claims in place, an image polled
  * directly for as many rows as there are, and terms that are touched beforehand. */
+#if __has_include(<aeronc.h>) /* the linter reads this file on every host */
+
 #include "base/memory.h"
 #include "bench/transport/entrants.h"
 #include "bench/transport/play.h"
@@ -105,3 +107,5 @@ static const char *const driver[] = {PEER_SERVICE,
                                      "-DAERON_TERM_BUFFER_SPARSE_FILE=false",
                                      NULL};
 const struct eddy_bench_transport eddy_bench_peer = {"Aeron IPC, C client", driver, open_client, play, close_client};
+
+#endif

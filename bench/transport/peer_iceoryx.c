@@ -1,4 +1,6 @@
 /* iceoryx's C binding: loaned chunks, polled, with a publisher that waits for its subscriber. */
+#if __has_include(<iceoryx_binding_c/log.h>) /* the linter reads this file on every host */
+
 #include "base/memory.h"
 #include "bench/transport/entrants.h"
 #include "bench/transport/play.h"
@@ -72,3 +74,5 @@ static bool play(void *link, const struct eddy_bench_task *task)
 
 static const char *const daemon[] = {PEER_SERVICE, "--log-level", "error", NULL};
 const struct eddy_bench_transport eddy_bench_peer = {"iceoryx", daemon, open_ports, play, close_ports};
+
+#endif

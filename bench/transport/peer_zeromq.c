@@ -1,4 +1,6 @@
 /* ZeroMQ's PAIR sockets over ipc. Its own threads move the messages, so a side blocks rather than take their core. */
+#if __has_include(<zmq.h>) /* the linter reads this file on every host */
+
 #include "base/memory.h"
 #include "bench/transport/entrants.h"
 #include "bench/transport/play.h"
@@ -51,3 +53,5 @@ static bool play(void *link, const struct eddy_bench_task *task)
 }
 
 const struct eddy_bench_transport eddy_bench_peer = {"ZeroMQ ipc", NULL, open_pair, play, close_pair};
+
+#endif
