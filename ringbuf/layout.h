@@ -6,11 +6,12 @@
  * the heap in place of its pointer. tests/transport/ring.pml models the protocol.
  *
  * Appending. Only the holder of the turn writes slots, heap and tail. It stamps a batch's first row last, with release,
- *     and that publishes the batch; `head` follows, before the next batch at the latest. Readers poll the stamp.
+ *     and that publishes the batch. Readers poll the stamp. `head` follows at once, except that single rows in place
+ *     may run ahead of it as far as `limit`.
  * Reusing. The holder raises `horizon`, fences, scans the holds, and overwrites only below both. A reader that holds
  *     stores its cursor, fences, and starts no lower than `horizon`. Any other copies rows, then checks `horizon`.
- * Crash. A publisher that dies with the turn leaves `head` at most one batch behind, or stamps after a first row that
- *     has none. Whoever gets the dead one's lock byte marks the turn orphaned, and its next holder repairs both. */
+ * Crash. A publisher that dies with the turn leaves `head` behind, or stamps after a first row that has none. Whoever
+ *     gets the dead one's lock byte marks the turn orphaned, and its next holder repairs both. */
 #ifndef EDDY_RINGBUF_LAYOUT_H
 #define EDDY_RINGBUF_LAYOUT_H
 
@@ -53,6 +54,9 @@ struct eddy_tally {
 
 /* Otherwise the turn is its holder's index + 1. */
 enum { EDDY_TURN_FREE = 0, EDDY_TURN_ORPHANED = EDDY_MAX_PUBLISHERS + 1 };
+
+/* The limit is at most this far past the rows that room was made for. */
+enum { EDDY_MOST_STEP = 1024 };
 
 struct eddy_tail {
     _Atomic uint64_t head;

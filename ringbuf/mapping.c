@@ -117,7 +117,7 @@ static int choose_sizes(struct eddy_ring *ring, const struct eddy_ring_definitio
             rows /= 2;
     /* Slots are freed some at a time, and some are kept for the claims of other publishers. */
     if (cached > 0)
-        rows = MAX(rows, MIN(cached + MIN(cached / 4, 1024) + EDDY_MAX_PUBLISHERS, EDDY_MAX_CAPACITY));
+        rows = MAX(rows, MIN(cached + MIN(cached / 4, EDDY_MOST_STEP) + EDDY_MAX_PUBLISHERS, EDDY_MAX_CAPACITY));
     ring->capacity = power_of_two_from(rows);
     uint64_t heap = MIN(MAX(ring->capacity * HEAP_BYTES_PER_ROW, LEAST_DEFAULT_HEAP), MOST_DEFAULT_HEAP);
     if (definition->heap_bytes > 0)

@@ -5,7 +5,7 @@
 enum {
     SPINS_PER_LOOK = 256, /* between looks at the clock and at all that is not a stamp */
     LEAST_DISTANCE = 8,   /* in pauses */
-    MOST_DISTANCE = 256,
+    MOST_DISTANCE = 1024,
 };
 #define BRIEF_SPIN (EDDY_NS_PER_MS / 20)
 #define FIRST_NAP (EDDY_NS_PER_MS / 5)
@@ -110,12 +110,15 @@ EDDY_INLINE int spin_then_sleep(const struct watch *watch, enum eddy_ring_wait h
 
 void eddy_keep_distance(struct eddy_ring_reader *const *readers, size_t count)
 {
-    uint64_t burst = 0;
+    uint64_t pauses = 0;
     for (size_t i = 0; i < count; i++) {
-        burst += readers[i]->burst;
-        readers[i]->burst = readers[i]->short_runs = 0;
+        struct eddy_ring_reader *reader = readers[i];
+        uint64_t distance = LEAST_DISTANCE + 2 * MIN(reader->burst, reader->distance);
+        reader->distance = reader->burst > 0 ? MIN(distance, MOST_DISTANCE) : 0;
+        reader->burst = reader->short_runs = 0;
+        pauses = MAX(pauses, reader->distance);
     }
-    for (uint64_t pauses = burst ? MIN(LEAST_DISTANCE + 2 * burst, MOST_DISTANCE) : 0; pauses > 0; pauses--)
+    for (; pauses > 0; pauses--)
         eddy_pause();
 }
 

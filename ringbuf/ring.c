@@ -63,15 +63,18 @@ bool eddy_ring_is_dropped(const struct eddy_ring *ring)
 
 uint64_t eddy_ring_head(const struct eddy_ring *ring)
 {
-    /* A batch is published before the head counts it, so look for one more. */
-    uint64_t head = atomic_load_explicit(&ring->header->tail.head, memory_order_acquire);
-    for (uint64_t offset = head;; offset++) {
+    /* Rows are published before the head counts them, so look on. Only a published row leads to the stamp after it. */
+    const _Atomic uint64_t *counted = &ring->header->tail.head;
+    uint64_t start = atomic_load_explicit(counted, memory_order_acquire), head = start;
+    for (uint64_t offset = start; head - start <= EDDY_MOST_STEP; offset++) {
         uint64_t stamp = atomic_load_explicit(eddy_stamp_of(eddy_ring_row(ring, offset)), memory_order_acquire);
         if ((uint32_t)stamp != (uint32_t)offset)
-            return head;
+            break;
         if (stamp & EDDY_STAMP_ENDS_BATCH)
-            return offset + 1;
+            head = offset + 1;
     }
+    uint64_t later = atomic_load_explicit(counted, memory_order_acquire); /* in case we were overtaken */
+    return MAX(head, later);
 }
 
 uint64_t eddy_ring_horizon(const struct eddy_ring *ring)

@@ -8,7 +8,7 @@
 /* Freeing this much at a time makes the fence and the scan cost nothing per row. */
 static uint64_t row_step(const struct eddy_ring *ring)
 {
-    return MIN(MAX(ring->capacity / 8, 1), 1024);
+    return MIN(MAX(ring->capacity / 8, 1), EDDY_MOST_STEP);
 }
 
 static uint64_t heap_step(const struct eddy_ring *ring)

@@ -1,8 +1,10 @@
 /* Refills a subscriber's lane, which eddy_next then walks inline. */
 #include "sdk/sub.h"
 
-/* After this many it is on the heels of a publisher. */
-enum { CHASING_RUNS = 2 };
+enum {
+    CHASING_RUNS = 2, /* after this many short runs it is on the heels of a publisher */
+    FLOOD_READS = 4,
+};
 
 static void note_gap(eddy_sub *sub, const struct eddy_delivery *delivery)
 {
@@ -75,9 +77,9 @@ static int sift_ready_rows(eddy_sub *sub, size_t most, struct eddy_error *err)
         sub->lane.handled = (uint64_t *)&reader->cursor->position;
         sub->sifts = sub->filter || sub->key;
         /* A flood of unwanted rows must not outlast the timeout. */
-        if (++reads == 2)
+        if (++reads == FLOOD_READS)
             head = eddy_ring_head(reader->ring);
-        if (reads > 2 && reader->offset >= head) {
+        if (reads > FLOOD_READS && reader->offset >= head) {
             eddy_ring_release(reader);
             return 0;
         }

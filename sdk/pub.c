@@ -21,11 +21,11 @@ static void close_lane(void *context)
 {
     static const uint64_t no_room[2];
     eddy_pub *pub = context;
-    pub->lane.tail = (uint64_t *)no_room;
+    pub->lane.tail = no_room;
     pub->lane.offset = UINT64_MAX;
 }
 
-/* Gives up a claim. Rows in place leave the head one behind, and the writer needs it exact. */
+/* Gives up a claim. Rows in place leave the head behind, and the writer needs it exact. */
 static void leave_lane(eddy_pub *pub)
 {
     if (pub->lane.offset != UINT64_MAX)
@@ -41,8 +41,9 @@ static void *claim_in_lane(eddy_pub *pub)
     uint64_t head = writer->tail->head;
     pub->lane = (struct eddy_pub_lane){.row = writer->in_place ? eddy_ring_row(ring, head) : pub->stage,
                                        .offset = writer->in_place ? head : UINT64_MAX,
+                                       .claimed = head,
                                        .stride = ring->stride,
-                                       .tail = (uint64_t *)writer->tail,
+                                       .tail = (const uint64_t *)writer->tail,
                                        .bell = (const uint32_t *)&ring->cursors->bell,
                                        .timeout = writer->timeout,
                                        .staged = !writer->in_place};

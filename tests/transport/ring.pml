@@ -30,11 +30,11 @@ byte finished;
 inline repair() {
     at = head;
     do
-    :: !STAMPED(at) -> at = head; break
-    :: STAMPED(at) && ends[SLOT(at)] -> at++; break
+    :: !STAMPED(at) -> break
+    :: STAMPED(at) && ends[SLOT(at)] -> at++; head = at
     :: STAMPED(at) && !ends[SLOT(at)] -> at++
     od;
-    head = at;
+    at = head;
 #ifndef NO_UNSTAMP
     if
     :: STAMPED(at + 1) -> stamp[SLOT(at + 1)] = NONE

@@ -177,6 +177,27 @@ TEST(a_publisher_inside_an_append_is_waited_for_while_it_lives)
     eddy_sub_close(sub);
 }
 
+TEST(a_killed_exclusive_publisher_is_followed_after_its_last_commit)
+{
+    static const int64_t counts[] = {1, 2, 700, 1024, 1025, 1026, 3000};
+    eddy_sub *sub = subscriber();
+    for (int64_t i = 0, head = 0; i < (int64_t)EDDY_COUNT(counts); head += counts[i++]) {
+        pid_t child = spawn();
+        if (child == 0) {
+            eddy_pub *pub = publisher(.exclusive = true);
+            publish_ticks(pub, head, head + counts[i], 0);
+            ((tick *)eddy_claim(pub, 0))->number = -1;
+            signal_parent_and_hang();
+        }
+        await_child();
+        kill_child(child);
+        assert_int_equal(status_of("ticks")->head, head + counts[i]);
+        expect_ticks(sub, head, head + counts[i]);
+        expect_nothing(sub);
+    }
+    eddy_sub_close(sub);
+}
+
 TEST(a_publisher_stopped_with_a_claim_delays_nobody_and_loses_nothing)
 {
     eddy_sub *sub = subscriber();
@@ -419,6 +440,7 @@ int main(void)
         RIGGED(so_does_a_shared_one_and_its_count_is_exact),
         RIGGED(so_does_a_keyed_one_with_its_keys),
         RIGGED(a_publisher_inside_an_append_is_waited_for_while_it_lives),
+        RIGGED(a_killed_exclusive_publisher_is_followed_after_its_last_commit),
         RIGGED(a_publisher_stopped_with_a_claim_delays_nobody_and_loses_nothing),
         RIGGED(a_stopped_subscriber_holds_its_rows_and_a_dead_one_does_not),
         RIGGED(liveness_does_not_rest_on_the_pid),

@@ -167,6 +167,7 @@ TEST(an_aborted_claim_is_never_seen)
         eddy_abort(pub);
         assert_int_equal(eddy_commit(pub), -1);
         publish_ticks(pub, exclusive, exclusive + 1, 0);
+        assert_int_equal(eddy_commit(pub), -1);
         *(tick *)eddy_claim(pub, 0) = tick_for(-1);
         eddy_pub_close(pub);
         expect_ticks(sub, exclusive, exclusive + 1);

@@ -8,13 +8,14 @@
 #define EDDY_FAST_PATH extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
 #endif
 
-/* The start of an eddy_pub. Stores are what limit its rate, so in the ring a claim makes just one: it brings the head
- * up to `offset`, which also tells the commit that there is a claim. */
+/* The start of an eddy_pub. Stores are what limit its rate, so rows in the ring leave the shared head behind until the
+ * next slow claim. */
 struct eddy_pub_lane {
-    char *row;       /* the next: a slot of the ring, or the stage */
-    uint64_t offset; /* of that slot; for the stage, past any limit */
+    char *row;        /* the next: a slot of the ring, or the stage */
+    uint64_t offset;  /* of that slot; for the stage, past any limit */
+    uint64_t claimed; /* the offset of the last claim in the ring */
     size_t stride;
-    uint64_t *tail; /* the head, then the limit below which it may go on */
+    const uint64_t *tail; /* the head, then the limit below which it may go on */
     const uint32_t *bell;
     int64_t timeout; /* of the stage's claim */
     bool staged;     /* the stage is claimed */
@@ -36,9 +37,10 @@ EDDY_FAST_PATH void *eddy_claim(eddy_pub *pub, int64_t timeout)
 {
     struct eddy_pub_lane *lane = (struct eddy_pub_lane *)pub;
     char *row = lane->row;
-    uint64_t offset = lane->offset, *tail = lane->tail, limit = __atomic_load_n(&tail[1], __ATOMIC_RELAXED);
+    const uint64_t *tail = lane->tail;
+    uint64_t offset = lane->offset, limit = __atomic_load_n(&tail[1], __ATOMIC_RELAXED);
     if (__builtin_expect(offset < limit, 1)) {
-        __atomic_store_n(&tail[0], offset, __ATOMIC_RELEASE);
+        lane->claimed = offset;
         return row;
     }
     if (offset != UINT64_MAX || __atomic_load_n(&tail[0], __ATOMIC_RELAXED) >= limit)
@@ -53,7 +55,7 @@ EDDY_FAST_PATH int eddy_commit(eddy_pub *pub)
     struct eddy_pub_lane *lane = (struct eddy_pub_lane *)pub;
     char *row = lane->row;
     uint64_t offset = lane->offset;
-    if (__builtin_expect(__atomic_load_n(&lane->tail[0], __ATOMIC_RELAXED) != offset, 0))
+    if (__builtin_expect(lane->claimed != offset, 0))
         return eddy_commit_staged(pub);
     __atomic_store_n((uint64_t *)(void *)row - 1, UINT64_C(1) << 32 | (uint32_t)offset, __ATOMIC_RELEASE);
     lane->row = row + lane->stride;
