@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'agreement': {'sources': files('test_agreement.c'), 'uses': [engines_dep]},
+  'planner': {'sources': files('test_planner.c'), 'uses': [engines_dep]},
+}

@@ -14,7 +14,8 @@ const struct eddy_term *eddy_function_arg(struct eddy_binding *binding, const ch
 struct eddy_arguments eddy_listed_args(struct eddy_binding *binding, const char *name, size_t spare)
 {
     const struct eddy_term *arg = eddy_term_arg(binding, name);
-    const struct eddy_term *items = arg->constant && arg->length ? eddy_unpack_term(binding->plan, arg, arg->length) : NULL;
+    const struct eddy_term *items =
+        arg->constant && arg->length ? eddy_unpack_term(binding->plan, arg, arg->length) : NULL;
     arg = items ? items : arg;
     size_t count = eddy_term_is_list(arg) ? arg->item_count : 1;
     struct eddy_arguments args = {eddy_plan_alloc(binding->plan, spare + count, sizeof *args.terms),
