@@ -146,12 +146,17 @@ const struct eddy_term *eddy_frame_clock(const struct eddy_frame *frame)
     return frame->time ? frame->time : eddy_rows_so_far(frame->binding);
 }
 
+/* Not by exp10, which misses some exact powers. */
+static double unit_of(eddy_type type)
+{
+    return pow(10, eddy_type_scale(type));
+}
+
 struct eddy_site eddy_frame_site(const struct eddy_frame *frame, const struct eddy_term *x, const struct eddy_term *y,
                                  int64_t options)
 {
     eddy_type x_type = eddy_series_type(frame, x), y_type = y ? eddy_series_type(frame, y) : EDDY_VOID;
-    return (struct eddy_site){.n = {x_type, y_type, options, frame->window},
-                              .x = {exp10(eddy_type_scale(x_type)), exp10(eddy_type_scale(y_type))}};
+    return (struct eddy_site){.n = {x_type, y_type, options, frame->window}, .x = {unit_of(x_type), unit_of(y_type)}};
 }
 
 const struct eddy_term *eddy_accumulate(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,

@@ -40,6 +40,17 @@ HOLDING_STEPS(eddy_end_add, 1, 0, 1, INLINED, AGGREGATE(merge_ends));
 HOLDING_STEPS(eddy_end_cumulative, 1, 1, 1, INLINED);
 HOLDING_STEPS(eddy_prev, 1, 1, 1, INLINED);
 
+static void merge_float_ends(EDDY_MERGE_PARAMS)
+{
+    int64_t held = *(const int64_t *)later;
+    if (held)
+        eddy_float_end_add(site, state, &(eddy_cell){.i = held ^ EDDY_INFINITY_BITS}, NULL, NULL);
+}
+
+#define EDDY_STEP_HEADER "script/ops/stateful/held.h"
+EDDY_DEFINE_STEP(eddy_float_end_add, 1, 0, .result = eddy_float_end_result, .result_name = "eddy_float_end_result",
+                 .merge = merge_float_ends);
+
 const struct eddy_term *eddy_stat_end(const struct eddy_frame *frame, int64_t options)
 {
     struct eddy_binding *binding = frame->binding;
@@ -49,6 +60,9 @@ const struct eddy_term *eddy_stat_end(const struct eddy_frame *frame, int64_t op
                        eddy_constant(binding, x->type, eddy_cell_null(x->type)), x);
     if (x && x->type != frame->x->type)
         x = eddy_cast(binding, x, frame->x->type);
+    if (x && eddy_type_lane(x->type) == EDDY_LANE_FLOAT && frame->extent == EDDY_WHOLE_GROUP)
+        return eddy_simple_node(binding, &eddy_float_end_add_step, x->type, sizeof(int64_t),
+                                eddy_frame_site(frame, x, NULL, options), EDDY_INPUTS(x));
     return holding_node(binding, frame->extent == EDDY_WHOLE_GROUP ? eddy_end_add_steps : eddy_end_cumulative_steps, x,
                         options, 1, sizeof(int64_t));
 }

@@ -73,6 +73,21 @@ EDDY_INLINE void eddy_end_cumulative(EDDY_STEP_PARAMS)
     eddy_held_result(site, state, in, out, run);
 }
 
+/* The same for doubles, in one word: it is held as its difference from infinity, which no cell is. */
+#define EDDY_INFINITY_BITS INT64_C(0x7ff0000000000000)
+
+EDDY_INLINE void eddy_float_end_add(EDDY_STEP_PARAMS)
+{
+    int64_t *held = state, options = EDDY_SITE_OPTIONS(site);
+    if (((options & EDDY_LATEST_TIE) || !*held) && !((options & EDDY_SKIP_NULL) && in[0].f != in[0].f))
+        *held = in[0].i ^ EDDY_INFINITY_BITS;
+}
+
+EDDY_INLINE void eddy_float_end_result(EDDY_STEP_PARAMS)
+{
+    out[0].f = eddy_finite((eddy_cell){.i = *(int64_t *)state ^ EDDY_INFINITY_BITS}.f);
+}
+
 EDDY_INLINE void eddy_prev(EDDY_STEP_PARAMS)
 {
     eddy_cell x = in[0];
