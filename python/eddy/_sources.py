@@ -108,7 +108,7 @@ def from_numpy(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
 def from_pandas(series: Any) -> Array:
     if series.dtype.name == "category":
         codes = from_numpy(series.cat.codes.to_numpy(), None)
-        return codes._replace(children=[column(series.cat.categories.to_series())])
+        return codes._replace(children=[column(series.cat.categories)])
     if getattr(series.dtype, "tz", None):
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype):
@@ -119,8 +119,8 @@ def from_pandas(series: Any) -> Array:
 
 
 def column(values: Any) -> Array:
-    if hasattr(values, "iloc"):
-        return from_pandas(values)
+    if hasattr(values, "isna"):
+        return from_pandas(sys.modules["pandas"].Series(values, copy=False))
     if isinstance(values, np.ma.MaskedArray):
         return from_numpy(values.data, np.ma.getmaskarray(values))  # type: ignore[no-untyped-call]
     if isinstance(values, (str, bytes)):
