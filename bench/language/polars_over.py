@@ -4,7 +4,7 @@ import random
 import statistics
 import time
 
-import polars as pl  # type: ignore
+import polars as pl
 
 ROWS = 10_000_000
 
