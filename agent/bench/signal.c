@@ -101,6 +101,7 @@ static bool ping(struct link *link, size_t count, double *round_trips)
     eddy_pub *pub = link->pub;
     eddy_sub *sub = link->sub;
     bool is_right = true;
+    alarm(60); /* a timeout on each read would add a look at the clock to each round trip */
     for (size_t i = 0; i < count && is_right; i++) {
         link->seed = link->seed * 6364136223846793005u + 1442695040888963407u;
         struct tick tick = {++link->ticks, link->symbols[(link->seed >> 32) % SYMBOLS],
@@ -111,11 +112,12 @@ static bool ping(struct link *link, size_t count, double *round_trips)
             return false;
         *slot = tick;
         eddy_commit(pub);
-        const struct factor *factor = eddy_next(sub, 10 * EDDY_NS_PER_SECOND);
+        const struct factor *factor = eddy_next(sub, EDDY_FOREVER);
         is_right = factor && factor->time == tick.time && factor->sym == tick.sym;
         if (round_trips)
             round_trips[i] = (double)(eddy_monotonic_ns() - start);
     }
+    alarm(0);
     return is_right;
 }
 
