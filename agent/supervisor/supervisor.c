@@ -11,6 +11,7 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static const int64_t round_ns = EDDY_NS_PER_SECOND / 2;
@@ -128,6 +129,21 @@ static int add_children(struct eddy_supervisor *supervisor, struct eddy_error *e
     return 0;
 }
 
+/* systemd's protocol is one datagram, to a path or, after an @, to an abstract name. */
+static void notify_service_manager(const char *state)
+{
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!path || strlen(path) >= sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, path, strlen(path));
+    address.sun_path[0] = path[0] == '@' ? '\0' : path[0];
+    int out = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(out, state, strlen(state), MSG_NOSIGNAL, (struct sockaddr *)&address,
+           offsetof(struct sockaddr_un, sun_path) + strlen(path));
+    close(out);
+}
+
 static void announce_readiness(struct eddy_supervisor *supervisor)
 {
     size_t running = 0;
@@ -142,13 +158,15 @@ static void announce_readiness(struct eddy_supervisor *supervisor)
     printf("ready: %zu pipeline%s in %s\n", running, running == 1 ? "" : "s",
            eddy_namespace_path(supervisor->options.space));
     fflush(stdout);
+    notify_service_manager("READY=1");
 }
 
 /* Workers go first, since their last snapshots wait for the persister. After a failed start, those that this agent only
  * adopted are left running. Returns whether all are gone. */
 static bool wind_down(struct eddy_supervisor *supervisor)
 {
-    supervisor->counters->process->phase = EDDY_DRAINING;
+    if (atomic_exchange(&supervisor->counters->process->phase, EDDY_DRAINING) != EDDY_DRAINING)
+        notify_service_manager("STOPPING=1");
     size_t going = 0, staying = 0;
     EDDY_EACH (struct eddy_child *, each, supervisor->children) {
         struct eddy_child *child = *each;

@@ -64,6 +64,17 @@ def test_an_agent_whose_script_fails_says_why_and_ends(eddy, agents, script, sai
     assert not [line for line in agents.status() if line["pid"]]
 
 
+def test_a_service_manager_is_told_when_the_agent_is_ready(eddy, agents):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        eddy.env["NOTIFY_SOCKET"] = str(eddy.namespace / "notify")
+        manager.bind(eddy.env["NOTIFY_SOCKET"])
+        manager.settimeout(30)
+        agents.start(eddy.write("pipeline.dos", SUMS), ready=False)
+        assert manager.recv(100) == b"READY=1" and agents.status("worker", state="running")
+        agents.drain()
+        assert manager.recv(100) == b"STOPPING=1"
+
+
 def test_a_paused_worker_is_stalled_and_not_replaced(agents):
     agents.run(SUMS)
     worker = agents.pid("worker")
