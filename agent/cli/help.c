@@ -11,7 +11,8 @@ static void list_functions(struct eddy_runtime *runtime, struct eddy_buffer *out
         line = breaks ? out->length + 1 : line;
         eddy_buffer_printf(out, "%s%s", breaks ? "\n" : i ? " " : "", (const char *)name.data);
     }
-    eddy_buffer_printf(out, "\n\n'eddy help NAME' describes one of these functions. 'eddy --help' lists the commands.\n");
+    eddy_buffer_printf(out,
+                       "\n\n'eddy help NAME' describes one of these functions. 'eddy --help' lists the commands.\n");
 }
 
 static int describe(struct eddy_invocation *call, struct eddy_runtime *runtime)

@@ -171,7 +171,8 @@ static int converse_alone(struct shell *shell, struct eddy_invocation *call)
 
 static int run(struct eddy_invocation *call)
 {
-    struct shell shell = {.session = -1, .format = eddy_option_text(call, "format", "table"), .interactive = isatty(STDIN_FILENO)};
+    struct shell shell = {
+        .session = -1, .format = eddy_option_text(call, "format", "table"), .interactive = isatty(STDIN_FILENO)};
     const char *pipeline = eddy_option_text(call, "pipeline", NULL);
     bool local = eddy_option_flag(call, "local") || eddy_option_text(call, "data", NULL);
     eddy_option_format(call, EDDY_FORMAT_TABLE);
@@ -183,7 +184,8 @@ static int run(struct eddy_invocation *call)
     int session = space ? eddy_cli_open_session(space, pipeline, call->err) : -call->err->code;
     eddy_namespace_close(space);
     if (session == -ECONNREFUSED && !pipeline) {
-        fprintf(stderr, "note: %s, so this shell has a namespace of its own, which goes when it ends\n", call->err->message);
+        fprintf(stderr, "note: %s, so this shell has a namespace of its own, which goes when it ends\n",
+                call->err->message);
         return converse_alone(&shell, call);
     }
     EDDY_TRY(session);

@@ -52,13 +52,13 @@ static bool lies_in_variable(const struct eddy_ast *node)
 static int enter_part(struct eddy_place_of_value *place, struct eddy_value *key, bool in_variable,
                       struct eddy_error *err)
 {
-    struct eddy_value *whole = *place->slot;
-    if (whole->form == EDDY_TUPLE && key->form == EDDY_SCALAR && eddy_type_family(key->type) == EDDY_FAMILY_INTEGER &&
-        (uint64_t)eddy_value_cell(key, 0).i < whole->count && !place->is_copy) {
+    if ((*place->slot)->form == EDDY_TUPLE && key->form == EDDY_SCALAR &&
+        eddy_type_family(key->type) == EDDY_FAMILY_INTEGER &&
+        (uint64_t)eddy_value_cell(key, 0).i < (*place->slot)->count && !place->is_copy) {
         place->slot = &eddy_value_own(place->slot)->items[eddy_value_cell(key, 0).i];
         return 0;
     }
-    EDDY_HELD struct eddy_value *held = eddy_ref(whole);
+    EDDY_HELD struct eddy_value *whole = eddy_ref(*place->slot);
     release(place);
     if (whole->form == EDDY_DICTIONARY) {
         *place = (struct eddy_place_of_value){.lock = eddy_dictionary_lock(whole), .holder = eddy_ref(whole)};

@@ -120,6 +120,9 @@ static void add_language(struct eddy_runtime *runtime)
     static const char *const kinds_of_name[] = {"VAR", "SHARED", "DEF"};
     for (size_t i = 0; i < EDDY_COUNT(kinds_of_name); i++)
         eddy_names_swap(&runtime->constants, kinds_of_name[i], eddy_string_new(kinds_of_name[i]));
+    for (eddy_type type = 0; type <= EDDY_DATEHOUR; type++) /* the types that the parser may leave as names */
+        if (eddy_type_is_temporal(type) || type == EDDY_SYMBOL)
+            eddy_names_swap(&runtime->constants, eddy_type_name(type).text, eddy_int_new(EDDY_INT, type));
     runtime->has_language = true;
 }
 

@@ -35,9 +35,10 @@ static int execute_assignment(struct eddy_eval *eval, const struct eddy_ast *nod
         return FLOW_NEXT;
     }
     pthread_mutex_lock(&entry->box->lock);
-    EDDY_HELD struct eddy_value *old = entry->box->value;
+    struct eddy_value *old = entry->box->value;
     entry->box->value = value;
     pthread_mutex_unlock(&entry->box->lock);
+    eddy_unref(old);
     return FLOW_NEXT;
 }
 

@@ -69,6 +69,19 @@ static bool names_type(const struct eddy_token *token, eddy_type *type)
     return eddy_type_parse(token->text, strlen(token->text), type) || eddy_type_parse(scaled, strlen(scaled), type);
 }
 
+/* A column may be named DATE or SYMBOL. Where one could stand, such a word is a name, which means the type only if no
+ * column has it; after $, ==, or the first argument of a call, it is always the type. */
+static bool may_name_column(const struct eddy_parser *parser, eddy_type type)
+{
+    const struct eddy_token *token = parser->next;
+    if (!parser->among_columns || !(eddy_type_is_temporal(type) || type == EDDY_SYMBOL) ||
+        (eddy_token_is(token + 1, "[") && !token[1].spaced) || eddy_token_among(token - 1, " $ == = != <> "))
+        return false;
+    if (eddy_token_is(token - 1, "("))
+        return !eddy_token_among(token - 2, " array dict ");
+    return !(eddy_token_is(token - 1, ",") && parser->context & EDDY_IN_ARGUMENTS);
+}
+
 static struct eddy_ast *parse_type(struct eddy_parser *parser, eddy_type type)
 {
     struct eddy_mark mark = eddy_mark(parser);
@@ -143,7 +156,7 @@ void eddy_parse_slots(struct eddy_parser *parser, const char *close, bool are_ar
 {
     unsigned outer = parser->context;
     /* A group in a where clause is still a condition. */
-    parser->context = EDDY_IN_BRACKETS | (are_arguments ? 0 : outer & EDDY_IN_CONDITION);
+    parser->context = EDDY_IN_BRACKETS | (are_arguments ? EDDY_IN_ARGUMENTS : outer & EDDY_IN_CONDITION);
     eddy_parse_descend(parser);
     for (bool first = true; first ? !eddy_at(parser, close) : eddy_accept(parser, ","); first = false)
         eddy_push(parser, parse_slot(parser, close, are_arguments, first && are_arguments));
@@ -183,7 +196,10 @@ static struct eddy_ast *parse_code(struct eddy_parser *parser)
     }
     unsigned outer = parser->context;
     parser->context = EDDY_IN_BRACKETS | EDDY_IN_CODE | EDDY_IN_CONDITION;
+    bool among_columns = parser->among_columns;
+    parser->among_columns = true;
     eddy_push(parser, eddy_parse_aliased(parser));
+    parser->among_columns = among_columns;
     parser->context = outer;
     eddy_expect(parser, ">");
     return eddy_reduce(parser, mark, EDDY_AST_CODE, NULL);
@@ -200,7 +216,7 @@ static struct eddy_ast *parse_word(struct eddy_parser *parser)
         return eddy_parse_function(parser);
     if (eddy_token_is(after, "->"))
         return eddy_parse_arrow_function(parser);
-    if (names_type(token, &type))
+    if (names_type(token, &type) && !may_name_column(parser, type))
         return parse_type(parser, type);
     if (eddy_token_is_word(token, "case") && eddy_token_is_word(after, "when"))
         return eddy_parse_fail(parser, "'case when' is not supported; use iif");

@@ -13,6 +13,7 @@ enum {
     EDDY_IN_CONDITION = 2,    /* = compares */
     EDDY_IN_CODE = 4,         /* > may close metacode */
     EDDY_IN_FIRST_BRANCH = 8, /* : ends the expression */
+    EDDY_IN_ARGUMENTS = 16,
 };
 
 struct eddy_parser {
@@ -21,6 +22,7 @@ struct eddy_parser {
     struct eddy_buffer pending; /* children of the nodes that are being read */
     struct eddy_error *err;
     bool failed;
+    bool among_columns; /* in a query or metacode */
     unsigned context, depth;
     unsigned functions, loops, blocks; /* around the statement being read; loops only within its function */
 };

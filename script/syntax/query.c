@@ -115,7 +115,9 @@ struct eddy_ast *eddy_parse_query(struct eddy_parser *parser)
 {
     struct eddy_mark mark = eddy_mark(parser);
     unsigned outer = parser->context;
-    parser->context &= ~(unsigned)(EDDY_IN_CONDITION | EDDY_IN_FIRST_BRANCH);
+    parser->context &= ~(unsigned)(EDDY_IN_CONDITION | EDDY_IN_FIRST_BRANCH | EDDY_IN_ARGUMENTS);
+    bool among_columns = parser->among_columns;
+    parser->among_columns = true;
     bool is_exec = eddy_token_is_word(eddy_take(parser), "exec");
     const struct eddy_token *count = eddy_peek(parser, 1);
     bool has_top =
@@ -139,6 +141,7 @@ struct eddy_ast *eddy_parse_query(struct eddy_parser *parser)
         eddy_parse_fail(parser, "a query cannot end in ', n': 'limit' takes a count and no offset");
     refuse_left_out(parser);
     parser->context = outer;
+    parser->among_columns = among_columns;
     struct eddy_ast *query = eddy_reduce(parser, mark, EDDY_AST_QUERY, NULL);
     query->flags = is_exec ? EDDY_AST_IS_EXEC : 0;
     return query;
@@ -194,7 +197,9 @@ static struct eddy_ast *parse_setting(struct eddy_parser *parser)
 
 static struct eddy_ast *finish_change(struct eddy_parser *parser, struct eddy_mark mark, enum eddy_ast_kind kind)
 {
+    parser->among_columns = true;
     eddy_push(parser, parse_list(parser, accept_clause(parser, "where", NULL), parse_condition));
+    parser->among_columns = false;
     if (at_clause(parser, "context", "by"))
         eddy_parse_fail(parser, "'context by' is not supported in update or delete; use select");
     return eddy_reduce(parser, mark, kind, NULL);
@@ -206,6 +211,7 @@ struct eddy_ast *eddy_parse_update(struct eddy_parser *parser)
     eddy_take(parser);
     eddy_push(parser, eddy_parse_postfix(parser));
     eddy_expect(parser, "set");
+    parser->among_columns = true;
     eddy_push(parser, parse_list(parser, true, parse_setting));
     return finish_change(parser, mark, EDDY_AST_UPDATE);
 }

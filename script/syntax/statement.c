@@ -86,6 +86,8 @@ static struct eddy_ast *finish_function(struct eddy_parser *parser, struct eddy_
     unsigned outer_loops = parser->loops;
     parser->loops = 0;
     parser->functions++;
+    bool among_columns = parser->among_columns;
+    parser->among_columns = false;
     struct eddy_mark start = eddy_mark(parser);
     struct eddy_ast *body;
     if (is_short) {
@@ -97,6 +99,7 @@ static struct eddy_ast *finish_function(struct eddy_parser *parser, struct eddy_
     }
     parser->loops = outer_loops;
     parser->functions--;
+    parser->among_columns = among_columns;
     *(struct eddy_ast **)(parser->pending.data + mark.pending) = body;
     return eddy_reduce(parser, mark, EDDY_AST_FUNCTION, name);
 }

@@ -5,8 +5,10 @@ set -euo pipefail
 folder=$(realpath -m "${1:?usage: tests/fuzz/run.sh FOLDER [SECONDS]}")
 cd "$(dirname "$0")/../.."
 
+# Clang, unlike GCC, reports adding 0 to a null pointer, as every walk over an empty buffer does.
+flags='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -fno-sanitize=pointer-overflow'
 [[ -f $folder/build/build.ninja ]] ||
-    CC=clang CFLAGS='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all' meson setup "$folder/build" \
+    CC=clang CFLAGS=$flags meson setup "$folder/build" \
         -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false >/dev/null
 ninja -C "$folder/build" --quiet tests/fuzz/plan_fuzzer
 

@@ -32,6 +32,8 @@ TEST(a_keyed_table_replaces_a_row_in_place)
 
 TEST(tables_are_reshaped_in_place)
 {
+    assert_script("t = table(1 NULL as a); (count(t), count(t.a), exec count(a) from t, exec count(*) from t)",
+                  "(2,1,1,2)");
     assert_script("t = table(1 2 as a, 3 4 as b, 5 6 as c); t.rename!(`a, `x).reorderColumns!(`c).dropColumns!(`b); t",
                   "c,x\n5,1\n6,2");
     assert_script("t = table(1 2 as a); update!(t, `b, <a * 2>); t.update!(`a, 0); t.rename!(`p`q)", "p,q\n0,2\n0,4");

@@ -45,6 +45,15 @@ TEST(nulls_have_type_letters)
     assert_script("each(isNull, (00b, 00c, 00s, 00m, 00d, 00N)).all()", "true");
 }
 
+TEST(a_column_may_have_the_name_of_a_type)
+{
+    assert_script("t = table(2024.01.01 2024.01.02 as DATE); exec last(DATE) from t where DATE > 2024.01.01",
+                  "2024.01.02");
+    assert_script("t = table(0 as date, 2024.01.02T09:00:00 as ts); select cast(ts, DATE) as a, ts$DATE as b from t",
+                  "a,b\n2024-01-02,2024-01-02");
+    assert_script("eval(<[DATE, SYMBOL]>)", "[6,17]");
+}
+
 TEST(vectors_tuples_and_pairs)
 {
     assert_script("1.5 NULL -2", "[1.5,,-2]");
@@ -201,6 +210,7 @@ int main(void)
         cmocka_unit_test(strings_and_backticks),
         cmocka_unit_test(temporal_literals),
         cmocka_unit_test(nulls_have_type_letters),
+        cmocka_unit_test(a_column_may_have_the_name_of_a_type),
         cmocka_unit_test(vectors_tuples_and_pairs),
         cmocka_unit_test(precedence),
         cmocka_unit_test(comparisons_chain_and_evaluate_the_middle_once),

@@ -1,7 +1,7 @@
 /* Making and cutting vectors. */
 #include "base/calendar.h"
 #include "script/eval/builtins/builtins.h"
-#include "script/plan/op.h"
+#include "script/plan/plan.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -15,6 +15,12 @@ static struct eddy_value *call_size(struct eddy_call *call)
     else if (eddy_table_schema(value) && eddy_table_count(value, &count, call->err) < 0)
         return eddy_as_result(call, NULL);
     return eddy_int_new(count > INT32_MAX ? EDDY_LONG : EDDY_INT, (int64_t)count);
+}
+
+static struct eddy_value *call_count(struct eddy_call *call)
+{
+    return eddy_table_schema(call->args[0]) || call->args[0]->form == EDDY_DICTIONARY ? call_size(call)
+                                                                                      : eddy_op_call(call);
 }
 
 static struct eddy_value *call_pair(struct eddy_call *call)
@@ -302,6 +308,7 @@ static struct eddy_value *call_clear(struct eddy_call *call)
 
 const struct eddy_builtin eddy_vector_builtins[] = {
     {"size", "X", "The elements of X, NULLs included; a table's rows, or a dictionary's keys.", call_size, NULL},
+    {"count", "X", "The elements of X that are not NULL; a table's rows, or a dictionary's keys.", call_count, NULL},
     {"pair", "a, b", "The pair a:b.", call_pair, NULL},
     {"seq", "start, end, [step=1]", "The range start..end, with both ends.", call_seq, NULL},
     {"at", "X, [index]", "X[index]; without an index, the positions where X is true.", call_at, NULL},
