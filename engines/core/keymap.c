@@ -214,9 +214,11 @@ void eddy_keymap_add_rows(struct eddy_keymap *map, const struct eddy_key_columns
         return;
     }
     const char *row = rows->first;
+    size_t second_line = map->entry_size > CACHE_LINE ? CACHE_LINE : 0;
     for (size_t i = 0, count = rows->count, stride = rows->stride; i < count; i++, row += stride) {
         uint32_t key = eddy_keymap_add(map, columns, row);
         __builtin_prefetch(eddy_keymap_entry(map, key));
+        __builtin_prefetch(eddy_keymap_entry(map, key) + second_line);
         keys[i] = key;
     }
 }

@@ -12,6 +12,8 @@
 /* Memory is measured by visiting every key, so that is done only after this many rows for each. */
 enum { ROWS_PER_KEY_BETWEEN_CHECKS = 128, LEAST_ROWS_BETWEEN_CHECKS = 4096 };
 
+enum { PAIR_BYTES = 8192 };
+
 static const char *const side_owners[] = {"leftTable", "rightTable"};
 
 static const struct eddy_field *find_column(struct eddy_join *join, struct eddy_call *call, const char *parameter,
@@ -168,6 +170,17 @@ void eddy_join_start_map(struct eddy_join *join)
     join->memory_limit = memory_limit();
 }
 
+static void make_stages(struct eddy_join *join)
+{
+    const struct eddy_schema *left = &join->engine.inputs[EDDY_LEFT], *right = &join->engine.inputs[EDDY_RIGHT];
+    size_t sizes[] = {join->sides[EDDY_LEFT].kept.row_size, join->sides[EDDY_RIGHT].kept.row_size,
+                      MAX(join->map.key_size, 8)};
+    bool is_plain = !join->pair_kernel->fallible && !left->span_count && !right->span_count;
+    join->pair_limit = is_plain ? MAX(PAIR_BYTES / (sizes[0] + sizes[1] + sizes[2]), 1) : 1;
+    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
+        join->pairs[i] = (struct eddy_rows){eddy_alloc_lines(join->pair_limit * sizes[i]), sizes[i], join->pair_limit};
+}
+
 void eddy_join_build_pairs(struct eddy_join *join, struct eddy_call *call, struct eddy_plan *plan,
                            struct eddy_columns *columns)
 {
@@ -175,6 +188,8 @@ void eddy_join_build_pairs(struct eddy_join *join, struct eddy_call *call, struc
     eddy_columns_add_elapsed(columns, call, true);
     eddy_engine_store(&join->engine, call, plan, EDDY_JOIN_OUTPUT, columns);
     join->pair_kernel = eddy_engine_kernel(&join->engine, call, plan);
+    if (join->pair_kernel)
+        make_stages(join);
 }
 
 void eddy_join_destroy(struct eddy_engine *engine)
@@ -185,6 +200,8 @@ void eddy_join_destroy(struct eddy_engine *engine)
         free(side->stamped);
         free(side->nulls);
     }
+    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
+        free(join->pairs[i].first);
 }
 
 int eddy_join_check_memory(struct eddy_join *join, struct eddy_error *err)
@@ -204,13 +221,40 @@ int eddy_join_check_memory(struct eddy_join *join, struct eddy_error *err)
     return eddy_error_help(err, "rows pile up while the other side is silent. EDDY_JOIN_MEMORY_MB sets the limit.");
 }
 
+static int run_pairs_from(struct eddy_join *join, size_t first, const struct eddy_rows *room, struct eddy_error *err)
+{
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_JOIN_OUTPUT] = {room->first, room->stride}};
+    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
+        streams[i] = (struct eddy_stream){eddy_row_at(&join->pairs[i], first), join->pairs[i].stride};
+    if (join->pair_kernel->step(join->pair_kernel, NULL, streams, room->count, err) == 0)
+        return eddy_output_commit(join->engine.output, room->count, err);
+    EDDY_TRY(eddy_output_commit(join->engine.output, 0, err));
+    return eddy_engine_reject_failed(&join->engine, join->arriving_port, streams[join->arriving_port].first, err);
+}
+
+int eddy_join_run_pairs(struct eddy_join *join, struct eddy_error *err)
+{
+    size_t count = join->pair_count;
+    join->pair_count = 0;
+    struct eddy_rows room;
+    for (size_t done = 0; done < count; done += room.count) {
+        EDDY_TRY(eddy_output_claim(join->engine.output, count - done, &room, err));
+        EDDY_TRY(run_pairs_from(join, done, &room, err));
+    }
+    return 0;
+}
+
 int eddy_join_commit(struct eddy_join *join, int status, struct eddy_error *err)
 {
+    struct eddy_error later;
+    if (join->pair_count > 0) {
+        int written = eddy_join_run_pairs(join, status < 0 ? &later : err);
+        return status < 0 ? status : written;
+    }
     if (join->room.count == 0)
         return status;
     size_t used = join->room_used;
     join->room.count = join->room_used = 0;
-    struct eddy_error later;
     int committed = eddy_output_commit(join->engine.output, used, status < 0 ? &later : err);
     return status < 0 ? status : committed;
 }

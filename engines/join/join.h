@@ -21,6 +21,10 @@ struct eddy_join_side {
 struct eddy_join {
     struct eddy_engine engine;
     struct eddy_kernel *pair_kernel;
+    /* Copies of the pairs that the kernel has yet to run on, by stream. One at a time if they have spans or may fail.
+     */
+    struct eddy_rows pairs[EDDY_JOIN_OUTPUT];
+    size_t pair_count, pair_limit, arriving_port;
     struct eddy_rows room; /* claimed, with `room_used` rows written */
     size_t room_used, room_wanted;
     struct eddy_keymap map;
@@ -80,7 +84,7 @@ static inline int eddy_join_admit(struct eddy_join *join, size_t rows, struct ed
 int eddy_join_commit(struct eddy_join *join, int status, struct eddy_error *err);
 int eddy_join_claim(struct eddy_join *join, struct eddy_error *err);
 
-/* The next output row. eddy_join_wrote takes it. */
+/* For joins that do not write pairs: the next output row. eddy_join_wrote takes it. */
 static inline char *eddy_join_room(struct eddy_join *join, struct eddy_error *err)
 {
     if (join->room_used == join->room.count && eddy_join_claim(join, err) < 0)
@@ -95,20 +99,26 @@ static inline int eddy_join_wrote(struct eddy_join *join, struct eddy_error *err
     return join->room_wanted == 1 ? eddy_join_commit(join, 0, err) : 0;
 }
 
-/* Writes the row for a pair. A side that is missing is NULL; `key` may be, unless the plan reads it. */
-static inline int eddy_join_write_pair(struct eddy_join *join, const char *left, const char *right, const char *key,
-                                       struct eddy_error *err)
+int eddy_join_run_pairs(struct eddy_join *join, struct eddy_error *err);
+
+static inline void eddy_join_stage(const struct eddy_rows *staged, size_t index, const char *row)
 {
-    char *row = eddy_join_room(join, err);
-    if (!row)
-        return -err->code;
-    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {{(char *)(left ? left : join->sides[EDDY_LEFT].nulls), 0},
-                                                     {(char *)(right ? right : join->sides[EDDY_RIGHT].nulls), 0},
-                                                     {(char *)key, 0},
-                                                     {row, 0}};
-    if (__builtin_expect(join->pair_kernel->step(join->pair_kernel, NULL, streams, 1, err) < 0, 0))
-        return eddy_engine_reject_failed(&join->engine, left ? EDDY_LEFT : EDDY_RIGHT, left ? left : right, err);
-    return eddy_join_wrote(join, err);
+    eddy_row_copy(eddy_row_at(staged, index), row, staged->stride);
+}
+
+/* Writes the row for a pair, by the next commit. A side that is missing is NULL; `key` is, unless the plan reads it. */
+EDDY_INLINE int eddy_join_write_pair(struct eddy_join *join, const char *left, const char *right, const char *key,
+                                     struct eddy_error *err)
+{
+    size_t index = join->pair_count++;
+    eddy_join_stage(&join->pairs[EDDY_LEFT], index, left ? left : join->sides[EDDY_LEFT].nulls);
+    eddy_join_stage(&join->pairs[EDDY_RIGHT], index, right ? right : join->sides[EDDY_RIGHT].nulls);
+    if (key && join->pairs[EDDY_JOIN_KEY].stride == 8)
+        __builtin_memcpy(eddy_row_at(&join->pairs[EDDY_JOIN_KEY], index), key, 8);
+    else if (key)
+        eddy_join_stage(&join->pairs[EDDY_JOIN_KEY], index, key);
+    join->arriving_port = left ? EDDY_LEFT : EDDY_RIGHT;
+    return join->pair_count < join->pair_limit ? 0 : eddy_join_run_pairs(join, err);
 }
 
 extern const struct eddy_engine_kind eddy_asof_join, eddy_window_join, eddy_nearest_join;

@@ -18,6 +18,7 @@ struct eddy_keyed_join {
     enum eddy_keeping keeps[2];
     size_t rows_at[2];
     bool is_inner;
+    bool writes_key; /* its plan reads the key's own row, since either side may be missing */
 };
 
 /* Once `keeps` is set. */
@@ -45,8 +46,8 @@ static inline struct eddy_rows eddy_keyed_rows(const struct eddy_keyed_join *key
     return (struct eddy_rows){eddy_keyed_store(keyed, state, port), 0, state->has_one[port]};
 }
 
-static inline void eddy_keyed_keep(struct eddy_keyed_join *keyed, struct eddy_keyed_state *state, size_t port,
-                                   const char *row)
+EDDY_INLINE void eddy_keyed_keep(struct eddy_keyed_join *keyed, struct eddy_keyed_state *state, size_t port,
+                                 const char *row)
 {
     const struct eddy_schema *schema = &keyed->join.sides[port].kept;
     if (keyed->keeps[port] == EDDY_KEEP_ALL)
@@ -57,15 +58,15 @@ static inline void eddy_keyed_keep(struct eddy_keyed_join *keyed, struct eddy_ke
 }
 
 /* Pairs a row of `port` with each row that the other side keeps, or with NULLs unless the join is inner. */
-static inline int eddy_keyed_match(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                                   struct eddy_error *err)
+EDDY_INLINE int eddy_keyed_match(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
+                                 struct eddy_error *err)
 {
     bool is_known = key != EDDY_NO_KEY;
     struct eddy_rows others =
         is_known ? eddy_keyed_rows(keyed, eddy_keyed_state(keyed, key), !port) : (struct eddy_rows){0};
     if (others.count == 0)
         others = (struct eddy_rows){NULL, 0, !keyed->is_inner};
-    const char *key_row = is_known ? eddy_keymap_key(&keyed->join.map, key) : NULL;
+    const char *key_row = keyed->writes_key ? eddy_keymap_key(&keyed->join.map, key) : NULL;
     for (size_t i = 0; i < others.count; i++) {
         const char *other = others.first ? eddy_row_at(&others, i) : NULL;
         EDDY_TRY(eddy_join_write_pair(&keyed->join, port == EDDY_LEFT ? row : other, port == EDDY_LEFT ? other : row,

@@ -4,6 +4,8 @@
 
 #include <sys/param.h>
 
+enum { FETCH_AHEAD = 8 };
+
 /* The start of a key's entry. Times are kept with the sign bit flipped, so that zero is "none yet". */
 struct key_state {
     uint64_t newest[2];
@@ -83,8 +85,8 @@ static int write_window(struct eddy_ordered_join *ordered, struct key_state *key
     return eddy_window_metrics_write(ordered->metrics, left, &window, err);
 }
 
-static inline int write_row(struct eddy_ordered_join *ordered, struct key_state *key, const char *left, int64_t time,
-                            struct eddy_error *err)
+EDDY_INLINE int write_row(struct eddy_ordered_join *ordered, struct key_state *key, const char *left, int64_t time,
+                          struct eddy_error *err)
 {
     drop_passed(ordered, key, time);
     if (ordered->metrics)
@@ -105,7 +107,7 @@ static inline bool is_waiting(const struct eddy_ordered_join *ordered, struct ke
     return !eddy_deque_is_empty(rows_of(ordered, key, EDDY_LEFT));
 }
 
-static inline int release_oldest(struct eddy_ordered_join *ordered, struct key_state *key, struct eddy_error *err)
+EDDY_INLINE int release_oldest(struct eddy_ordered_join *ordered, struct key_state *key, struct eddy_error *err)
 {
     struct eddy_deque *waiting = rows_of(ordered, key, EDDY_LEFT);
     const char *left = eddy_deque_front(waiting);
@@ -191,6 +193,16 @@ static int64_t arrival_time(struct eddy_ordered_join *ordered)
                MAX(clocks[EDDY_LEFT], ordered->join.engine.now.wall / EDDY_NS_PER_MS);
 }
 
+/* With thousands of keys their rows lie outside the nearer caches, and each push would wait for them in turn. */
+static inline void fetch_rows(const struct eddy_ordered_join *ordered, uint32_t number, size_t port)
+{
+    const struct eddy_deque *own = rows_of(ordered, state_of(ordered, number), port);
+    const struct eddy_deque *other = rows_of(ordered, state_of(ordered, number), !port);
+    __builtin_prefetch((const void *)((uintptr_t)own->rows.data + own->rows.length), 1);
+    __builtin_prefetch((const void *)((uintptr_t)other->rows.data + other->head));
+    __builtin_prefetch((const void *)((uintptr_t)own->rows.data + own->head));
+}
+
 EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *rows,
                           struct eddy_error *err)
 {
@@ -200,6 +212,8 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
     uint32_t numbers[EDDY_ENGINE_CHUNK];
     eddy_keymap_add_rows(&join->map, &side->keys, rows, numbers);
     for (size_t i = 0; i < rows->count; i++) {
+        if (i + FETCH_AHEAD < rows->count)
+            fetch_rows(ordered, numbers[i + FETCH_AHEAD], port);
         const char *row = eddy_join_stamp(join, port, eddy_row_at(rows, i), arrival);
         struct key_state *key = state_of(ordered, numbers[i]);
         int64_t time = eddy_join_time(side, row);

@@ -3,8 +3,7 @@
 
 #include "base/clock.h"
 
-static inline int take(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                       struct eddy_error *err)
+EDDY_INLINE int take(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row, struct eddy_error *err)
 {
     row = eddy_join_stamp(&keyed->join, port, row, keyed->join.engine.now.wall / EDDY_NS_PER_MS);
     eddy_keyed_keep(keyed, eddy_keyed_state(keyed, key), port, row);
@@ -32,6 +31,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     }
     if (call->failed)
         return -EINVAL;
+    keyed->writes_key = true;
     eddy_keyed_start(keyed);
 
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
