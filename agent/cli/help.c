@@ -50,6 +50,6 @@ const struct eddy_command eddy_help_command = {
     .arguments = "[NAME]",
     .most = 1,
     .summary = "Describe a function of the script language, or list them all",
-    .options = {{"reference", NULL, "print every function, as Markdown"}},
+    .options = {{"reference", NULL, "print every function, as Markdown", 0}},
     .run = run,
 };

@@ -36,7 +36,8 @@ static void on_interrupt(void (*handler)(int))
 
 static int run_here(struct shell *shell, const char *code, struct eddy_error *err)
 {
-    struct eddy_eval *eval = running = eddy_pipeline_eval(shell->embedded.pipeline);
+    struct eddy_eval *eval = eddy_pipeline_eval(shell->embedded.pipeline);
+    running = eval;
     EDDY_HELD struct eddy_value *last = eddy_pipeline_run(shell->embedded.pipeline, "input", code, err);
     running = NULL;
     eddy_eval_cancel(eval, false);
@@ -201,8 +202,8 @@ const struct eddy_command eddy_shell_command = {
     .details = "It shows the value of each expression, keeps a history, and reads on while a statement is unfinished.\n"
                "'help NAME' describes a function.",
     .options = {{"pipeline", "NAME", "talk to this pipeline", 'p'},
-                {"local", NULL, "use a private session even if an agent runs"},
-                {"data", "DIR", "a private session that keeps its logs and stored tables here"},
+                {"local", NULL, "use a private session even if an agent runs", 0},
+                {"data", "DIR", "a private session that keeps its logs and stored tables here", 0},
                 EDDY_FORMAT_OPTION("table")},
     .run = run,
 };

@@ -19,4 +19,4 @@ fi
 # The dictionary is every function's name, from the reference.
 grep -oP '^\| `\K[\w!]+\(' docs/functions.md | sed 's/.*/"&"/' >"$folder/names.dict"
 exec "$folder/build/tests/fuzz/plan_fuzzer" "$folder/corpus" -dict="$folder/names.dict" -max_len=400 -timeout=10 \
-    -max_total_time="${2:-600}" -artifact_prefix="$folder/" "${@:3}"
+    -max_total_time="${2:-600}" -artifact_prefix="$folder/"
