@@ -254,6 +254,9 @@ static int drop_locked(struct eddy_namespace *space, const char *name, unsigned 
 int eddy_ring_drop(struct eddy_namespace *space, const char *name, unsigned flags, struct eddy_error *err)
 {
     EDDY_TRY(check_name(name, err));
+    if (faccessat(eddy_namespace_fd(space), ".", W_OK, AT_EACCESS) < 0)
+        return eddy_fail_system(err, errno, "dropping table '%s' needs write access to %s", name,
+                                eddy_namespace_path(space));
     struct eddy_presence lock;
     EDDY_TRY(eddy_namespace_lock(space, name, &lock, err));
     int status = drop_locked(space, name, flags, err);

@@ -37,12 +37,18 @@ bool eddy_cursor_is_named(const struct eddy_ring *ring, size_t index, const char
     return strncmp(ring->cursors->cursors[index].identity.name, name, EDDY_MAX_CLIENT_NAME) == 0;
 }
 
+static bool is_durable(const struct eddy_ring *ring, size_t index)
+{
+    uint32_t flags = ring->cursors->flags[index];
+    return flags & EDDY_CURSOR_DURABLE && flags <= EDDY_CURSOR_FLAGS;
+}
+
 /* Having the lock proves the reader dead, and keeps a new one out until the flags are cleared. */
 static bool reap_with(struct eddy_ring *ring, struct eddy_presence *presence, size_t index)
 {
     if (!eddy_presence_take(presence, index, 0))
         return false;
-    ring->cursors->flags[index] &= EDDY_CURSOR_DURABLE;
+    ring->cursors->flags[index] = is_durable(ring, index) ? EDDY_CURSOR_DURABLE : 0;
     eddy_presence_release(presence, index);
     return true;
 }
@@ -78,9 +84,9 @@ int eddy_cursor_take(struct eddy_ring *ring, struct eddy_presence *presence, con
         if (cursors->flags[i] & EDDY_CURSOR_OPEN && eddy_cursor_is_named(ring, i, name))
             reap_with(ring, presence, i);
     for (uint32_t i = 0; i < EDDY_MAX_SUBSCRIBERS; i++) {
-        if (cursors->flags[i] & EDDY_CURSOR_DURABLE || !eddy_presence_take(presence, i, 0))
+        if (is_durable(ring, i) || !eddy_presence_take(presence, i, 0))
             continue;
-        if (cursors->flags[i] & EDDY_CURSOR_DURABLE) {
+        if (is_durable(ring, i)) {
             eddy_presence_release(presence, i);
             continue;
         }
@@ -107,7 +113,7 @@ int eddy_cursor_take_name(struct eddy_ring *ring, struct eddy_presence *presence
 int eddy_cursor_find_durable(const struct eddy_ring *ring, const char *name)
 {
     for (size_t i = 0, used = eddy_cursors_used(ring); i < used; i++)
-        if (ring->cursors->flags[i] & EDDY_CURSOR_DURABLE && eddy_cursor_is_named(ring, i, name))
+        if (is_durable(ring, i) && eddy_cursor_is_named(ring, i, name))
             return (int)i;
     return -1;
 }

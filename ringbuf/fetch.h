@@ -72,10 +72,12 @@ EDDY_INLINE bool eddy_is_gated(const struct eddy_ring_reader *reader)
     return __builtin_expect(reader->cursor && atomic_load_explicit(&reader->cursor->gate, memory_order_relaxed), 0);
 }
 
+/* One that holds is overtaken only if somebody has written over its cursor. */
 EDDY_INLINE bool eddy_is_overtaken(const struct eddy_ring_reader *reader)
 {
-    return !reader->holds &&
-           reader->offset < atomic_load_explicit(&reader->ring->header->horizon, memory_order_acquire);
+    const struct eddy_ring_header *header = reader->ring->header;
+    return __builtin_expect(reader->offset < atomic_load_explicit(&header->horizon, memory_order_acquire), 0) &&
+           (!reader->holds || reader->offset < header->tail.reusable);
 }
 
 /* The short way for a reader that found nothing to take the row that it then waited for, which lies at `row`: nothing

@@ -7,7 +7,7 @@
 
 struct eddy_keeper {
     struct eddy_ring *ring;
-    struct eddy_log_state *log;
+    struct eddy_persisted *log;
     uint32_t requests; /* as they were when it last woke */
     struct eddy_tray tray;
     struct eddy_presence presence;
@@ -33,7 +33,7 @@ struct eddy_keeper *eddy_keeper_open(struct eddy_ring *ring, struct eddy_error *
         eddy_ring_fail_memory(ring->name, err);
         return NULL;
     }
-    struct eddy_log_state *log = &ring->header->log;
+    struct eddy_persisted *log = &ring->header->log;
     *keeper = (struct eddy_keeper){.ring = eddy_ring_retain(ring), .log = log, .requests = log->requests};
     if (start(keeper, err) == 0)
         return keeper;
@@ -53,7 +53,7 @@ void eddy_keeper_close(struct eddy_keeper *keeper)
 
 struct eddy_keeper_state eddy_keeper_state(const struct eddy_keeper *keeper)
 {
-    const struct eddy_log_state *log = keeper->log;
+    const struct eddy_persisted *log = keeper->log;
     struct eddy_keeper_state state = {.first = log->first,
                                       .written = log->written,
                                       .durable = log->durable,
@@ -79,7 +79,7 @@ int eddy_keeper_read(struct eddy_keeper *keeper, uint64_t offset, size_t most, s
 
 void eddy_keeper_report(struct eddy_keeper *keeper, uint64_t oldest, uint64_t written, uint64_t durable)
 {
-    struct eddy_log_state *log = keeper->log;
+    struct eddy_persisted *log = keeper->log;
     log->oldest = oldest;
     eddy_raise(&log->written, written);
     eddy_raise(&log->durable, durable);

@@ -75,7 +75,7 @@ struct eddy_key_state {
 };
 
 /* The persister writes this, but for `requests` and what is wanted. `first` is set once, with the first hold. */
-struct eddy_log_state {
+struct eddy_persisted {
     _Atomic uint64_t written; /* the log's hold on the ring, or EDDY_NO_HOLD */
     _Atomic uint64_t durable, oldest, first;
     _Atomic uint64_t wanted_written, wanted_durable;
@@ -102,7 +102,7 @@ struct eddy_ring_header {
     EDDY_APART _Atomic uint64_t horizon; /* rows below it may be gone; it never falls */
     EDDY_APART struct eddy_tail tail;
     struct eddy_key_state keys;
-    EDDY_APART struct eddy_log_state log;
+    EDDY_APART struct eddy_persisted log;
     EDDY_APART struct eddy_tally tallies[EDDY_MAX_PRODUCERS];
     struct eddy_publisher publishers[EDDY_MAX_PUBLISHERS];
     struct eddy_stored_column {
@@ -117,6 +117,7 @@ enum {
     EDDY_CURSOR_LOSSY = 4,
     EDDY_CURSOR_DURABLE = 8, /* stays when it is closed */
     EDDY_CURSOR_UNLISTED = 16,
+    EDDY_CURSOR_FLAGS = 31, /* with any other, a cursor is garbage */
 };
 
 /* Cursor i and its flags belong to whoever has lock byte i of the cursors file. A dead reader's stay until reaped. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -270,11 +271,16 @@ static int open_cursors(struct eddy_ring *ring, struct eddy_error *err)
 {
     struct eddy_table_file file;
     eddy_table_file(&file, ring->space, ring->name, ".cursors");
-    EDDY_TRY(ring->cursors_fd = eddy_file_open(eddy_namespace_fd(ring->space), file.path + file.name_at, true,
-                                               &cursors_label, file.path, err));
-    EDDY_TRY(eddy_file_require(ring->cursors_fd, sizeof *ring->cursors, file.path, err));
+    int directory = eddy_namespace_fd(ring->space);
+    /* What other users may write is not checked, or one of them could keep the table from ever being opened again. */
+    struct stat mode;
+    bool ours = fstatat(directory, file.path + file.name_at, &mode, 0) < 0 || !(mode.st_mode & S_IWGRP);
+    EDDY_TRY(ring->cursors_fd = eddy_file_open(directory, file.path + file.name_at, true, ours ? &cursors_label : NULL,
+                                               file.path, err));
+    EDDY_TRY(ours ? eddy_file_require(ring->cursors_fd, sizeof *ring->cursors, file.path, err)
+                  : eddy_file_reserve(ring->cursors_fd, 0, sizeof *ring->cursors, file.path, err));
     EDDY_TRY(map_cursors(ring, file.path, err));
-    if (ring->cursors->id != ring->header->id)
+    if (ours && ring->cursors->id != ring->header->id)
         return eddy_fail(err, EBADMSG, "%s belongs to another table", file.path);
     return 0;
 }

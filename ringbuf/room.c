@@ -71,7 +71,7 @@ static void reclaim(struct eddy_ring *ring, uint64_t wanted)
 
 static void ask_keeper(struct eddy_ring *ring, uint64_t offset, bool durable)
 {
-    struct eddy_log_state *log = &ring->header->log;
+    struct eddy_persisted *log = &ring->header->log;
     bool news = eddy_raise(&log->wanted_written, offset);
     news |= durable && eddy_raise(&log->wanted_durable, offset);
     if (news) {
@@ -158,7 +158,7 @@ int eddy_room_fail_full(const struct eddy_ring *ring, struct eddy_error *err)
 int eddy_await_log(struct eddy_ring *ring, uint64_t offset, bool durable, int64_t timeout, struct eddy_chore chore,
                    struct eddy_error *err)
 {
-    struct eddy_log_state *log = &ring->header->log;
+    struct eddy_persisted *log = &ring->header->log;
     const _Atomic uint64_t *reached = durable ? &log->durable : &log->written;
     if (*reached >= offset)
         return 0;

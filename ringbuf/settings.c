@@ -69,7 +69,7 @@ int eddy_settings_check(const struct eddy_ring_settings *settings, const struct 
 void eddy_ring_begin_log(struct eddy_ring *ring)
 {
     /* The log joins as a reader that holds does: its hold first, and then the horizon. */
-    struct eddy_log_state *log = &ring->header->log;
+    struct eddy_persisted *log = &ring->header->log;
     log->oldest = log->first = EDDY_NO_HOLD;
     log->written = ring->header->horizon;
     uint64_t first = ring->header->horizon;

@@ -54,7 +54,7 @@ static void list_subscribers(const struct eddy_ring *ring, uint64_t pid_namespac
 {
     for (size_t i = 0, used = eddy_cursors_used(ring); i < used; i++) {
         uint32_t flags = ring->cursors->flags[i];
-        if (flags == 0 || flags & EDDY_CURSOR_UNLISTED)
+        if (flags == 0 || flags > EDDY_CURSOR_FLAGS || flags & EDDY_CURSOR_UNLISTED)
             continue;
         const struct eddy_cursor *cursor = &ring->cursors->cursors[i];
         struct eddy_client_status *client = &status->subscribers[status->subscriber_count++];
@@ -77,7 +77,7 @@ static void list_subscribers(const struct eddy_ring *ring, uint64_t pid_namespac
 
 static void describe_log(const struct eddy_ring *ring, struct eddy_ring_status *status)
 {
-    const struct eddy_log_state *log = &ring->header->log;
+    const struct eddy_persisted *log = &ring->header->log;
     status->written = log->written;
     status->durable = log->durable;
     status->persister_running = eddy_byte_is_taken(ring->rows_fd, EDDY_KEEPER_BYTE);

@@ -69,6 +69,8 @@ static int claim_stage(struct eddy_ring_writer *writer, size_t wanted, struct ed
     struct eddy_stage *stage = &writer->stage;
     if (wanted > 1)
         wanted = MIN(wanted, CLAIM_BYTES / stage->rows.stride + 1);
+    else if (stage->rows.count == 0) /* the slot comes over from its reader while the caller computes the row */
+        EDDY_PREFETCH_TO_WRITE(eddy_ring_row(writer->ring, head_of(writer)));
     size_t needed = stage->rows.count + wanted;
     if (needed > stage->row_room) {
         char *rows = reallocarray(stage->rows.first, 2 * needed, stage->rows.stride);

@@ -35,11 +35,14 @@ EDDY_INLINE int read_rows(eddy_sub *sub, struct eddy_delivery *delivery, struct 
     return status;
 }
 
-static bool passes(const eddy_sub *sub, const char *row)
+static bool passes(eddy_sub *sub, const char *row)
 {
-    eddy_symbol symbol = sub->key ? *(const eddy_symbol *)(row + sub->key->offset) : 0;
-    if (sub->key && (symbol >= sub->wanted_count || !sub->wanted[symbol]))
-        return false;
+    if (sub->key) {
+        eddy_symbol symbol = *(const eddy_symbol *)(row + sub->key->offset);
+        uint8_t verdict = symbol < sub->verdict_count ? sub->verdicts[symbol] : EDDY_UNJUDGED;
+        if (verdict == EDDY_UNJUDGED ? !eddy_sub_judge(sub, symbol) : !verdict)
+            return false;
+    }
     return !sub->filter || sub->filter(row, sub->context);
 }
 

@@ -38,25 +38,38 @@ static int choose_key(const struct eddy_ring *ring, const char *name, uint32_t c
 static int want_only(eddy_sub *sub, uint32_t column, const char *const *texts, struct eddy_error *err)
 {
     const struct eddy_ring *ring = sub->table.ring;
-    struct eddy_symbols *symbols = eddy_namespace_symbols(ring->space);
     sub->key = &ring->schema.fields[column - 1];
     if (sub->key->type != EDDY_SYMBOL)
         return eddy_fail(err, EINVAL, ".only needs a SYMBOL column, and '%s' is %s: set .key, or use .filter",
                          sub->key->name, eddy_type_name(sub->key->type).text);
-    for (eddy_symbol id; *texts; texts++) {
-        EDDY_TRY(symbols->intern(symbols, (eddy_span){*texts, strlen(*texts)}, &id, err));
-        if (id >= sub->wanted_count) {
-            size_t count = 2 * (size_t)id + 1;
-            bool *wanted = realloc(sub->wanted, count);
-            if (!wanted)
-                return eddy_ring_fail_memory(ring->name, err);
-            memset(wanted + sub->wanted_count, 0, count - sub->wanted_count);
-            sub->wanted = wanted;
-            sub->wanted_count = count;
-        }
-        sub->wanted[id] = true;
-    }
+    size_t count = 0;
+    while (texts[count])
+        count++;
+    sub->only.names = calloc(count + 1, sizeof *sub->only.names);
+    for (; sub->only.names && sub->only.count < count; sub->only.count++)
+        if (!(sub->only.names[sub->only.count] = strdup(texts[sub->only.count])))
+            break;
+    if (!sub->only.names || sub->only.count < count)
+        return eddy_ring_fail_memory(ring->name, err);
+    qsort(sub->only.names, count, sizeof *sub->only.names, eddy_compare_names);
     return 0;
+}
+
+/* Symbols are judged as they come, because a user who may only read cannot add those that do not exist yet. */
+bool eddy_sub_judge(eddy_sub *sub, eddy_symbol symbol)
+{
+    const char *text = eddy_symbol_text(sub, symbol);
+    bool wanted = bsearch(&text, sub->only.names, sub->only.count, sizeof *sub->only.names, eddy_compare_names) != NULL;
+    size_t count = 2 * (size_t)symbol + 1;
+    uint8_t *verdicts = symbol >= sub->verdict_count && text[0] != '\0' ? realloc(sub->verdicts, count) : NULL;
+    if (verdicts) {
+        memset(verdicts + sub->verdict_count, EDDY_UNJUDGED, count - sub->verdict_count);
+        sub->verdicts = verdicts;
+        sub->verdict_count = count;
+    }
+    if (symbol < sub->verdict_count && text[0] != '\0')
+        sub->verdicts[symbol] = wanted;
+    return wanted;
 }
 
 static int64_t choose_start(const struct eddy_sdk_table *table, int64_t from)
@@ -147,7 +160,8 @@ void eddy_sub_abandon(eddy_sub *sub)
     eddy_ring_reader_close(sub->reader);
     eddy_latest_free(&sub->latest);
     eddy_sdk_table_close(&sub->table);
-    free(sub->wanted);
+    eddy_names_free(&sub->only);
+    free(sub->verdicts);
     free(sub);
 }
 

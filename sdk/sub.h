@@ -23,12 +23,18 @@ struct eddy_sub {
     bool (*filter)(const void *row, void *context);
     void *context;
     const struct eddy_field *key;
-    bool *wanted; /* by symbol, if only some are */
-    size_t wanted_count;
+    struct eddy_names only;
+    uint8_t *verdicts; /* by symbol: whether it is one of those, or EDDY_UNJUDGED */
+    size_t verdict_count;
     struct eddy_latest latest;
 
     struct eddy_sdk_table table;
     struct eddy_watcher watcher;
 };
+
+enum { EDDY_UNJUDGED = 2 };
+
+/* Whether the symbol is wanted, which it then remembers. */
+bool eddy_sub_judge(eddy_sub *sub, eddy_symbol symbol);
 
 #endif

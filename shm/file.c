@@ -71,7 +71,7 @@ int eddy_file_open(int directory, const char *name, bool writable, const struct 
     int fd = openat(directory, name, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return eddy_fail_system(err, errno, "cannot open %s for %s", what, writable ? "writing" : "reading");
-    int status = check_label(fd, label, what, err);
+    int status = label ? check_label(fd, label, what, err) : 0;
     if (status == 0)
         return fd;
     close(fd);

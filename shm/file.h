@@ -21,7 +21,7 @@ int eddy_file_create(int directory, const struct eddy_label *label, uint64_t byt
 int eddy_file_reserve(int fd, uint64_t start, uint64_t bytes, const char *what, struct eddy_error *err);
 /* -EEXIST if the name is taken. */
 int eddy_file_link(int fd, int directory, const char *name, const char *what, struct eddy_error *err);
-/* Returns the descriptor of a file that has this magic word and version. */
+/* Returns the descriptor of a file that has this magic word and version, or with a NULL `label` of any file. */
 int eddy_file_open(int directory, const char *name, bool writable, const struct eddy_label *label, const char *what,
                    struct eddy_error *err);
 /* Fails with EBADMSG if the file is shorter than `bytes`. */

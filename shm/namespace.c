@@ -181,7 +181,7 @@ bool eddy_namespace_is_in_use(const struct eddy_namespace *space, const char *na
     return in_use;
 }
 
-static int compare_names(const void *a, const void *b)
+int eddy_compare_names(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
@@ -208,7 +208,7 @@ int eddy_namespace_list(const struct eddy_namespace *space, const char *suffix, 
         }
     }
     if (names->count > 0)
-        qsort(names->names, names->count, sizeof *names->names, compare_names);
+        qsort(names->names, names->count, sizeof *names->names, eddy_compare_names);
     return 0;
 }
 

@@ -49,5 +49,7 @@ struct eddy_names {
 int eddy_namespace_list(const struct eddy_namespace *space, const char *suffix, struct eddy_names *names,
                         struct eddy_error *err);
 void eddy_names_free(struct eddy_names *names);
+/* For qsort and bsearch over `names`. */
+int eddy_compare_names(const void *a, const void *b);
 
 #endif

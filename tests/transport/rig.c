@@ -244,6 +244,15 @@ void stop_child(pid_t child)
     assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
 }
 
+void await_tracee(pid_t child)
+{
+    siginfo_t change;
+    waitid(P_PID, child, &change, WEXITED | WSTOPPED | WNOWAIT);
+    if (change.si_code == CLD_EXITED)
+        skip(); /* this host forbids tracing */
+    waitpid(child, NULL, WUNTRACED);
+}
+
 void expect_clean_exit(pid_t child)
 {
     assert_int_equal(reap_child(child), 0);

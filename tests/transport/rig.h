@@ -78,6 +78,8 @@ void await_child(void);
 _Noreturn void signal_parent_and_hang(void);
 void kill_child(pid_t child);
 void stop_child(pid_t child);
+/* For a child that asks to be traced and stops itself. If it exits instead, the test is skipped. */
+void await_tracee(pid_t child);
 void expect_clean_exit(pid_t child);
 void nap(int64_t ns);
 

@@ -56,11 +56,7 @@ static pid_t start_traced_append(enum append_kind kind, int64_t first)
         kill(getpid(), SIGSTOP);
         _exit(0);
     }
-    siginfo_t news;
-    waitid(P_PID, child, &news, WEXITED | WSTOPPED | WNOWAIT);
-    if (news.si_code == CLD_EXITED)
-        skip(); /* this host forbids tracing */
-    waitpid(child, NULL, WUNTRACED);
+    await_tracee(child);
     return child;
 }
 

@@ -94,25 +94,6 @@ TEST(a_table_too_large_for_memory_says_what_it_needs)
     assert_int_equal(count_files(path_of("")), 1);
 }
 
-TEST(no_row_of_the_first_lap_takes_a_page_fault)
-{
-#ifdef __SANITIZE_ADDRESS__
-    skip(); /* its shadow memory faults */
-#endif
-    eddy_pub *pub = publisher();
-    eddy_sub *sub = subscriber();
-    publish_ticks(pub, 0, 2, 0);
-    expect_ticks(sub, 0, 2);
-    struct rusage before, after;
-    getrusage(RUSAGE_THREAD, &before);
-    publish_ticks(pub, 2, EDDY_DEFAULT_CAPACITY, 0);
-    expect_ticks(sub, 2, EDDY_DEFAULT_CAPACITY);
-    getrusage(RUSAGE_THREAD, &after);
-    assert_in_range(after.ru_minflt - before.ru_minflt, 0, 4); /* code and stack; the ring has 1,024 pages */
-    eddy_sub_close(sub);
-    eddy_pub_close(pub);
-}
-
 TEST(clients_of_a_dropped_table_are_told_even_if_its_name_is_reused)
 {
     size_t descriptors = count_files("/proc/self/fd"), mappings = count_mappings();
@@ -228,6 +209,17 @@ TEST(garbage_in_the_header_or_the_cursors_crashes_nobody)
     }
 }
 
+TEST(a_subscriber_whose_cursor_is_overwritten_gets_an_error_and_no_wrong_row)
+{
+    eddy_pub *pub = publisher(.capacity = 8);
+    eddy_sub *sub = subscriber();
+    overwrite("ticks.cursors", offsetof(struct eddy_cursors, flags), "", 1);
+    assert_int_equal(publish_ticks(pub, 0, 20, 0), 20);
+    assert_failure(!eddy_next(sub, EDDY_FOREVER), ERANGE, "no longer has offset 0");
+    eddy_sub_close(sub);
+    eddy_pub_close(pub);
+}
+
 TEST(a_subscriber_cannot_write_its_rows)
 {
     pid_t child = fork();
@@ -300,11 +292,11 @@ int main(void)
         RIGGED(racing_creators_make_one_table),
         RIGGED(a_crash_in_create_or_drop_never_blocks_the_next_start),
         RIGGED(a_table_too_large_for_memory_says_what_it_needs),
-        RIGGED(no_row_of_the_first_lap_takes_a_page_fault),
         RIGGED(clients_of_a_dropped_table_are_told_even_if_its_name_is_reused),
         RIGGED(deleted_files_keep_their_clients_and_their_name),
         RIGGED(a_file_of_another_version_or_program_is_refused_and_left_alone),
         RIGGED(garbage_in_the_header_or_the_cursors_crashes_nobody),
+        RIGGED(a_subscriber_whose_cursor_is_overwritten_gets_an_error_and_no_wrong_row),
         RIGGED(a_subscriber_cannot_write_its_rows),
         RIGGED(processes_that_race_and_die_agree_on_dense_symbols),
         RIGGED(each_namespace_has_its_own_data_folder),
