@@ -1,3 +1,4 @@
+#include "agent/access/calls.h"
 #include "agent/recovery/recovery.h"
 #include "agent/replay/replay.h"
 #include "agent/runtime/strand.h"
@@ -93,6 +94,7 @@ static void open_runtime(struct eddy_pipeline *pipeline)
     eddy_runtime_add_builtins(runtime, eddy_status_builtins, pipeline);
     eddy_runtime_add_builtins(runtime, eddy_history_builtins, &pipeline->history);
     eddy_runtime_add_builtins(runtime, eddy_replay_builtins, pipeline->jobs);
+    eddy_access_add_builtins(pipeline);
     if (is_rehearsal)
         eddy_runtime_add_builtins(runtime, eddy_rehearsal_builtins, NULL);
     pipeline->eval = eddy_eval_new(runtime);
