@@ -204,15 +204,16 @@ void eddy_vector_reserve(struct eddy_value *vector, size_t capacity)
     if (capacity <= storage->capacity)
         return;
     size_t size = eddy_type_size(vector->type);
-    bool was_inline = vector->cells == storage->inline_cells;
-    vector->cells = eddy_realloc(was_inline ? NULL : vector->cells, capacity, size);
-    if (was_inline)
-        memcpy(vector->cells, storage->inline_cells, vector->count * size);
-    storage->capacity = capacity;
-    /* Filling a long vector is otherwise mostly page faults. Only advice: a refusal changes nothing. */
-    uintptr_t first_page = (uintptr_t)vector->cells / PAGE * PAGE;
+    char *cells = eddy_realloc(NULL, capacity, size);
+    /* Filling a long vector is otherwise mostly page faults, so this comes before the copy. A refusal does no harm. */
+    uintptr_t first_page = (uintptr_t)cells / PAGE * PAGE;
     if (capacity * size >= 2 * HUGE_PAGE)
-        madvise((void *)first_page, (uintptr_t)vector->cells + capacity * size - first_page, MADV_HUGEPAGE);
+        madvise((void *)first_page, (uintptr_t)cells + capacity * size - first_page, MADV_HUGEPAGE);
+    memcpy(cells, vector->cells, vector->count * size);
+    if (vector->cells != storage->inline_cells)
+        free(vector->cells);
+    vector->cells = cells;
+    storage->capacity = capacity;
 }
 
 /* Counts `added` more cells, and returns the first, all undefined. */
