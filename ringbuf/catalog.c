@@ -216,6 +216,28 @@ struct eddy_ring *eddy_ring_create(struct eddy_namespace *space, const char *nam
     return NULL;
 }
 
+struct outbox_name {
+    char text[EDDY_MAX_TABLE_NAME + sizeof ".outbox"];
+};
+
+static struct outbox_name outbox_of(const struct eddy_ring *ring)
+{
+    struct outbox_name name;
+    snprintf(name.text, sizeof name.text, "%s.outbox", ring->name);
+    return name;
+}
+
+struct eddy_ring *eddy_ring_inlet(struct eddy_ring *ring, struct eddy_error *err)
+{
+    if (eddy_ring_settings(ring).replication != EDDY_REPLICA || !ring->writable || ring->header->dropped)
+        return eddy_ring_retain(ring);
+    /* Its heap refuses at once a row that would not fit the usual message of 1 MiB. */
+    struct eddy_ring_definition definition = {.schema = &ring->schema,
+                                              .settings = {.kind = EDDY_RING_PERSISTENT, .replication = EDDY_OUTBOX},
+                                              .heap_bytes = 512 << 10};
+    return eddy_ring_create(ring->space, outbox_of(ring).text, &definition, NULL, err);
+}
+
 struct eddy_ring *eddy_ring_restore(struct eddy_namespace *space, const char *name, struct eddy_error *err)
 {
     return eddy_ring_create(space, name, NULL, NULL, err);
@@ -231,6 +253,8 @@ static int drop_live(struct eddy_ring *ring, unsigned flags, struct eddy_error *
     eddy_ring_announce(ring);
     bool keep = flags & EDDY_DROP_KEEP_LOG && eddy_ring_settings(ring).kind == EDDY_RING_PERSISTENT;
     int status = eddy_ring_is_logged(ring) && !keep ? eddy_log_remove(ring->header->log_path, err) : 0;
+    if (eddy_ring_settings(ring).replication == EDDY_REPLICA)
+        eddy_ring_drop(ring->space, outbox_of(ring).text, 0, &(struct eddy_error){0});
     remove_files(ring->space, ring->name);
     return status == -ENOENT ? 0 : status;
 }

@@ -22,6 +22,10 @@ enum {
 /* A table's kind only rises. */
 enum eddy_ring_kind { EDDY_RING_ONLY, EDDY_RING_SHARED, EDDY_RING_PERSISTENT };
 
+/* Only a mirror writes to a replica. Any other writer goes to its outbox, a table whose keeper sends the rows to the
+ * other hosts in place of a log. */
+enum eddy_replication { EDDY_UNREPLICATED, EDDY_REPLICA, EDDY_OUTBOX };
+
 /* Zeroed, a ring-only table with no keys. Columns are numbered from 1, and 0 is none.
  * A persistent log stores these bytes as its definition, so fields are only ever added, at the end. */
 struct eddy_ring_settings {
@@ -38,6 +42,7 @@ struct eddy_ring_settings {
     uint64_t cache_rows;                     /* at least these stay in the ring; 0 makes a logged table keep all keys */
     uint64_t pre_cache;                      /* rows loaded from the log after a reboot; 0 fills the ring */
     int64_t retention_minutes;               /* 0 is for ever */
+    uint64_t replication; /* enum eddy_replication; it can be set while the table is empty, but not changed */
 };
 
 struct eddy_ring_definition {
@@ -61,6 +66,8 @@ struct eddy_ring *eddy_ring_restore(struct eddy_namespace *space, const char *na
 /* Waits up to `timeout` ns for the table to exist. NULL with ENOENT, and a near name, if it does not. */
 struct eddy_ring *eddy_ring_attach(struct eddy_namespace *space, const char *name, enum eddy_access access,
                                    int64_t timeout, struct eddy_error *err);
+/* A reference to the table that writers to `ring` write to: a replica's outbox, made if need be, or else itself. */
+struct eddy_ring *eddy_ring_inlet(struct eddy_ring *ring, struct eddy_error *err);
 /* Another reference, which needs its own close. Readers and writers take their own. */
 struct eddy_ring *eddy_ring_retain(struct eddy_ring *ring);
 /* Accepts NULL. The table lives on. */

@@ -60,6 +60,8 @@ int eddy_settings_check(const struct eddy_ring_settings *settings, const struct 
     if (settings->purge_column && !is_time(schema->fields[settings->purge_column - 1].type))
         return eddy_fail(err, EINVAL, "the purge column '%s' must be temporal",
                          schema->fields[settings->purge_column - 1].name);
+    if (settings->replication && settings->stamped)
+        return eddy_fail(err, EINVAL, "the replicated table '%s' cannot stamp its rows: each host would differ", table);
     const struct eddy_field *last = &schema->fields[schema->count - 1];
     if (settings->stamped && !eddy_type_unit_ns(last->type))
         return eddy_fail(err, EINVAL, "the timestamp column '%s' must be a date or a time", last->name);
@@ -107,6 +109,11 @@ static int merge(const struct eddy_ring *ring, const struct eddy_ring_settings *
         memcpy(next->keys, old->keys, sizeof old->keys);
         memcpy(next->latest, old->latest, sizeof old->latest);
     }
+    if (next->replication && !old->replication && (eddy_ring_head(ring) > 0 || ring->header->publisher_count > 0))
+        return eddy_fail(err, EINVAL, "table '%s' has rows or publishers, so it cannot become replicated", ring->name);
+    next->replication = old->replication ? old->replication : next->replication;
+    if (next->replication && next->keys[0]) /* every host must remember the same keys: all of them */
+        next->cache_rows = next->purge_column = 0;
     next->stamped |= old->stamped;
     if (next->kind < old->kind) {
         next->kind = old->kind;
@@ -131,7 +138,7 @@ static int replace_settings(struct eddy_ring *ring, struct eddy_ring_settings ne
     ring->header->settings[(ring->header->generation + 1) % 2] = next;
     ring->header->generation++;
     eddy_ring_announce(ring);
-    if (next.kind > old.kind)
+    if (next.kind > old.kind || next.replication != old.replication)
         eddy_interrupt_raise(eddy_namespace_news(ring->space));
     return 0;
 }

@@ -191,15 +191,18 @@ static int start(struct eddy_ring_writer *writer, const struct eddy_ring_writer_
 struct eddy_ring_writer *eddy_ring_writer_open(struct eddy_ring *ring, const struct eddy_ring_writer_options *options,
                                                struct eddy_error *err)
 {
+    if (!(ring = options->mirrors ? eddy_ring_retain(ring) : eddy_ring_inlet(ring, err)))
+        return NULL;
     struct eddy_ring_writer *writer = malloc(sizeof *writer);
     if (!writer) {
         eddy_ring_fail_memory(ring->name, err);
+        eddy_ring_close(ring);
         return NULL;
     }
     *writer = (struct eddy_ring_writer){
         .sink =
             {.schema = &ring->schema, .claim = claim, .commit = commit, .end_batch = end_batch, .close = close_sink},
-        .ring = eddy_ring_retain(ring),
+        .ring = ring,
         .tail = &ring->header->tail,
         .producer = options->producer & EDDY_MAX_PRODUCER,
         .tally = ring->header->tallies,
@@ -237,6 +240,11 @@ void eddy_ring_writer_set_producer(struct eddy_ring_writer *writer, uint32_t pro
 {
     writer->producer = producer & EDDY_MAX_PRODUCER;
     writer->in_place &= producer == 0;
+}
+
+struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer)
+{
+    return writer->ring;
 }
 
 uint64_t eddy_ring_writer_offset(const struct eddy_ring_writer *writer)

@@ -12,6 +12,7 @@ struct eddy_ring_writer_options {
     const char *name;  /* for status; the program's name if NULL */
     uint32_t producer; /* kept with each row, in the ring and the log; at most EDDY_MAX_PRODUCER */
     bool exclusive;    /* refuses, and is refused by, any other writer, with EBUSY */
+    bool mirrors;      /* writes to a replica itself, not to its outbox */
     int64_t timeout;   /* ns to wait for room or for the log before failing with EAGAIN; usually EDDY_NEVER */
     /* Optional. Called again and again during such a wait, with nothing locked. It may use any reader and any other
      * writer. Returns more than 0 if it did work, 0 if it found none, or a failure that ends the wait. */
@@ -38,7 +39,9 @@ void eddy_ring_writer_abort(struct eddy_ring_writer *writer);
 int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err);
 /* For the batches that follow. */
 void eddy_ring_writer_set_producer(struct eddy_ring_writer *writer, uint32_t producer);
-/* The offset after the last row that this writer published. */
+/* The table that it writes to: see eddy_ring_inlet. Borrowed. */
+struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer);
+/* The offset there after the last row that this writer published. */
 uint64_t eddy_ring_writer_offset(const struct eddy_ring_writer *writer);
 /* How many of its rows a keyed table has discarded. */
 uint64_t eddy_ring_writer_discarded(const struct eddy_ring_writer *writer);

@@ -119,6 +119,11 @@ static int open_with(struct eddy_sdk_table *table, const struct eddy_sdk_request
     struct eddy_namespace *space = eddy_namespace_open(request->directory, NULL, err);
     table->ring = space ? attach(space, request, given, &table->awaited, err) : NULL;
     eddy_namespace_close(space);
+    if (table->ring && request->publishes) {
+        struct eddy_ring *named = table->ring;
+        table->ring = eddy_ring_inlet(named, err);
+        eddy_ring_close(named);
+    }
     if (!table->ring)
         return -err->code;
     table->row_size = table->ring->schema.row_size;

@@ -76,8 +76,9 @@ static int copy_rows(struct eddy_invocation *call, struct eddy_reader *reader, s
     int status = eddy_reader_copy(reader, sink, &rows, call->err);
     if (status < 0 && status != -EAGAIN && rows > 0 && eddy_ring_writer_offset(writer) > 0)
         fprintf(stderr, "note: the first %" PRIu64 " row%s been published\n", rows, rows == 1 ? " has" : "s have");
-    if (status == 0 && eddy_option_flag(call, "sync"))
-        status = eddy_ring_sync(ring, eddy_ring_writer_offset(writer), true, timeout, call->err);
+    struct eddy_ring *inlet = eddy_ring_writer_ring(writer);
+    if (status == 0 && (eddy_option_flag(call, "sync") || inlet != ring))
+        status = eddy_ring_sync(inlet, eddy_ring_writer_offset(writer), true, timeout, call->err);
     eddy_ring_writer_close(writer);
     eddy_schema_free(&unstamped);
     if (status == 0 && eddy_option_flag(call, "end"))

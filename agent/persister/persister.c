@@ -1,6 +1,7 @@
 /* One thread watches the namespace and the heads of all tables, so that idle scribes need never wake. */
 #include "agent/persister/persister.h"
 
+#include "agent/bridge/nats/replica.h"
 #include "agent/persister/scribe.h"
 #include "base/memory.h"
 #include "ringbuf/log/log.h"
@@ -14,54 +15,69 @@
 #define POLL_PERIOD (50 * EDDY_NS_PER_MS)
 #define SURVEY_RETRY EDDY_NS_PER_SECOND
 
+/* A logged table. */
+struct charge {
+    struct eddy_scribe *scribe;
+    struct eddy_replica *replica; /* NULL unless it is replicated */
+};
+
 struct eddy_persister {
     struct eddy_namespace *space;
     eddy_interrupt *news;
     uint64_t segment_bytes;
     pthread_t thread;
     atomic_bool stopping;
-    struct eddy_scribe **scribes;
+    struct charge *charges;
     size_t count;
     int64_t survey_due; /* set while some table could not be taken on */
 };
 
-static bool has_scribe(const struct eddy_persister *persister, const char *name)
+static struct charge *find_charge(const struct eddy_persister *persister, const char *name)
 {
     for (size_t i = 0; i < persister->count; i++) {
-        const struct eddy_ring *ring = eddy_scribe_ring(persister->scribes[i]);
+        const struct eddy_ring *ring = eddy_scribe_ring(persister->charges[i].scribe);
         if (strcmp(eddy_ring_name(ring), name) == 0 && !eddy_ring_is_dropped(ring))
-            return true;
+            return &persister->charges[i];
     }
-    return false;
+    return NULL;
 }
 
-static int take_on(struct eddy_persister *persister, const char *name, struct eddy_error *err)
+static int add_charge(struct eddy_persister *persister, const char *name, struct eddy_error *err)
 {
     struct eddy_ring *ring = eddy_ring_attach(persister->space, name, EDDY_WRITE, 0, err);
     if (!ring)
         return err->code == ENOENT ? 0 : -err->code;
-    bool logged = eddy_ring_settings(ring).kind != EDDY_RING_ONLY;
+    struct eddy_ring_settings settings = eddy_ring_settings(ring);
+    bool logged = settings.kind != EDDY_RING_ONLY && settings.replication != EDDY_OUTBOX;
     struct eddy_scribe *scribe = logged ? eddy_scribe_start(ring, persister->segment_bytes, err) : NULL;
     eddy_ring_close(ring);
     if (!scribe)
         return logged ? -err->code : 0;
-    persister->scribes = eddy_realloc(persister->scribes, persister->count + 1, sizeof *persister->scribes);
-    persister->scribes[persister->count++] = scribe;
+    persister->charges = eddy_realloc(persister->charges, persister->count + 1, sizeof *persister->charges);
+    persister->charges[persister->count++] = (struct charge){.scribe = scribe};
     return 0;
+}
+
+static int take_on(struct eddy_persister *persister, const char *name, struct eddy_error *err)
+{
+    if (!find_charge(persister, name))
+        EDDY_TRY(add_charge(persister, name, err));
+    struct charge *charge = find_charge(persister, name);
+    if (!charge || charge->replica || eddy_ring_settings(eddy_scribe_ring(charge->scribe)).replication != EDDY_REPLICA)
+        return 0;
+    charge->replica = eddy_replica_start(eddy_scribe_ring(charge->scribe), err);
+    return charge->replica ? 0 : -err->code;
 }
 
 static void survey(struct eddy_persister *persister)
 {
     struct eddy_names tables = {0};
-    struct eddy_error err;
+    struct eddy_error err, own;
     bool failed = eddy_ring_list(persister->space, &tables, &err) < 0;
     for (size_t i = 0; i < tables.count; i++)
-        if (!has_scribe(persister, tables.names[i])) {
-            struct eddy_error own;
-            if (take_on(persister, tables.names[i], &own) < 0) {
-                err = own;
-                failed = true;
-            }
+        if (take_on(persister, tables.names[i], &own) < 0) {
+            err = own;
+            failed = true;
         }
     eddy_names_free(&tables);
     if (failed && persister->survey_due == EDDY_NEVER)
@@ -71,12 +87,16 @@ static void survey(struct eddy_persister *persister)
 
 static void poll_scribes(struct eddy_persister *persister)
 {
-    for (size_t i = persister->count; i-- > 0;)
-        if (!eddy_scribe_poll(persister->scribes[i])) {
-            struct eddy_error none;
-            eddy_scribe_join(persister->scribes[i], &none);
-            persister->scribes[i] = persister->scribes[--persister->count];
-        }
+    for (size_t i = persister->count; i-- > 0;) {
+        struct charge *charge = &persister->charges[i];
+        struct eddy_error none;
+        if (eddy_scribe_poll(charge->scribe))
+            continue;
+        if (charge->replica)
+            eddy_replica_stop(charge->replica, &none);
+        eddy_scribe_join(charge->scribe, &none);
+        *charge = persister->charges[--persister->count];
+    }
 }
 
 static void *watch(void *argument)
@@ -126,14 +146,17 @@ int eddy_persister_stop(struct eddy_persister *persister, struct eddy_error *err
     persister->stopping = true;
     eddy_interrupt_raise(persister->news);
     pthread_join(persister->thread, NULL);
-    for (size_t i = 0; i < persister->count; i++)
-        eddy_scribe_stop(persister->scribes[i]);
     int status = 0;
+    for (struct charge *charge = persister->charges; charge < persister->charges + persister->count; charge++) {
+        if (charge->replica && eddy_replica_stop(charge->replica, err) < 0)
+            status = -err->code;
+        eddy_scribe_stop(charge->scribe);
+    }
     for (size_t i = 0; i < persister->count; i++)
-        if (eddy_scribe_join(persister->scribes[i], err) < 0)
+        if (eddy_scribe_join(persister->charges[i].scribe, err) < 0)
             status = -err->code;
     eddy_namespace_close(persister->space);
-    free(persister->scribes);
+    free(persister->charges);
     free(persister);
     return status;
 }

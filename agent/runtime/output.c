@@ -84,7 +84,9 @@ static void count_as(struct output *output, const char *writer, uint64_t owner)
 {
     struct eddy_port *port = output->port;
     bool is_counted = writer && port->ring != output->table->hidden;
-    output->producer = is_counted ? eddy_recovery_producer(output->table->pipeline, writer, owner, port->ring) : NULL;
+    output->producer =
+        is_counted ? eddy_recovery_producer(output->table->pipeline, writer, owner, eddy_ring_writer_ring(port->writer))
+                   : NULL;
     eddy_ring_writer_set_producer(port->writer, output->producer ? output->producer->mark : 0);
 }
 
@@ -229,12 +231,25 @@ static int write_borrowed(struct eddy_sink *sink, const struct eddy_rows *rows, 
     return write_open(output, rows, err);
 }
 
+static int await_acknowledgement(struct eddy_port *port, struct eddy_error *err)
+{
+    int status;
+    while ((status = eddy_ring_sync(eddy_ring_writer_ring(port->writer), eddy_ring_writer_offset(port->writer), true,
+                                    100 * EDDY_NS_PER_MS, err)) == -EAGAIN)
+        EDDY_TRY(eddy_pipeline_check(port->table->pipeline, err));
+    return status;
+}
+
 static int end_borrowed(struct eddy_sink *sink, struct eddy_error *err)
 {
     struct output *output = (struct output *)sink;
     if (!output->open)
         return 0;
     int status = end_own(sink, err);
+    /* A script or a job can read what it has appended to a replicated table. A handler does not wait. */
+    struct eddy_port *port = output->port;
+    if (status == 0 && eddy_ring_writer_ring(port->writer) != port->ring && !eddy_activity.driver)
+        status = await_acknowledgement(port, err);
     close_port(atomic_exchange(&output->table->spare, output->port));
     output->port = NULL;
     return status < 0 ? status : eddy_pipeline_deliver(output->table->pipeline, err);

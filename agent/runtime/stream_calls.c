@@ -1,4 +1,5 @@
 /* The built-ins that make, change and drop stream tables. */
+#include "agent/bridge/nats/replica.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -171,6 +172,45 @@ static struct eddy_value *enable(struct eddy_call *call)
     return is_due && !eddy_stream_ring(table, call->err) ? NULL : eddy_void_new();
 }
 
+/* A host that has the table already can start while the servers are down. */
+static int declare_replica(struct eddy_pipeline *pipeline, const char *name, const struct eddy_schema *schema,
+                           const struct eddy_ring_settings *settings, struct eddy_error *err)
+{
+    struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, name, EDDY_READ, 0, err);
+    bool is_known = (ring && eddy_ring_settings(ring).replication) || pipeline->options.mode == EDDY_REHEARSAL;
+    eddy_ring_close(ring);
+    const char *servers = getenv("EDDY_NATS");
+    return is_known && servers && *servers ? 0 : eddy_replica_declare(name, schema, settings, err);
+}
+
+static struct eddy_value *make_replicated(struct eddy_call *call)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    struct eddy_pipeline *pipeline = eddy_call_context(call);
+    struct eddy_value *given = eddy_arg_table(call, "table");
+    const char *name = eddy_arg_text(call, "tableName", "");
+    EDDY_HELD struct eddy_value *rows = call->failed || !given ? NULL : eddy_table_read(given, call->err);
+    if (!rows)
+        return given || call->failed ? NULL : done(eddy_arg_fail(call, "table", "must be a table"));
+    const struct eddy_schema *schema = eddy_table_schema(rows);
+    struct eddy_ring_settings settings = {.kind = EDDY_RING_PERSISTENT, .replication = EDDY_REPLICA};
+    read_cache(call, schema, &settings);
+    read_persistence(call, &settings);
+    read_keys(call, "keyColumn", schema, settings.keys, EDDY_MAX_KEYS);
+    settings.cache_rows = settings.keys[0] ? 0 : settings.cache_rows;
+    if (eddy_table_rows(rows) > 0)
+        eddy_arg_fail(call, "table", "must be empty");
+    if (name[0] == '\0' || name[strspn(name, letters)] != '\0' || strlen(name) > EDDY_MAX_TABLE_NAME / 2)
+        eddy_arg_fail(call, "tableName", "must be up to %d letters, digits and underscores", EDDY_MAX_TABLE_NAME / 2);
+    if (call->failed || declare_replica(pipeline, name, schema, &settings, call->err) < 0)
+        return NULL;
+    EDDY_HELD struct eddy_value *table = eddy_stream_new(pipeline, rows, &settings);
+    if (eddy_runtime_share(pipeline->runtime, name, table, call->err) < 0)
+        return NULL;
+    bool is_due = pipeline->options.mode != EDDY_REHEARSAL;
+    return is_due && !eddy_stream_ring(eddy_stream_of(table), call->err) ? NULL : eddy_ref(table);
+}
+
 static struct eddy_value *set_timestamp(struct eddy_call *call)
 {
     struct eddy_stream_table *table = arg_stream(call, "streamTable");
@@ -223,7 +263,8 @@ static struct eddy_value *drop_table(struct eddy_call *call)
     if ((!value && call->err->code != ENOENT) ||
         eddy_stream_drop(pipeline, value ? eddy_stream_of(value) : NULL, name, flags, call->err) < 0)
         return NULL;
-    return done(value && !eddy_stream_of(value)->is_found ? eddy_runtime_unshare(pipeline->runtime, name, call->err) : 0);
+    return done(value && !eddy_stream_of(value)->is_found ? eddy_runtime_unshare(pipeline->runtime, name, call->err)
+                                                          : 0);
 }
 
 static struct eddy_value *find_table(struct eddy_call *call)
@@ -306,6 +347,8 @@ const struct eddy_builtin eddy_stream_builtins[] = {
      keyed},
     {"latestKeyedStreamTable", "keyColumns, timeColumn, args...",
      "A stream table that discards a row unless it is its key's latest.", make_table, latest_keyed},
+    {"haStreamTable", "raftGroup, table, tableName, cacheSize|cacheLimit, [keyColumn], [retentionMinutes], [preCache]",
+     "Shares a stream table that is replicated through the servers of $EDDY_NATS.", make_replicated, NULL},
     {"enableTableShareAndPersistence", "table, tableName, " PERSISTENCE ", [preCache], " PURGE,
      "Shares a stream table and gives it a durable log.", enable, &persistent},
     {"enableTablePersistence", "table, " PERSISTENCE ", " PURGE ", [preCache]",

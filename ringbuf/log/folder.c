@@ -215,10 +215,10 @@ int eddy_log_record_replace(const struct eddy_log_folder *folder, const char *na
 
 struct state_file {
     struct eddy_log_record record;
-    struct eddy_log_state state;
+    struct eddy_log_standing state;
 };
 
-int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct eddy_log_state *state,
+int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct eddy_log_standing *state,
                         struct eddy_error *err)
 {
     /* A read that meets the writer's overwrite may see parts of both. */
@@ -237,7 +237,7 @@ int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct edd
     return eddy_fail(err, EBADMSG, "%s/%s is damaged", folder->path, EDDY_LOG_STATE);
 }
 
-int eddy_log_state_write(const struct eddy_log_folder *folder, int fd, const struct eddy_log_state *state,
+int eddy_log_state_write(const struct eddy_log_folder *folder, int fd, const struct eddy_log_standing *state,
                          struct eddy_error *err)
 {
     struct state_file file = {eddy_log_record_of(STATE_MAGIC, state, sizeof *state), *state};

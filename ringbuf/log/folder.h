@@ -66,14 +66,14 @@ int eddy_log_record_replace(const struct eddy_log_folder *folder, const char *na
 #define EDDY_LOG_STATE "state"
 enum { EDDY_LOG_SCRATCH = 1, EDDY_LOG_ATOMIC = 2, EDDY_LOG_UNBORN = 4 /* the log does not exist yet */ };
 
-struct eddy_log_state {
+struct eddy_log_standing {
     uint64_t written, durable, epoch, flags;
     uint64_t cut_bytes; /* that recovery removed, for the next writer to report */
 };
 
-int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct eddy_log_state *state,
+int eddy_log_state_read(const struct eddy_log_folder *folder, int fd, struct eddy_log_standing *state,
                         struct eddy_error *err);
-int eddy_log_state_write(const struct eddy_log_folder *folder, int fd, const struct eddy_log_state *state,
+int eddy_log_state_write(const struct eddy_log_folder *folder, int fd, const struct eddy_log_standing *state,
                          struct eddy_error *err);
 
 /* Files that are replaced whole. One that is missing reads as empty. */

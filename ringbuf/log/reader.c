@@ -1,10 +1,7 @@
-#include "ringbuf/log/block.h"
-#include "ringbuf/log/log.h"
-#include "ringbuf/log/segment.h"
+#include "ringbuf/log/unframer.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <lz4.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,15 +12,14 @@ struct eddy_log_reader {
     struct eddy_log_folder folder;
     struct eddy_schema schema;
     struct eddy_log_layout layout;
-    struct eddy_symbols *symbols;
     int state_fd;
-    struct eddy_log_state state; /* as last read */
+    struct eddy_log_standing state; /* as last read */
     uint64_t next;
     bool placed; /* the segment is at or before the frame of `next` */
     struct eddy_log_range bounds[EDDY_LOG_RANGES];
-    struct eddy_log_bytes firsts, stored, expanded, rows, marks;
-    struct eddy_log_bytes ids; /* of the symbol frames up to the one at `ids_position` */
-    uint64_t ids_position;
+    struct eddy_log_bytes firsts, stored;
+    struct eddy_log_unframer unframer;
+    uint64_t ids_position; /* of the last symbol frame that it has, with those before; or 0 */
     struct eddy_log_segment segment;
 };
 
@@ -34,7 +30,7 @@ static int removed(const struct eddy_log_reader *reader, struct eddy_error *err)
 
 static int refresh(struct eddy_log_reader *reader, struct eddy_error *err)
 {
-    struct eddy_log_state state;
+    struct eddy_log_standing state;
     EDDY_TRY(eddy_log_state_read(&reader->folder, reader->state_fd, &state, err));
     if (state.epoch != reader->state.epoch) {
         uint64_t epoch = reader->state.epoch;
@@ -64,8 +60,7 @@ static int find_segment(struct eddy_log_reader *reader, uint64_t offset, uint64_
 
 static int enter(struct eddy_log_reader *reader, uint64_t first, struct eddy_error *err)
 {
-    reader->ids_position = 0;
-    reader->ids.length = sizeof(eddy_symbol);
+    reader->ids_position = reader->unframer.last_id = 0;
     return eddy_log_segment_open(&reader->segment, &reader->folder, first, false, &reader->schema, err);
 }
 
@@ -77,7 +72,6 @@ static int start(struct eddy_log_reader *reader, const char *path, struct eddy_e
     EDDY_TRY(eddy_log_state_read(&reader->folder, reader->state_fd, &reader->state, err));
     if (reader->state.flags & EDDY_LOG_UNBORN)
         return eddy_fail_system(err, ENOENT, "cannot open the log %s", path);
-    EDDY_TRY(eddy_log_put(&reader->ids, &(eddy_symbol){0}, sizeof(eddy_symbol), err));
     uint64_t last = 0;
     EDDY_TRY(find_segment(reader, UINT64_MAX, &reader->next, &last, err));
     EDDY_TRY(enter(reader, last, err));
@@ -94,7 +88,7 @@ struct eddy_log_reader *eddy_log_reader_open(const char *path, struct eddy_symbo
         eddy_fail_system(err, ENOMEM, "cannot read the log %s", path);
         return NULL;
     }
-    reader->symbols = symbols;
+    reader->unframer = (struct eddy_log_unframer){.schema = &reader->schema, .symbols = symbols};
     reader->state_fd = -1;
     if (start(reader, path, err) >= 0)
         return reader;
@@ -113,10 +107,7 @@ void eddy_log_reader_close(struct eddy_log_reader *reader)
     eddy_schema_free(&reader->schema);
     free(reader->firsts.data);
     free(reader->stored.data);
-    free(reader->expanded.data);
-    free(reader->rows.data);
-    free(reader->marks.data);
-    free(reader->ids.data);
+    eddy_log_unframer_free(&reader->unframer);
     free(reader);
 }
 
@@ -210,54 +201,32 @@ static int find_frame(struct eddy_log_reader *reader, struct eddy_log_frame *fra
     }
 }
 
-/* A symbol frame is the first id and the number of symbols, then a length and the text of each. It is never
- * compressed, so no id exceeds the bytes that precede its frame's end. */
-static int load_symbol_frame(struct eddy_log_reader *reader, const struct eddy_log_frame *frame, uint64_t *first_id,
-                             struct eddy_error *err)
-{
-    char *at;
-    EDDY_TRY(eddy_log_segment_load(&reader->segment, frame, &reader->stored, &at, err));
-    const char *end = at + frame->stored_size;
-    uint32_t head[2] = {0}, length;
-    memcpy(head, at, MIN(sizeof head, frame->stored_size));
-    uint64_t end_id = (uint64_t)head[0] + head[1];
-    if (frame->stored_size < sizeof head || head[0] == 0 || end_id > frame->position + frame->stored_size ||
-        (*first_id != 0 && end_id != *first_id))
-        return eddy_log_segment_damaged(&reader->segment, frame->position, err);
-    if (*first_id == 0) {
-        if (end_id * sizeof(eddy_symbol) > reader->ids.length &&
-            !eddy_log_room(&reader->ids, end_id * sizeof(eddy_symbol) - reader->ids.length, err))
-            return -ENOMEM;
-        reader->ids.length = end_id * sizeof(eddy_symbol);
-    }
-    at += sizeof head;
-    for (uint64_t id = head[0]; id < end_id; id++, at += sizeof length + length) {
-        memcpy(&length, at, sizeof length);
-        if ((size_t)(end - at) < sizeof length + length)
-            return eddy_log_segment_damaged(&reader->segment, frame->position, err);
-        eddy_span text = {at + sizeof length, length};
-        EDDY_TRY(reader->symbols->intern(reader->symbols, text, (eddy_symbol *)reader->ids.data + id, err));
-    }
-    *first_id = head[0];
-    return 0;
-}
-
 /* Follows the chain of symbol frames back from `position`, as far as the one last loaded or to its start. */
 static int load_symbols(struct eddy_log_reader *reader, uint64_t position, struct eddy_error *err)
 {
-    uint64_t loaded = reader->ids_position, loaded_ids = reader->ids.length / sizeof(eddy_symbol), first_id = 0;
+    struct eddy_log_unframer *unframer = &reader->unframer;
+    uint64_t loaded = reader->ids_position;
     if (position == loaded)
         return 0;
-    reader->ids_position = 0;
-    reader->ids.length = sizeof(eddy_symbol);
+    int64_t had = (int64_t)unframer->last_id, last = 0, first = 1;
+    reader->ids_position = unframer->last_id = 0;
     struct eddy_log_frame frame = {.symbols = position};
     while (frame.symbols != 0 && frame.symbols != loaded) {
+        char *payload;
+        struct eddy_log_range ids = {0};
         EDDY_TRY(eddy_log_segment_header(&reader->segment, frame.symbols, &frame, err));
-        EDDY_TRY(load_symbol_frame(reader, &frame, &first_id, err));
+        EDDY_TRY(eddy_log_segment_load(&reader->segment, &frame, &reader->stored, &payload, err));
+        int status = eddy_log_unframe_symbols(unframer, &frame, payload, &ids, err);
+        if (status == -EBADMSG || (status == 0 && frame.position != position && ids.high + 1 != first))
+            return eddy_log_segment_damaged(&reader->segment, frame.position, err);
+        EDDY_TRY(status);
+        last = MAX(last, ids.high);
+        first = ids.low;
     }
-    if (position != 0 && first_id != (frame.symbols ? loaded_ids : 1))
+    if (first != (frame.symbols ? had + 1 : 1))
         return eddy_log_segment_damaged(&reader->segment, frame.position, err);
     reader->ids_position = position;
+    unframer->last_id = last;
     return 0;
 }
 
@@ -267,27 +236,14 @@ static int load_rows(struct eddy_log_reader *reader, const struct eddy_log_frame
     char *payload;
     EDDY_TRY(load_symbols(reader, frame->symbols, err));
     EDDY_TRY(eddy_log_segment_load(&reader->segment, frame, &reader->stored, &payload, err));
-    if (frame->flags & EDDY_FRAME_LZ4) {
-        char *expanded = eddy_log_room(&reader->expanded, frame->size, err);
-        if (!expanded)
-            return -ENOMEM;
-        if (LZ4_decompress_safe(payload, expanded, (int)frame->stored_size, (int)frame->size) != (int)frame->size)
-            return eddy_log_segment_damaged(&reader->segment, frame->position, err);
-        payload = expanded;
-    }
-    size_t stride = reader->schema.row_size, had = reader->rows.capacity;
-    struct eddy_rows rows = {eddy_log_room(&reader->rows, frame->rows * stride, err), stride, frame->rows};
-    uint32_t *marks = (uint32_t *)eddy_log_room(&reader->marks, frame->rows * sizeof *marks, err);
-    if (rows.first) /* nothing else writes the padding between cells */
-        memset(rows.first + had, 0, reader->rows.capacity - had);
-    if (!rows.first || !marks)
-        return -ENOMEM;
-    struct eddy_log_id_map ids = {(const eddy_symbol *)reader->ids.data, reader->ids.length / sizeof(eddy_symbol)};
-    if (!eddy_log_unpack(&reader->schema, payload, frame->size, ids, &rows, marks))
-        return eddy_log_segment_damaged(&reader->segment, frame->position, err);
+    int status = eddy_log_unframe_rows(&reader->unframer, frame, payload, block, err);
+    if (status < 0)
+        return status == -EBADMSG ? eddy_log_segment_damaged(&reader->segment, frame->position, err) : status;
     size_t skipped = reader->next - frame->offset;
-    *block = (struct eddy_log_block){
-        reader->next, {eddy_row_at(&rows, skipped), stride, rows.count - skipped}, marks + skipped};
+    block->offset += skipped;
+    block->rows.first = eddy_row_at(&block->rows, skipped);
+    block->rows.count -= skipped;
+    block->marks += skipped;
     return 1;
 }
 

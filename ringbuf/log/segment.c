@@ -171,7 +171,7 @@ int eddy_log_segment_damaged(const struct eddy_log_segment *segment, uint64_t po
                      segment->next.offset);
 }
 
-static bool is_sound(const struct eddy_log_layout *layout, const struct eddy_log_frame *frame)
+bool eddy_log_frame_is_sound(const struct eddy_log_layout *layout, const struct eddy_log_frame *frame)
 {
     return frame->checksum == eddy_log_frame_checksum(layout, frame) && frame->rows <= layout->block_rows &&
            frame->size <= EDDY_LOG_MAX_PAYLOAD && frame->stored_size <= frame->size &&
@@ -190,7 +190,7 @@ static bool index_entry(struct eddy_log_segment *segment, uint64_t number, size_
             return false;
     }
     memcpy(frame, segment->window + (number - segment->window_first) * size, size);
-    return is_sound(&segment->layout, frame);
+    return eddy_log_frame_is_sound(&segment->layout, frame);
 }
 
 void eddy_log_segment_seek(struct eddy_log_segment *segment, uint64_t offset)
@@ -225,7 +225,7 @@ int eddy_log_segment_header(const struct eddy_log_segment *segment, uint64_t pos
                             struct eddy_error *err)
 {
     EDDY_TRY(read_whole(segment, frame, segment->layout.header_size, position, err));
-    if (!is_sound(&segment->layout, frame) || frame->position != position)
+    if (!eddy_log_frame_is_sound(&segment->layout, frame) || frame->position != position)
         return eddy_log_segment_damaged(segment, position, err);
     return 0;
 }

@@ -32,6 +32,7 @@ struct eddy_log_layout {
 
 struct eddy_log_layout eddy_log_layout_of(const struct eddy_schema *schema);
 uint64_t eddy_log_frame_checksum(const struct eddy_log_layout *layout, const struct eddy_log_frame *frame);
+bool eddy_log_frame_is_sound(const struct eddy_log_layout *layout, const struct eddy_log_frame *frame);
 uint64_t eddy_log_index_position(const struct eddy_log_layout *layout, uint64_t number);
 
 struct eddy_log_name {

@@ -42,7 +42,7 @@ int eddy_log_tail_relock(struct eddy_log_tail *tail, struct eddy_error *err)
     int status = lock(tail, true, err);
     if (status <= 0)
         return status < 0 ? status : eddy_fail(err, ENOENT, "the log %s has been removed", tail->folder.path);
-    struct eddy_log_state state;
+    struct eddy_log_standing state;
     struct stat file;
     struct eddy_log_name successor = eddy_log_segment_name(tail->state.written, EDDY_LOG_ROWS);
     EDDY_TRY(eddy_log_state_read(&tail->folder, tail->state_fd, &state, err));
@@ -216,7 +216,7 @@ static int open_state(struct eddy_log_tail *tail, struct eddy_error *err)
 static int create(struct eddy_log_tail *tail, const struct eddy_log_options *options, struct eddy_error *err)
 {
     uint64_t first = MAX(options->first_offset, tail->state.flags & EDDY_LOG_UNBORN ? 0 : tail->state.written);
-    tail->state = (struct eddy_log_state){first, first, tail->state.epoch, EDDY_LOG_UNBORN, 0};
+    tail->state = (struct eddy_log_standing){first, first, tail->state.epoch, EDDY_LOG_UNBORN, 0};
     tail->oldest = first;
     EDDY_TRY(eddy_log_state_write(&tail->folder, tail->state_fd, &tail->state, err));
     return eddy_log_tail_add_segment(tail, first, options, err);

@@ -8,7 +8,7 @@
 struct eddy_log_tail {
     struct eddy_log_folder folder;
     int state_fd;
-    struct eddy_log_state state;
+    struct eddy_log_standing state;
     uint64_t oldest, cut_bytes;
     bool restoring; /* the ring is gone */
     bool locked;

@@ -92,7 +92,7 @@ const struct eddy_log_progress *eddy_log_progress(const struct eddy_log_writer *
 static int publish(struct eddy_log_writer *writer, uint64_t written, struct eddy_error *err)
 {
     struct eddy_log_tail *tail = &writer->tail;
-    struct eddy_log_state state = tail->state;
+    struct eddy_log_standing state = tail->state;
     state.written = written;
     state.durable = writer->options.scratch ? written : MIN(writer->synced, written);
     if (written == writer->progress.appended)

@@ -1,0 +1,42 @@
+/* The NATS servers of $EDDY_NATS, and the JetStream stream behind a replicated table. */
+#ifndef EDDY_AGENT_BRIDGE_NATS_CLUSTER_H
+#define EDDY_AGENT_BRIDGE_NATS_CLUSTER_H
+
+#include "ringbuf/ring.h"
+
+#include <nats/nats.h>
+
+/* Zeroed, it is closed. Once connected it reconnects by itself, for ever, and any thread may use it. */
+struct eddy_cluster {
+    natsConnection *connection;
+    jsCtx *streams;
+};
+
+int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err);
+void eddy_cluster_close(struct eddy_cluster *cluster);
+/* The most bytes that a message's data may have, leaving room for headers. */
+size_t eddy_cluster_payload(const struct eddy_cluster *cluster);
+/* Fills `err` with this text and what the library says of `status`. */
+int eddy_cluster_fail(struct eddy_error *err, natsStatus status, const char *format, ...) EDDY_PRINTF(3);
+
+/* Makes the stream, on disk and with three replicas, unless one of its name exists. A server that is in no cluster
+ * gets one replica, which is said. Gives what the stream is now: release it with jsStreamInfo_Destroy. */
+jsStreamInfo *eddy_cluster_add_stream(const struct eddy_cluster *cluster, jsStreamConfig config,
+                                      struct eddy_error *err);
+/* The same for a table, whose columns and keys must be those that the stream was made with. */
+jsStreamInfo *eddy_cluster_add_table(const struct eddy_cluster *cluster, const char *table,
+                                     const struct eddy_schema *schema, const struct eddy_ring_settings *settings,
+                                     struct eddy_error *err);
+
+struct eddy_cluster_name {
+    char text[EDDY_MAX_TABLE_NAME + 64];
+};
+
+/* EDDY_table */
+struct eddy_cluster_name eddy_cluster_stream(const char *table);
+/* eddy.table.rest. The stream takes every such subject. Each message is a parcel (ringbuf/log/parcel.h), and is
+ * appended to the table unless it has this header and repeats or skips rows of its outbox. */
+struct eddy_cluster_name eddy_cluster_subject(const char *table, const char *rest);
+#define EDDY_ROWS_HEADER "Eddy-Rows"
+
+#endif
