@@ -1,5 +1,6 @@
 #include "agent/persister/scribe.h"
 
+#include "agent/access/access.h"
 #include "base/memory.h"
 #include "ringbuf/keeper.h"
 #include "ringbuf/log/log.h"
@@ -93,6 +94,8 @@ static int open_log(struct eddy_scribe *scribe, const struct eddy_keeper_state *
         .is_dropped = is_dropped,
         .table = scribe->ring,
     };
+    if (eddy_access_update_log(scribe->ring, err) < 0) /* no reason to stop keeping rows */
+        eddy_error_print(err, stderr);
     scribe->writer = eddy_log_writer_open(path, &options, err);
     if (!scribe->writer)
         return -err->code;

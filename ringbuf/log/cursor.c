@@ -152,8 +152,8 @@ static int lower_to_cursor(void *context, const char *file, struct eddy_error *e
     struct lowest *lowest = context;
     struct eddy_log_cursor cursor;
     int fd = file[0] == '.' ? -ENOENT : read_cursor(&lowest->cursors, file, O_RDONLY, &cursor, err);
-    if (fd < 0)
-        return fd == -ENOENT || fd == -EBADMSG || fd == -ELOOP ? 0 : fd;
+    if (fd < 0) /* any reader may have put it there, so only our own troubles count */
+        return fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -EIO ? fd : 0;
     close(fd);
     lowest->offset = MIN(lowest->offset, cursor.offset);
     return 0;

@@ -76,11 +76,7 @@ int eddy_log_folder_open(struct eddy_log_folder *folder, const char *path, bool 
     if (!folder->path || (make && make_folders(folder->path) < 0))
         return eddy_fail_system(err, errno, "cannot make the folder %s", path);
     folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    if (folder->fd < 0 || fstat(folder->fd, &status) < 0)
-        return eddy_fail_system(err, errno, "cannot open the log %s", path);
-    folder->file_mode = status.st_mode & 0666;
-    return 0;
+    return folder->fd < 0 ? eddy_fail_system(err, errno, "cannot open the log %s", path) : 0;
 }
 
 void eddy_log_folder_close(struct eddy_log_folder *folder)
@@ -93,7 +89,10 @@ void eddy_log_folder_close(struct eddy_log_folder *folder)
 
 int eddy_log_file_open(const struct eddy_log_folder *folder, const char *name, int flags, struct eddy_error *err)
 {
-    int fd = openat(folder->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, folder->file_mode);
+    /* A new file is as private as its folder is now: a grant may have come since that was opened. */
+    struct stat status;
+    mode_t mode = flags & O_CREAT && fstat(folder->fd, &status) == 0 ? status.st_mode & 0666 : 0600;
+    int fd = openat(folder->fd, name, flags | O_CLOEXEC | O_NOFOLLOW, mode);
     return fd >= 0 ? fd : eddy_fail_system(err, errno, "cannot open %s/%s", folder->path, name);
 }
 

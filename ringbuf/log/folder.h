@@ -28,7 +28,6 @@ int eddy_log_put(struct eddy_log_bytes *bytes, const void *data, size_t size, st
 struct eddy_log_folder {
     char *path;
     int fd;
-    mode_t file_mode; /* files are as open as their folder */
 };
 
 /* With `make`, it and the folders above it are made, private. A folder that failed to open may be closed. */

@@ -122,8 +122,9 @@ jsStreamInfo *eddy_cluster_add_stream(const struct eddy_cluster *cluster, jsStre
     if (status == NATS_OK)
         return info;
     eddy_cluster_fail(err, status, "cannot open the JetStream stream %s", config.Name);
-    if (code == JSClusterNotAvailErr || code == JSStreamNameExistErr || code == JSStreamOfflineErr)
-        err->code = ETIMEDOUT; /* an election, or another host making it just now */
+    if (code == JSClusterNoPeersErr || code == JSInsufficientResourcesErr || code == JSClusterNotAvailErr ||
+        code == JSStreamNameExistErr || code == JSStreamOfflineErr)
+        err->code = ETIMEDOUT; /* servers still joining, an election, or another host making it just now */
     return NULL;
 }
 
