@@ -2,7 +2,7 @@
 agent_sources = files(
   'control/counters.c',
   'recovery/claims.c', 'recovery/journal.c', 'recovery/resume.c', 'recovery/revise.c', 'recovery/saver.c',
-  'recovery/snapshot.c',
+  'recovery/snapshot.c', 'recovery/succession.c',
   'runtime/arrange.c', 'runtime/embedded.c', 'runtime/filter.c', 'runtime/guard.c', 'runtime/host.c', 'runtime/strand.c',
   'runtime/members.c', 'runtime/output.c', 'runtime/pipeline.c', 'runtime/reach.c', 'runtime/report.c',
   'runtime/stat.c', 'runtime/stream.c', 'runtime/stream_calls.c', 'runtime/subscribe.c', 'runtime/subscription.c',
@@ -18,7 +18,7 @@ command_sources = files(
   'supervisor/children.c', 'supervisor/definition.c', 'supervisor/files.c', 'supervisor/requests.c',
   'supervisor/service.c', 'supervisor/supervisor.c')
 command_libraries = [bench_transport_dep, dependency('libedit')]
-foreach part : ['access', 'bridge/nats', 'persister', 'history', 'replay', 'bridge']
+foreach part : ['access', 'bridge/nats', 'persister', 'history', 'replay', 'bridge', 'standby']
   subdir(part)
 endforeach
 

@@ -38,7 +38,8 @@ static void add_process(struct survey *survey, const struct eddy_process_counter
         return;
     struct line line = blank_line(eddy_role_name(process->role), process->name);
     line.pid = process->phase == EDDY_DOWN ? NONE : (uint64_t)process->pid;
-    line.state = eddy_phase_name(process->phase);
+    line.state =
+        process->phase == EDDY_RUNNING && process->is_standing_by ? "standby" : eddy_phase_name(process->phase);
     line.error = process->last_error;
     add_line(survey, line);
 }

@@ -1,6 +1,7 @@
 /* The supervisor's children: `eddy worker` and `eddy persister`. */
 #include "agent/cli/support.h"
 #include "agent/persister/persister.h"
+#include "agent/standby/standby.h"
 #include "agent/supervisor/service.h"
 
 #include <pthread.h>
@@ -12,6 +13,8 @@ struct worker {
     struct eddy_pipeline_options options;
     int cores[EDDY_MAX_THREADS];
     bool revises;
+    struct eddy_definition definition;
+    _Atomic(struct eddy_standby *) standby;
     _Atomic(struct eddy_pipeline *) pipeline;
     pthread_rwlock_t in_use; /* sessions read, and whoever closes the pipeline writes */
 };
@@ -27,42 +30,59 @@ static bool has_snapshot(const struct eddy_service *service)
     return exists;
 }
 
-static int run_definition(struct worker *worker, const struct eddy_definition *definition, struct eddy_error *err)
+static int run_pipeline(struct worker *worker, struct eddy_pipeline_options options, const char *text,
+                        struct eddy_error *err)
 {
-    if (chdir(definition->directory) < 0)
-        fprintf(stderr, "note: pipeline '%s' cannot enter %s, where it was deployed\n", definition->name,
-                definition->directory);
-    struct eddy_pipeline_options options = worker->options;
-    options.counters = worker->service.counters;
-    /* A script that cannot be rehearsed is taken to be unchanged: its engines refuse a state that is not theirs. */
-    if (worker->revises && !options.is_fresh && has_snapshot(&worker->service))
-        options.rehearsal = eddy_rehearse(definition, options, err);
-    struct eddy_pipeline *pipeline =
+    struct eddy_pipeline *pipeline = worker->pipeline =
         eddy_pipeline_open(&options, (struct eddy_console){stdout, EDDY_FORMAT_TABLE}, err);
     eddy_pipeline_close(options.rehearsal);
-    worker->pipeline = pipeline;
     EDDY_HELD struct eddy_value *last =
-        pipeline ? eddy_pipeline_run(pipeline, definition->file, definition->text, err) : NULL;
+        pipeline ? eddy_pipeline_run(pipeline, worker->definition.file, text, err) : NULL;
     return last ? eddy_pipeline_start(pipeline, err) : -err->code;
+}
+
+/* The script runs wherever its leases are held. Sessions get an empty pipeline, which is here all the time. */
+static int stand_by(struct worker *worker, struct eddy_pipeline_options options, unsigned partition_count,
+                    struct eddy_error *err)
+{
+    EDDY_TRY(eddy_pipeline_make_tables(options.rehearsal, err));
+    struct eddy_pipeline_options for_sessions = {.mode = EDDY_RECOVERABLE,
+                                                 .space = options.space,
+                                                 .counters = options.counters,
+                                                 .name = eddy_format("%.55s.console", options.name)};
+    EDDY_TRY(run_pipeline(worker, for_sessions, "", err));
+    worker->standby = eddy_standby_start(&worker->definition, &options, partition_count, err);
+    return worker->standby ? 0 : -err->code;
 }
 
 static int start_worker(struct eddy_service *service, struct eddy_error *err)
 {
-    struct eddy_definition definition = {0};
-    int status = eddy_definition_load(&definition, service->space, service->name, &(bool){false}, err);
-    status = status < 0 ? status : run_definition((struct worker *)service, &definition, err);
-    eddy_definition_free(&definition);
-    return status;
+    struct worker *worker = (struct worker *)service;
+    struct eddy_definition *definition = &worker->definition;
+    EDDY_TRY(eddy_definition_load(definition, service->space, service->name, &(bool){false}, err));
+    if (chdir(definition->directory) < 0)
+        fprintf(stderr, "note: pipeline '%s' cannot enter %s, where it was deployed\n", definition->name,
+                definition->directory);
+    struct eddy_pipeline_options options = worker->options;
+    options.counters = service->counters;
+    /* A script that cannot be rehearsed is taken to be unchanged: its engines refuse a state that is not theirs. */
+    if (eddy_has_other_hosts() || (worker->revises && !options.is_fresh && has_snapshot(service)))
+        options.rehearsal = eddy_rehearse(definition, options, err);
+    int partition_count = options.rehearsal ? eddy_pipeline_partitions(options.rehearsal, err) : 0;
+    EDDY_TRY(partition_count);
+    return partition_count ? stand_by(worker, options, partition_count, err)
+                           : run_pipeline(worker, options, definition->text, err);
 }
 
 static int drain_worker(struct eddy_service *service, bool has_started, bool for_good, struct eddy_error *err)
 {
     struct worker *worker = (struct worker *)service;
-    int status = worker->pipeline ? eddy_pipeline_drain(worker->pipeline, for_good, err) : 0;
+    EDDY_TRY(worker->standby ? eddy_standby_drain(worker->standby, err) : 0);
+    EDDY_TRY(worker->pipeline ? eddy_pipeline_drain(worker->pipeline, for_good, err) : 0);
     /* So that its tables see it leave rather than die. */
-    if (has_started && status == 0 && pthread_rwlock_trywrlock(&worker->in_use) == 0)
+    if (has_started && pthread_rwlock_trywrlock(&worker->in_use) == 0)
         eddy_pipeline_close(worker->pipeline);
-    return status;
+    return 0;
 }
 
 static ssize_t send_output(void *channel, const char *bytes, size_t length)

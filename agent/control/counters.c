@@ -74,6 +74,7 @@ struct eddy_counters *eddy_counters_open(const struct eddy_namespace *space, enu
 {
     struct eddy_counters *counters = eddy_alloc(1, sizeof *counters);
     counters->file = -1;
+    pthread_mutex_init(&counters->adding, NULL);
     if (space) {
         struct eddy_process_path at = eddy_process_path(space, role, name);
         char *path = eddy_format("%s/%s%s", at.folder, at.stem, suffix);
@@ -90,7 +91,7 @@ struct eddy_counters *eddy_counters_open(const struct eddy_namespace *space, enu
         eddy_counters_close(counters);
         return NULL;
     }
-    process->item_count = 0;
+    process->item_count = process->is_standing_by = 0;
     process->restarts += process->pid != 0;
     process->role = role;
     process->pid = getpid();
@@ -124,8 +125,8 @@ void eddy_counters_remove(const struct eddy_namespace *space, enum eddy_role rol
     }
 }
 
-struct eddy_item_counters *eddy_counters_add(struct eddy_counters *counters, enum eddy_item_kind kind, const char *name,
-                                             struct eddy_error *err)
+static struct eddy_item_counters *add_item(struct eddy_counters *counters, enum eddy_item_kind kind, const char *name,
+                                           struct eddy_error *err)
 {
     struct eddy_process_counters *process = counters->process;
     size_t count = process->item_count, index = 0;
@@ -142,6 +143,15 @@ struct eddy_item_counters *eddy_counters_add(struct eddy_counters *counters, enu
     EDDY_SET_TEXT(item->name, name);
     item->kind = kind;
     process->item_count = MAX(count, index + 1);
+    return item;
+}
+
+struct eddy_item_counters *eddy_counters_add(struct eddy_counters *counters, enum eddy_item_kind kind, const char *name,
+                                             struct eddy_error *err)
+{
+    pthread_mutex_lock(&counters->adding);
+    struct eddy_item_counters *item = add_item(counters, kind, name, err);
+    pthread_mutex_unlock(&counters->adding);
     return item;
 }
 

@@ -12,6 +12,7 @@
 #include "shm/namespace.h"
 
 #include <limits.h>
+#include <pthread.h>
 
 enum { EDDY_MAX_PIPELINE_NAME = 63, EDDY_MAX_ITEMS = 16384, EDDY_MAX_THREADS = 64 };
 
@@ -49,7 +50,8 @@ struct eddy_process_counters {
     _Atomic uint32_t phase; /* enum eddy_phase */
     int32_t pid;            /* as that process knows it: for people, never for signals */
     uint32_t restarts;
-    eddy_counter heartbeat; /* the monotonic clock in ns, stored several times a second */
+    _Atomic uint32_t is_standing_by; /* its pipeline runs on other hosts */
+    eddy_counter heartbeat;          /* the monotonic clock in ns, stored several times a second */
     eddy_counter snapshots;
     eddy_counter snapshot_at; /* the monotonic clock in ns */
     eddy_counter snapshot_bytes;
@@ -96,6 +98,7 @@ struct eddy_counters {
     struct eddy_process_counters *process;
     int file;
     struct eddy_presence lock;
+    pthread_mutex_t adding;
 };
 
 /* NULL with EBUSY, having changed nothing, while another process has them. With no `space` they are private. */
@@ -105,7 +108,7 @@ struct eddy_counters *eddy_counters_open(const struct eddy_namespace *space, enu
 void eddy_counters_close(struct eddy_counters *counters);
 /* Removes the files of a process that has ended for good. */
 void eddy_counters_remove(const struct eddy_namespace *space, enum eddy_role role, const char *name);
-/* A zeroed item, which is given back by storing EDDY_ITEM_UNUSED. One thread at a time may ask. */
+/* A zeroed item, which is given back by storing EDDY_ITEM_UNUSED. */
 struct eddy_item_counters *eddy_counters_add(struct eddy_counters *counters, enum eddy_item_kind kind, const char *name,
                                              struct eddy_error *err);
 

@@ -99,6 +99,20 @@ static int load_snapshot(struct eddy_pipeline *pipeline, struct eddy_error *err)
     return 0;
 }
 
+static int inherit(struct eddy_pipeline *pipeline, struct eddy_error *err)
+{
+    struct eddy_recovery *recovery = pipeline->recovery;
+    const struct eddy_succession *succession = pipeline->options.succession;
+    if (succession->snapshot.length > 0 && !pipeline->options.is_fresh)
+        EDDY_TRY(eddy_snapshot_decode(succession->snapshot, "on the NATS servers", &recovery->snapshot, err));
+    recovery->header = eddy_snapshot_find(&recovery->snapshot, EDDY_RECORD_PIPELINE, "");
+    if (recovery->header)
+        eddy_journals_inherit(recovery, &succession->steps);
+    else
+        start_afresh(pipeline);
+    return 0;
+}
+
 static struct eddy_direct_feed *add_feed(struct eddy_pipeline *pipeline, struct eddy_record *record)
 {
     struct eddy_direct_feed *feed = eddy_alloc(1, sizeof *feed);
@@ -127,8 +141,8 @@ int eddy_recovery_open(struct eddy_pipeline *pipeline, struct eddy_error *err)
     recovery->journal_folder = eddy_format("%s/%s.journals", at.folder, at.stem);
     EDDY_TRY(lock_folder(recovery, err));
     EDDY_TRY(eddy_folder_make(recovery->journal_folder, err));
-    EDDY_TRY(load_snapshot(pipeline, err));
-    EDDY_TRY(eddy_journals_load(recovery, err));
+    EDDY_TRY(options->succession ? inherit(pipeline, err) : load_snapshot(pipeline, err));
+    EDDY_TRY(options->succession ? 0 : eddy_journals_load(recovery, err));
     if (options->rehearsal)
         eddy_revise(&recovery->snapshot, options->rehearsal, recovery, NULL);
     EDDY_EACH (struct eddy_record *, each, recovery->snapshot.records) {
@@ -140,7 +154,10 @@ int eddy_recovery_open(struct eddy_pipeline *pipeline, struct eddy_error *err)
     char *path = eddy_journal_path(recovery, recovery->epoch, 0);
     pipeline->strands->journal = eddy_journal_create(path, 1, err);
     free(path);
-    return pipeline->strands->journal ? eddy_saver_start(pipeline, err) : -err->code;
+    if (!pipeline->strands->journal)
+        return -err->code;
+    pipeline->strands->journal->epoch = recovery->epoch;
+    return eddy_saver_start(pipeline, err);
 }
 
 void eddy_recovery_close(struct eddy_pipeline *pipeline)
@@ -221,7 +238,7 @@ bool eddy_recovery_claim_subscription(struct eddy_driver *driver, const char *ke
     pthread_mutex_lock(&recovery->lock);
     struct eddy_record *record = claim(driver, EDDY_RECORD_SUBSCRIPTION, key);
     bool resumes = record->is_filled;
-    if (resumes && !continues(record, ring, record->position)) {
+    if (resumes && !driver->pipeline->options.succession && !continues(record, ring, record->position)) {
         record->position = record->origin = record->quiet_until = 0;
         eddy_journals_strike(recovery, driver->id);
     }
@@ -262,8 +279,10 @@ static void move_to_ring(struct eddy_producer *producer, struct eddy_ring *ring)
     eddy_record_set_table(record, eddy_ring_name(ring));
 }
 
-static struct eddy_producer *find_producer(struct eddy_recovery *recovery, const char *key)
+static struct eddy_producer *find_producer(struct eddy_recovery *recovery, const char *writer, struct eddy_ring *ring)
 {
+    char key[1024];
+    snprintf(key, sizeof key, "%s > %s", writer, eddy_ring_name(ring));
     EDDY_EACH (struct eddy_producer *, each, recovery->producers)
         if (strcmp((*each)->record->key, key) == 0)
             return *each;
@@ -278,12 +297,10 @@ struct eddy_producer *eddy_recovery_producer(struct eddy_pipeline *pipeline, con
                                              struct eddy_ring *ring)
 {
     struct eddy_recovery *recovery = pipeline->recovery;
-    if (!recovery)
+    if (!recovery || pipeline->options.succession) /* a table of one host's own cannot tell what others have written */
         return NULL;
-    char key[1024];
-    snprintf(key, sizeof key, "%s > %s", writer, eddy_ring_name(ring));
     pthread_mutex_lock(&recovery->lock);
-    struct eddy_producer *producer = find_producer(recovery, key);
+    struct eddy_producer *producer = find_producer(recovery, writer, ring);
     struct eddy_record *record = producer->record;
     if (!producer->ring || eddy_ring_id(producer->ring) != eddy_ring_id(ring)) {
         producer->owner = owner;
@@ -297,6 +314,22 @@ struct eddy_producer *eddy_recovery_producer(struct eddy_pipeline *pipeline, con
                          : recovery->is_replaying && written > record->position ? written - record->position
                                                                                 : 0;
         producer->actor = owner ? NULL : eddy_activity.actor;
+    }
+    pthread_mutex_unlock(&recovery->lock);
+    return producer;
+}
+
+struct eddy_producer *eddy_recovery_numbered(struct eddy_pipeline *pipeline, const char *writer, uint64_t owner,
+                                             struct eddy_ring *ring, bool is_counted)
+{
+    struct eddy_recovery *recovery = pipeline->recovery;
+    pthread_mutex_lock(&recovery->lock);
+    struct eddy_producer *producer = find_producer(recovery, writer, ring);
+    if (!producer->ring) {
+        producer->ring = eddy_ring_retain(ring);
+        producer->owner = owner;
+        producer->actor = owner ? NULL : eddy_activity.actor;
+        producer->is_uncounted = !is_counted;
     }
     pthread_mutex_unlock(&recovery->lock);
     return producer;
@@ -331,7 +364,8 @@ bool eddy_recovery_is_repeating(struct eddy_pipeline *pipeline)
     bool repeats = false;
     pthread_mutex_lock(&recovery->lock);
     EDDY_EACH (struct eddy_producer *, each, recovery->producers)
-        repeats |= (*each)->actor == actor && (*each)->skip > 0;
+        repeats |= (*each)->actor == actor &&
+                   ((*each)->skip > 0 || ((*each)->outflow && (*each)->outflow->next < (*each)->outflow->written));
     EDDY_EACH (struct eddy_direct_feed *, each, recovery->feeds)
         repeats |= (*each)->actor == actor && ((*each)->offered < (*each)->driver.position || recovery->is_replaying);
     pthread_mutex_unlock(&recovery->lock);

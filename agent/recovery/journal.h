@@ -28,6 +28,10 @@ struct eddy_journal {
     struct eddy_entry *entries;
     size_t count, capacity;
     int file;
+    /* For a succession: the entries that it has been given, and the one among them that may have grown since. */
+    uint64_t epoch;
+    size_t shared;
+    const struct eddy_entry *growing;
 };
 
 /* With room for `capacity` entries at first. */

@@ -7,6 +7,7 @@
 #define EDDY_AGENT_RECOVERY_RECOVERY_H
 
 #include "agent/recovery/snapshot.h"
+#include "agent/recovery/succession.h"
 #include "agent/runtime/internal.h"
 
 /* Whoever writes to one stream table under one name: an engine's output, a subscription, the script or a job. */
@@ -17,6 +18,9 @@ struct eddy_producer {
     const char *actor; /* only ever compared */
     struct eddy_ring *ring;
     struct eddy_record *record;
+    /* In a succession: */
+    struct eddy_outflow *outflow;
+    bool is_uncounted;
 };
 
 /* The script or a job, as it appends straight to one engine. The driver's position is what the engine has taken. */
@@ -65,6 +69,16 @@ int eddy_recovery_complete(struct eddy_pipeline *pipeline, struct eddy_error *er
 bool eddy_recovery_recall(struct eddy_driver *driver, struct eddy_time *time);
 /* Whether the calling script or job is passing over rows that it has written before. */
 bool eddy_recovery_is_repeating(struct eddy_pipeline *pipeline);
+
+/* Successions. */
+
+struct eddy_stream_table;
+/* A sink to a replicated table. With no key in `owner`, it is for whichever script, job or handler uses it. */
+struct eddy_sink *eddy_succession_sink(struct eddy_stream_table *table, struct eddy_owner owner,
+                                       struct eddy_error *err);
+/* Waits until the table has the rows below `offset`, which another host has read. */
+int eddy_succession_await(struct eddy_pipeline *pipeline, struct eddy_ring *ring, uint64_t offset,
+                          struct eddy_error *err);
 
 /* Saving. */
 

@@ -44,16 +44,32 @@ void eddy_journals_remove_before(struct eddy_recovery *recovery, uint64_t epoch)
         closedir(folder);
 }
 
+static void add_entry(struct eddy_recovery *recovery, size_t strand, const struct eddy_entry *entry)
+{
+    bool is_reading = (entry->source & EDDY_ENTRY_KIND_MASK) == EDDY_ENTRY_CLOCK;
+    eddy_buffer_append(is_reading ? &recovery->readings : &recovery->tracks[strand].entries, entry, sizeof *entry);
+    recovery->is_replaying = true;
+}
+
+void eddy_journals_inherit(struct eddy_recovery *recovery, const struct eddy_buffer *steps)
+{
+    recovery->epoch = recovery->header->epoch;
+    for (size_t i = 0; i < steps->length / sizeof(struct eddy_sent_step); i++) {
+        const struct eddy_sent_step *step = (const struct eddy_sent_step *)steps->data + i;
+        if (step->epoch >= recovery->header->epoch && step->strand < EDDY_MAX_THREADS) {
+            add_entry(recovery, step->strand, &(struct eddy_entry){step->source, step->begun, step->done});
+            recovery->epoch = MAX(recovery->epoch, step->epoch + 1);
+        }
+    }
+}
+
 static int load_journal(struct eddy_recovery *recovery, struct journal_name name, struct eddy_error *err)
 {
     char *path = eddy_journal_path(recovery, name.epoch, name.strand);
     struct eddy_buffer entries = {0};
     int status = eddy_journal_load(path, &entries, err);
     EDDY_EACH (struct eddy_entry, entry, entries) {
-        bool is_reading = (entry->source & EDDY_ENTRY_KIND_MASK) == EDDY_ENTRY_CLOCK;
-        eddy_buffer_append(is_reading ? &recovery->readings : &recovery->tracks[name.strand].entries, entry,
-                           sizeof *entry);
-        recovery->is_replaying = true;
+        add_entry(recovery, name.strand, entry);
     }
     eddy_buffer_free(&entries);
     free(path);
@@ -187,9 +203,13 @@ static void end_replay(struct eddy_pipeline *pipeline)
 {
     struct eddy_recovery *recovery = pipeline->recovery;
     pthread_mutex_lock(&recovery->lock);
-    EDDY_EACH (struct eddy_producer *, producer, recovery->producers)
+    EDDY_EACH (struct eddy_producer *, producer, recovery->producers) {
+        struct eddy_outflow *outflow = (*producer)->outflow;
         if ((*producer)->owner)
             (*producer)->skip = 0;
+        if ((*producer)->owner && outflow && outflow->next < outflow->written)
+            outflow->next = outflow->written;
+    }
     pipeline->has_changed = true;
     recovery->is_replaying = false;
     eddy_journals_forget(recovery);

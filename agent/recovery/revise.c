@@ -108,7 +108,8 @@ static bool will_warm(const struct revision *revision, const struct eddy_group *
     EDDY_EACH (struct eddy_subscription *, each, revision->rehearsal->subscriptions) {
         const struct eddy_record *record =
             (*each)->key ? eddy_snapshot_find(revision->snapshot, EDDY_RECORD_SUBSCRIPTION, (*each)->key) : NULL;
-        if ((*each)->driver.group == group && record && (had_engines(revision, group) || record->position < record->quiet_until))
+        if ((*each)->driver.group == group && record &&
+            (had_engines(revision, group) || record->position < record->quiet_until))
             return true;
     }
     return false;
@@ -173,6 +174,11 @@ void eddy_revise(struct eddy_snapshot *snapshot, struct eddy_pipeline *rehearsal
 
 int eddy_pipeline_compare(struct eddy_pipeline *rehearsal, FILE *out, struct eddy_error *err)
 {
+    int partitions = eddy_pipeline_partitions(rehearsal, err);
+    if (partitions > 0)
+        fprintf(out, "its state is replicated: the host that next takes it over warms the engines that differ\n");
+    if (partitions != 0)
+        return MIN(partitions, 0);
     struct eddy_snapshot snapshot = {0};
     char *folder = eddy_pipeline_folder(rehearsal->options.space, rehearsal->options.name);
     int status = rehearsal->options.is_fresh ? 0 : eddy_snapshot_load(folder, &snapshot, err);

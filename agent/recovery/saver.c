@@ -61,6 +61,12 @@ static void fill(struct eddy_recovery *recovery, struct eddy_record *record, str
 static void cut_producer(struct eddy_recovery *recovery, struct eddy_producer *producer)
 {
     struct eddy_record *record = producer->record;
+    if (!record->ring_id) { /* it writes to a succession's outflow */
+        const struct eddy_outflow *outflow = producer->outflow;
+        record->is_filled |= outflow && !producer->is_uncounted;
+        record->position = outflow ? MAX(outflow->next, producer->owner ? 0 : outflow->written) : record->position;
+        return;
+    }
     /* The script writes on its own thread, and the two numbers must be of one moment. */
     for (uint64_t produced = UINT64_MAX, again;
          (again = eddy_ring_produced(producer->ring, producer->mark)) != produced;) {
@@ -116,6 +122,7 @@ static void cut_drivers(struct eddy_recovery *recovery, const struct eddy_buffer
 static void turn_journal(struct cut *cut, struct eddy_strand *strand)
 {
     struct eddy_journal **next = &cut->journals[strand - cut->pipeline->strands], *old = strand->journal;
+    eddy_succession_share_steps(strand);
     strand->journal = *next;
     strand->last_entry = NULL;
     *next = old;
@@ -162,6 +169,7 @@ static int begin_cut(struct cut *cut, bool of_all_strands, struct eddy_error *er
             end_cut(cut);
             return -err->code;
         }
+        cut->journals[i]->epoch = recovery->epoch + 1;
     }
     recovery->epoch++;
     forget_needs(recovery);
@@ -198,14 +206,24 @@ static void hold_rows(struct eddy_pipeline *pipeline, bool holds)
     }
 }
 
-static int store_image(struct eddy_pipeline *pipeline, int64_t patience, struct eddy_error *err)
+static int write_image(struct eddy_pipeline *pipeline, int64_t patience, struct eddy_error *err)
 {
     struct eddy_recovery *recovery = pipeline->recovery;
+    struct eddy_succession *succession = pipeline->options.succession;
+    if (succession)
+        return succession->save(succession, recovery->header->epoch,
+                                (eddy_span){recovery->image.data, recovery->image.length}, err);
     int status = 0;
     EDDY_EACH (struct need, need, recovery->needs)
         if (status == 0 && !eddy_ring_is_dropped(need->ring))
             status = eddy_ring_sync(need->ring, need->offset, true, patience, err);
-    if (status < 0 || eddy_snapshot_store(recovery->folder, &recovery->image, err) < 0)
+    return status < 0 ? status : eddy_snapshot_store(recovery->folder, &recovery->image, err);
+}
+
+static int store_image(struct eddy_pipeline *pipeline, int64_t patience, struct eddy_error *err)
+{
+    struct eddy_recovery *recovery = pipeline->recovery;
+    if (write_image(pipeline, patience, err) < 0)
         return eddy_error_prefix(err, "cannot save a snapshot of pipeline '%s'", pipeline->options.name);
     eddy_journals_remove_before(recovery, recovery->stored_epoch);
     hold_rows(pipeline, true);
@@ -234,7 +252,7 @@ int eddy_recovery_save_stopped(struct eddy_pipeline *pipeline, const struct eddy
     make_image(recovery);
     /* Twice, since the journals of another arrangement would not lead on from the snapshot before. */
     EDDY_TRY(store_image(pipeline, 5 * EDDY_NS_PER_SECOND, err));
-    return store_image(pipeline, 0, err);
+    return pipeline->options.succession ? 0 : store_image(pipeline, 0, err);
 }
 
 static int save_running(struct eddy_pipeline *pipeline, struct eddy_error *err)
@@ -259,7 +277,9 @@ enum urgency { NOTHING_NEW, IN_TIME, SOON };
 
 static enum urgency judge(struct eddy_pipeline *pipeline)
 {
-    enum urgency urgency = pipeline->recovery->is_image_unstored ? IN_TIME : NOTHING_NEW;
+    struct eddy_succession *succession = pipeline->options.succession;
+    enum urgency urgency =
+        pipeline->recovery->is_image_unstored || (succession && succession->wants_snapshot) ? IN_TIME : NOTHING_NEW;
     for (struct eddy_strand *strand = pipeline->strands; strand < pipeline->strands + pipeline->strand_count;
          strand++) {
         if (strand->journal && strand->journal->entries[0].source)

@@ -106,17 +106,17 @@ void eddy_snapshot_encode(const struct eddy_snapshot *snapshot, struct eddy_buff
     eddy_buffer_append(image, &checksum, sizeof checksum);
 }
 
-static int decode(const struct eddy_buffer *image, const char *path, struct eddy_snapshot *snapshot,
-                  struct eddy_error *err)
+int eddy_snapshot_decode(eddy_span image, const char *path, struct eddy_snapshot *snapshot, struct eddy_error *err)
 {
+    const char *bytes = image.data;
     struct eddy_label found;
     uint64_t checksum;
-    if (image->length < sizeof found + sizeof checksum)
+    if (image.length < sizeof found + sizeof checksum)
         return eddy_fail(err, EBADMSG, "the snapshot %s is damaged: it is cut short", path);
-    const char *at = image->data + sizeof found, *end = image->data + image->length - sizeof checksum;
-    memcpy(&found, image->data, sizeof found);
+    const char *at = bytes + sizeof found, *end = bytes + image.length - sizeof checksum;
+    memcpy(&found, bytes, sizeof found);
     memcpy(&checksum, end, sizeof checksum);
-    if (checksum != XXH3_64bits(image->data, end - image->data) || memcmp(found.magic, label.magic, 8) != 0)
+    if (checksum != XXH3_64bits(bytes, end - bytes) || memcmp(found.magic, label.magic, 8) != 0)
         return eddy_fail(err, EBADMSG, "the snapshot %s is damaged: its checksum is wrong", path);
     if (found.version != label.version)
         return eddy_fail(err, EPROTO, "the snapshot %s has format version %" PRIu64 ", and this program reads %" PRIu64,
@@ -141,7 +141,7 @@ static int load_file(const char *path, struct eddy_snapshot *snapshot, struct ed
     struct eddy_buffer image = {0};
     int status = eddy_file_read(path, &image, err);
     if (status == 0)
-        status = decode(&image, path, snapshot, err);
+        status = eddy_snapshot_decode((eddy_span){image.data, image.length}, path, snapshot, err);
     if (status < 0)
         eddy_snapshot_free(snapshot);
     eddy_buffer_free(&image);

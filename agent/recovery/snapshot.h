@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#include <eddy/types.h>
 #include <stdbool.h>
 
 /* These numbers, and the order of the values below, are in files. */
@@ -69,6 +70,8 @@ void eddy_record_set_table(struct eddy_record *record, const char *table);
 
 /* Replaces `image` with the file's bytes. */
 void eddy_snapshot_encode(const struct eddy_snapshot *snapshot, struct eddy_buffer *image);
+/* Fills an empty snapshot. `path` names the image in errors. */
+int eddy_snapshot_decode(eddy_span image, const char *path, struct eddy_snapshot *snapshot, struct eddy_error *err);
 /* Makes it the newest, durably. */
 int eddy_snapshot_store(const char *folder, const struct eddy_buffer *image, struct eddy_error *err);
 /* Leaves `snapshot` empty if there is none. Returns 1, with `err` filled, if it had to take the one before. */

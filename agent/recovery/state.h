@@ -45,11 +45,22 @@ struct eddy_recovery {
 
 void eddy_recovery_forget_unclaimed(struct eddy_recovery *recovery);
 
+/* A succession's producer, whose outflow the caller opens. */
+struct eddy_producer *eddy_recovery_numbered(struct eddy_pipeline *pipeline, const char *writer, uint64_t owner,
+                                             struct eddy_ring *ring, bool is_counted);
+
+/* succession.c */
+
+/* Gives the succession, if there is one, what the strand has journalled since the last call. */
+void eddy_succession_share_steps(struct eddy_strand *strand);
+
 /* resume.c */
 
 char *eddy_journal_path(const struct eddy_recovery *recovery, uint64_t epoch, size_t strand);
 /* Loads the journals that follow the snapshot. */
 int eddy_journals_load(struct eddy_recovery *recovery, struct eddy_error *err);
+/* Takes them from a succession instead. */
+void eddy_journals_inherit(struct eddy_recovery *recovery, const struct eddy_buffer *steps);
 void eddy_journals_remove_before(struct eddy_recovery *recovery, uint64_t epoch);
 void eddy_journals_forget(struct eddy_recovery *recovery);
 /* Takes a driver's steps out of the replay, and returns the position to which they would have brought it. */

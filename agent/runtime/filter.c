@@ -107,35 +107,52 @@ static struct eddy_value *read_function(struct eddy_call *call, const char *text
     return NULL;
 }
 
-void eddy_filter_read(struct eddy_filter *filter, struct eddy_call *call, const struct eddy_field *column)
+static void read_test(struct eddy_filter *filter, struct eddy_call *call, struct eddy_value *given,
+                      const struct eddy_field *column, struct eddy_partition partition)
+{
+    struct eddy_eval *eval = eddy_eval_new(eddy_eval_runtime(call->eval));
+    const char *chosen = given ? read_condition(call, given, eval) : "true";
+    char *condition = !chosen ? NULL
+                      : partition.count == 1
+                          ? eddy_format("%s", chosen)
+                          : eddy_format("(%s) && ::hashBucket(value, %u) %s %u", chosen, partition.count,
+                                        partition.index ? "==" : "<=", partition.index);
+    filter->offset = column->offset;
+    filter->test = condition ? build_test(eval, condition, column, call->err) : NULL;
+    if (condition && !filter->test)
+        eddy_arg_fail(call, given ? "filter" : "partitions", "does not fit the %s column '%s': %s",
+                      eddy_type_name(column->type).text, column->name, call->err->message);
+    free(condition);
+    eddy_eval_free(eval);
+}
+
+void eddy_filter_read(struct eddy_filter *filter, struct eddy_call *call, const struct eddy_field *column,
+                      struct eddy_partition partition)
 {
     struct eddy_value *given = eddy_arg(call, "filter");
-    if (!given || call->failed)
+    if (call->failed)
         return;
-    struct eddy_buffer text = {0};
-    eddy_value_format(&text, given, call->err);
-    filter->text = eddy_copy_text(text.data, text.length);
-    eddy_buffer_free(&text);
-    if (given->form == EDDY_FUNCTION || (given->form == EDDY_SCALAR && given->type == EDDY_STRING)) {
+    if (given) {
+        struct eddy_buffer text = {0};
+        eddy_value_format(&text, given, call->err);
+        filter->text = eddy_copy_text(text.data, text.length);
+        eddy_buffer_free(&text);
+    }
+    if (given && (given->form == EDDY_FUNCTION || (given->form == EDDY_SCALAR && given->type == EDDY_STRING))) {
         filter->function =
             given->form == EDDY_FUNCTION ? eddy_ref(given) : read_function(call, eddy_value_text(given, 0).data);
         if (filter->function)
             eddy_arg_check_arity(call, "filter", filter->function, 1);
+        given = NULL;
+    }
+    if (call->failed || (!given && partition.count == 1))
+        return;
+    if (column) {
+        read_test(filter, call, given, column, partition);
         return;
     }
-    if (!column) {
-        eddy_arg_fail(call, "filter", "needs the table to have a filter column");
-        eddy_error_help(call->err, "name one with setStreamTableFilterColumn(table, column).");
-        return;
-    }
-    struct eddy_eval *eval = eddy_eval_new(eddy_eval_runtime(call->eval));
-    const char *condition = read_condition(call, given, eval);
-    filter->offset = column->offset;
-    filter->test = condition ? build_test(eval, condition, column, call->err) : NULL;
-    if (condition && !filter->test)
-        eddy_arg_fail(call, "filter", "does not fit the %s column '%s': %s", eddy_type_name(column->type).text,
-                      column->name, call->err->message);
-    eddy_eval_free(eval);
+    eddy_arg_fail(call, "filter", "needs the table to have a filter column");
+    eddy_error_help(call->err, "name one with setStreamTableFilterColumn(table, column).");
 }
 
 void eddy_filter_free(struct eddy_filter *filter)

@@ -12,8 +12,14 @@ struct eddy_filter {
     char *text;                  /* for status */
 };
 
+/* One of `count` buckets of the filter column, to which the filter is narrowed. The first has the NULLs too. */
+struct eddy_partition {
+    unsigned index, count;
+};
+
 /* Reads the call's `filter`, for a table with this filter column, which may be NULL. Fails through `call`. */
-void eddy_filter_read(struct eddy_filter *filter, struct eddy_call *call, const struct eddy_field *column);
+void eddy_filter_read(struct eddy_filter *filter, struct eddy_call *call, const struct eddy_field *column,
+                      struct eddy_partition partition);
 void eddy_filter_free(struct eddy_filter *filter);
 /* Writes the rows that pass `test`, and adds their number to `passed`. */
 int eddy_filter_write(const struct eddy_filter *filter, const struct eddy_rows *rows, struct eddy_sink *sink,

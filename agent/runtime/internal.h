@@ -115,9 +115,6 @@ struct eddy_pipeline {
     atomic_int_fast64_t reported_at;
 };
 
-/* A zeroed item of its counters. */
-struct eddy_item_counters *eddy_pipeline_add_counters(struct eddy_pipeline *pipeline, enum eddy_item_kind kind,
-                                                      const char *name, struct eddy_error *err);
 /* A copy of one of the lists, which the caller frees. */
 struct eddy_buffer eddy_pipeline_list(struct eddy_pipeline *pipeline, const struct eddy_buffer *list);
 /* A name that is the same on every run of the script: `name`, and how many of that name came before. */

@@ -111,7 +111,7 @@ static int created(struct eddy_engine_host *host, struct eddy_engine *engine, st
 {
     struct eddy_pipeline *pipeline = pipeline_of(host);
     const char *name = eddy_engine_name(engine);
-    struct eddy_item_counters *counters = eddy_pipeline_add_counters(pipeline, EDDY_ITEM_ENGINE, name, err);
+    struct eddy_item_counters *counters = eddy_counters_add(pipeline->counters, EDDY_ITEM_ENGINE, name, err);
     if (!counters)
         return -err->code;
     struct eddy_member *member = eddy_alloc(1, sizeof *member);

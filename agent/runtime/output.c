@@ -310,8 +310,15 @@ static struct eddy_sink *open_output(struct eddy_stream_table *table, struct edd
     return &output->sink;
 }
 
+static bool is_numbered(struct eddy_stream_table *table)
+{
+    return table->pipeline->options.succession && eddy_stream_settings(table).replication == EDDY_REPLICA;
+}
+
 struct eddy_sink *eddy_stream_open_sink(struct eddy_stream_table *table, struct eddy_error *err)
 {
+    if (is_numbered(table))
+        return eddy_succession_sink(table, (struct eddy_owner){0}, err);
     return open_output(
         table, (struct eddy_sink){NULL, claim_borrowed, commit, end_borrowed, write_borrowed, close_output}, err);
 }
@@ -319,6 +326,8 @@ struct eddy_sink *eddy_stream_open_sink(struct eddy_stream_table *table, struct 
 struct eddy_sink *eddy_stream_open_output(struct eddy_stream_table *table, struct eddy_owner owner,
                                           struct eddy_error *err)
 {
+    if (is_numbered(table))
+        return eddy_succession_sink(table, owner, err);
     struct eddy_sink *sink =
         open_output(table, (struct eddy_sink){NULL, claim_own, commit, end_own, write_own, close_output}, err);
     if (!sink || sink->close != close_output)

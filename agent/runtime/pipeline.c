@@ -48,15 +48,6 @@ char *eddy_pipeline_key(struct eddy_pipeline *pipeline, const char *name, bool t
     return before ? eddy_format("%s#%zu", name, before + 1) : eddy_format("%s", name);
 }
 
-struct eddy_item_counters *eddy_pipeline_add_counters(struct eddy_pipeline *pipeline, enum eddy_item_kind kind,
-                                                      const char *name, struct eddy_error *err)
-{
-    pthread_mutex_lock(&pipeline->lists);
-    struct eddy_item_counters *item = eddy_counters_add(pipeline->counters, kind, name, err);
-    pthread_mutex_unlock(&pipeline->lists);
-    return item;
-}
-
 /* Each subscription's and engine's first failure is printed, and then one a second: the rejects have them all. */
 void eddy_pipeline_report(struct eddy_pipeline *pipeline, struct eddy_item_counters *item, const struct eddy_error *err)
 {

@@ -7,6 +7,8 @@
 #include "base/text/codec.h"
 #include "script/eval/eval.h"
 
+#include <stdlib.h>
+
 enum eddy_pipeline_mode {
     /* Whoever appends rows also delivers them, so a script is deterministic. Nothing is kept for a restart. */
     EDDY_EMBEDDED,
@@ -26,6 +28,8 @@ struct eddy_pipeline_options {
     size_t core_count;
     /* Embedded: the clock, in ns, in place of the machine's. Timers then fire only in eddy_pipeline_step. */
     const _Atomic int64_t *data_time;
+    /* Recoverable: what other hosts have left of it, and where it leaves its own state for them. */
+    struct eddy_succession *succession;
     bool is_fresh; /* forget what an earlier pipeline of this name left */
     /* The script rehearsed, if it may differ from the one that ran before. It is not needed after the open. */
     struct eddy_pipeline *rehearsal;
@@ -69,8 +73,19 @@ int eddy_pipeline_drain(struct eddy_pipeline *pipeline, bool lets_go, struct edd
 
 /* Rehearsed: prints its tables, subscriptions, threads and plans. */
 void eddy_pipeline_explain(struct eddy_pipeline *rehearsal, FILE *out);
+/* Into how many partitions it falls if it is one that hosts take over from one another; else 0. */
+int eddy_pipeline_partitions(struct eddy_pipeline *rehearsal, struct eddy_error *err);
+/* Makes the tables that it has shared, as a host that only stands by must. */
+int eddy_pipeline_make_tables(struct eddy_pipeline *rehearsal, struct eddy_error *err);
 /* Prints what deploying it would do to each engine of the pipeline of its name. */
 int eddy_pipeline_compare(struct eddy_pipeline *rehearsal, FILE *out, struct eddy_error *err);
+
+/* Without NATS servers, raftGroup means nothing. */
+static inline bool eddy_has_other_hosts(void)
+{
+    const char *servers = getenv("EDDY_NATS");
+    return servers && *servers;
+}
 
 /* The folder of its snapshots and its definition. */
 char *eddy_pipeline_folder(const struct eddy_namespace *space, const char *name);

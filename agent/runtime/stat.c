@@ -35,7 +35,7 @@ static void add_subscription(struct eddy_value *report, const struct eddy_subscr
                                   eddy_int_cell(subscription->persists_offset),
                                   eddy_int_cell(subscription->has_time_trigger),
                                   eddy_int_cell(subscription->needs_id),
-                                  eddy_int_cell(UINT64_MAX)});
+                                  eddy_int_cell(subscription->raft_group)});
     free(error);
 }
 

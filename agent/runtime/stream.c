@@ -1,5 +1,6 @@
 #include "agent/runtime/stream.h"
 
+#include "agent/bridge/nats/replica.h"
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/subscription.h"
 
@@ -342,6 +343,20 @@ int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
     }
     eddy_buffer_free(&tables);
     return status;
+}
+
+int eddy_pipeline_make_tables(struct eddy_pipeline *rehearsal, struct eddy_error *err)
+{
+    EDDY_EACH (struct eddy_value *, value, rehearsal->streams) {
+        struct eddy_stream_table *table = eddy_stream_of(*value);
+        if (!table->ring && table->definition.settings.replication == EDDY_REPLICA)
+            EDDY_TRY(eddy_replica_declare(table->name, &table->schema, &table->definition.settings, err));
+        struct eddy_ring *ring = create_named(table, err);
+        if (!ring)
+            return -err->code;
+        eddy_ring_close(ring);
+    }
+    return 0;
 }
 
 void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end)

@@ -7,8 +7,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-enum { OFFSET_NEXT = -1, OFFSET_SAVED = -2, OFFSET_OLDEST = -3, LONGEST_ACTION = 90 };
+enum { OFFSET_NEXT = -1, OFFSET_SAVED = -2, OFFSET_OLDEST = -3, LONGEST_ACTION = 90, MOST_PARTITIONS = 64 };
 
 static const char topic_prefix[] = "local/";
 
@@ -163,6 +164,25 @@ static void read_handler(struct eddy_subscription *subscription, struct eddy_cal
                       call->err->message);
 }
 
+/* Gives the partition that runs here. Anywhere but under an agent with other hosts, that is all of them as one. */
+static struct eddy_partition read_partition(struct eddy_subscription *subscription, struct eddy_call *call,
+                                            bool has_filter_column)
+{
+    const struct eddy_pipeline_options *options = &subscription->driver.pipeline->options;
+    subscription->raft_group = eddy_arg_int(call, "raftGroup", -1, -1, INT32_MAX);
+    subscription->partition_count = eddy_arg_int(call, "partitions", 1, 1, MOST_PARTITIONS);
+    if (subscription->partition_count > 1 && subscription->raft_group < 0)
+        eddy_arg_fail(call, "partitions", "needs raftGroup");
+    if (subscription->partition_count > 1 && !has_filter_column)
+        eddy_arg_fail(call, "partitions", "needs the key to be named with setStreamTableFilterColumn");
+    if (subscription->raft_group >= 0 && options->mode == EDDY_RECOVERABLE && !options->succession &&
+        eddy_has_other_hosts())
+        eddy_arg_fail(call, "raftGroup", "must be given by a deployed script, on every run of it");
+    return options->succession
+               ? (struct eddy_partition){options->succession->partition, options->succession->partition_count}
+               : (struct eddy_partition){0, 1};
+}
+
 static void read_parameters(struct eddy_subscription *subscription, struct eddy_call *call)
 {
     subscription->offset = eddy_arg_int(call, "offset", OFFSET_NEXT, OFFSET_OLDEST, INT64_MAX);
@@ -185,7 +205,8 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
         eddy_arg_fail(call, "offset", "-2 needs persistOffset=true");
     struct eddy_stream_table *table = subscription->stream;
     uint32_t column = eddy_stream_settings(table).filter_column;
-    eddy_filter_read(&subscription->filter, call, column ? &table->schema.fields[column - 1] : NULL);
+    eddy_filter_read(&subscription->filter, call, column ? &table->schema.fields[column - 1] : NULL,
+                     read_partition(subscription, call, column != 0));
 }
 
 static int resume(struct eddy_subscription *subscription, struct eddy_error *err)
@@ -193,6 +214,8 @@ static int resume(struct eddy_subscription *subscription, struct eddy_error *err
     struct eddy_record *record = subscription->driver.record;
     subscription->quiet_until = record->quiet_until;
     subscription->has_resumed = true;
+    EDDY_TRY(eddy_succession_await(subscription->driver.pipeline, subscription->ring,
+                                   MAX(record->position, record->quiet_until), err));
     subscription->reader = open_reader(subscription, (int64_t)subscription->driver.position, false, err);
     /* Warming makes do with the rows that are left, and one that the script will unsubscribe needs none. */
     if (!subscription->reader && err->code == ERANGE &&
@@ -247,7 +270,7 @@ static int enlist(struct eddy_subscription *subscription, struct eddy_error *err
 {
     struct eddy_pipeline *pipeline = subscription->driver.pipeline;
     struct eddy_item_counters *counters = subscription->counters =
-        eddy_pipeline_add_counters(pipeline, EDDY_ITEM_SUBSCRIPTION, subscription->action, err);
+        eddy_counters_add(pipeline->counters, EDDY_ITEM_SUBSCRIPTION, subscription->action, err);
     if (!counters)
         return -err->code;
     EDDY_TRY(start_reading(subscription, err));
@@ -381,7 +404,7 @@ const struct eddy_builtin eddy_subscription_builtins[] = {
     {"subscribeTable",
      "[server], tableName, [actionName], [offset=-1], handler, [msgAsTable=false], [batchSize=0], [throttle=1], "
      "[hash=-1], [reconnect=false], [filter], [persistOffset=false], [timeTrigger=false], [handlerNeedMsgId=false], "
-     "[raftGroup], [userId], [password], [udpMulticast=false]",
+     "[raftGroup], [userId], [password], [udpMulticast=false], [partitions=1]",
      "Sends a shared stream table's rows to a function, a table or an engine, and returns the topic.", subscribe, NULL},
     {"unsubscribeTable", "[server], tableName, [actionName], [removeOffset=true], [raftGroup]",
      "Ends a subscription, and discards the rows that it has not been sent.", unsubscribe, NULL},

@@ -1,5 +1,6 @@
 #include "agent/runtime/subscription.h"
 
+#include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
 
@@ -326,6 +327,7 @@ int64_t eddy_subscription_tick(struct eddy_subscription *subscription, int64_t n
 int eddy_subscription_replay(struct eddy_subscription *subscription, const struct eddy_entry *entry,
                              struct eddy_error *err)
 {
+    EDDY_TRY(eddy_succession_await(subscription->driver.pipeline, subscription->ring, entry->begun, err));
     while (eddy_ring_reader_offset(subscription->reader) < entry->begun && !subscription->has_halted) {
         struct eddy_delivery delivery;
         int status = eddy_ring_read(subscription->reader, SIZE_MAX, &delivery, err);

@@ -33,6 +33,8 @@ struct eddy_subscription {
     char *key;      /* NULL unless the script made it */
     int64_t offset; /* as the call gave it */
     int64_t hash;
+    int64_t raft_group; /* -1 if it has none */
+    unsigned partition_count;
     size_t batch_size; /* 0 if every batch is a message */
     int64_t throttle;  /* ns */
     bool as_table, needs_id, has_time_trigger, persists_offset;

@@ -1,0 +1,56 @@
+/* The lease on one partition of a pipeline, and all that its holder leaves for the next one, are one JetStream stream.
+ * Fence:    every message is published on condition that the stream's last is the publisher's own. So once another host
+ *           has added a claim, the old holder can add nothing, whatever its clock says.
+ * Liveness: a holder adds a message several times a second, and others claim when they have seen none for a while. */
+#ifndef EDDY_AGENT_STANDBY_LEASE_H
+#define EDDY_AGENT_STANDBY_LEASE_H
+
+#include "agent/bridge/nats/cluster.h"
+#include "agent/recovery/succession.h"
+#include "base/memory.h"
+
+enum eddy_lease_kind {
+    EDDY_LEASE_STEPS,      /* of the journal; with none it only claims or renews */
+    EDDY_LEASE_FIRST_PART, /* of a snapshot, */
+    EDDY_LEASE_PART,       /* which has all its bytes once a message names it in `snapshot` */
+    EDDY_LEASE_RELEASE,
+};
+
+/* The start of each message. */
+struct eddy_lease_head {
+    uint32_t version, kind;
+    uint64_t host;     /* the holder's namespace */
+    uint64_t tenure;   /* random for each claim */
+    uint64_t snapshot; /* the sequence at which the newest whole one starts, or 0 */
+    uint64_t base;     /* a takeover reads from this sequence */
+};
+
+struct eddy_lease {
+    struct eddy_cluster *cluster;
+    char stream[64], subject[64];
+    uint64_t sequence; /* of the last message, as last seen; 0 if there is none */
+    struct eddy_lease_head last;
+};
+
+/* Makes the stream if it is missing. */
+int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, const char *pipeline, unsigned partition,
+                    unsigned partition_count, struct eddy_error *err);
+/* Reads the last message. */
+int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err);
+/* Adds a message after the last one seen. Fails with ESTALE if another host has been first, and with EAGAIN if the
+ * servers did not say: the same call may then be made again. */
+int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err);
+/* Reads the newest snapshot and the steps that follow it. */
+int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, struct eddy_buffer *steps,
+                    struct eddy_error *err);
+/* Lets the servers forget the messages before the base. */
+void eddy_lease_trim(struct eddy_lease *lease);
+
+/* Publishes on condition that the subject's last message has this sequence, or with 0 that it has none; `sequence` then
+ * gets the new one's. Fails as eddy_lease_add does. */
+int eddy_publish_after(struct eddy_cluster *cluster, natsMsg *message, uint64_t *sequence, struct eddy_error *err);
+/* The subject's last message, or NULL with no failure. Fails with EAGAIN. */
+int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const char *subject, natsMsg **message,
+                      struct eddy_error *err);
+
+#endif

@@ -1,0 +1,197 @@
+"""A pipeline with a raftGroup moves between hosts, and its output stays that of an undisturbed run."""
+
+import csv
+import json
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+from nats_cluster import cluster_fixture, server_fixture, until  # noqa: F401
+
+TABLES = """
+{make}(1, table(1:0, `time`sym`price, [TIMESTAMP, SYMBOL, DOUBLE]), "trades", 100000)
+{make}(1, table(1:0, `time`sym`bid, [TIMESTAMP, SYMBOL, DOUBLE]), "quotes", 100000)
+{make}(1, table(1:0, `sym`time`total`note, [SYMBOL, TIMESTAMP, DOUBLE, STRING]), "result", 100000)
+setStreamTableFilterColumn(trades, `sym)
+setStreamTableFilterColumn(quotes, `sym)
+"""
+
+CHAIN = TABLES + """
+bars = table(1:0, `time`sym`close, [TIMESTAMP, SYMBOL, DOUBLE])
+total = createReactiveStateEngine(name="total", metrics=<[time, cumsum(gap) + ema(gap, 3), string(gap)]>,
+    dummyTable=table(1:0, `time`sym`gap, [TIMESTAMP, SYMBOL, DOUBLE]), outputTable=result, keyColumn=`sym)
+join = createAsofJoinEngine(name="join", leftTable=bars, rightTable=quotes, outputTable=total, metrics=<close - bid>,
+    matchingColumn=`sym, timeColumn=`time)
+bar = createTimeSeriesEngine(name="bar", windowSize=10, step=10, metrics=<last(price)>, dummyTable=trades,
+    outputTable=getLeftStream(join), timeColumn=`time, keyColumn=`sym)
+subscribeTable(tableName="trades", actionName="bar", handler=bar, raftGroup=1, partitions={partitions})
+subscribeTable(tableName="quotes", actionName="right", handler=getRightStream(join), raftGroup=1,
+    partitions={partitions})
+insert into result values("script", 0, 0, "once")
+"""
+
+LOCALLY = "def local(group, rows, name, size) { share(streamTable(rows), name) }\n"
+
+
+class Host:
+    """An agent and all its processes, which are one process group."""
+
+    def __init__(self, cluster, script):
+        self.eddy = cluster.host()
+        self.script = self.eddy.write("pipeline.dos", script)
+        self.log = self.eddy.folder / "agent.log"
+        self.agent = None
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.agent = self.eddy.spawn(self.eddy.program, "agent", self.script, stderr=log, start_new_session=True)
+        assert "ready" in self.agent.stdout.readline(), self.log.read_text()
+        return self
+
+    def signal(self, number):
+        os.killpg(self.agent.pid, number)
+
+    def status(self, role):
+        lines = map(json.loads, self.eddy("status", "--format", "jsonl").stdout.splitlines())
+        return [line for line in lines if line["role"] == role and line["pid"]]
+
+    def partitions(self):
+        return {line["name"] for line in self.status("subscriber") if line["name"].endswith("/bar")}
+
+    def rows(self, table):
+        return next(int(row[2]) for row in csv.reader(self.eddy("ls", "-f", "csv").stdout.splitlines())
+                    if row[0] == table)
+
+
+class Load:
+    """A third host, which publishes until it is told to stop and then knows what the output must be."""
+
+    def __init__(self, cluster):
+        self.host = Host(cluster, TABLES.format(make="haStreamTable")).start()
+        self.lines = {"trades": ["time,sym,price\n"], "quotes": ["time,sym,bid\n"]}
+        eddy = self.host.eddy
+        self.feeds = {table: eddy.spawn(eddy.program, "pub", table, stdin=subprocess.PIPE, bufsize=1)
+                      for table in self.lines}
+        self.is_over = threading.Event()
+        self.thread = threading.Thread(target=self.publish, daemon=True)
+        self.thread.start()
+
+    def publish(self):
+        draw, now = random.Random(2), 1700000000000
+        for table, feed in self.feeds.items():
+            feed.stdin.write(self.lines[table][0])
+        while not self.is_over.wait(0.002):
+            table = draw.choice(list(self.feeds))
+            batch = [f"{(now := now + draw.randrange(3))},S{draw.randrange(9)},{draw.randrange(1000) / 8}\n"
+                     for _ in range(draw.randrange(1, 12))]
+            self.lines[table] += batch
+            self.feeds[table].stdin.write("".join(batch))
+
+    def await_output(self):
+        before = self.host.rows("result")
+        until(lambda: self.host.rows("result") > before + 50)
+
+    def check(self, script):
+        self.is_over.set()
+        self.thread.join()
+        eddy, loads = self.host.eddy, ""
+        for table, feed in self.feeds.items():
+            feed.stdin.close()
+            assert feed.wait(90) == 0
+            eddy.write(f"{table}.csv", "".join(self.lines[table]))
+            loads += f'{table}.append!(loadText("{table}.csv", schema=select name, typeString as type from ' \
+                     f'schema({table}).colDefs))\n'
+        expected = eddy.run(LOCALLY + script.replace("haStreamTable", "local") + loads + "result").stdout.splitlines()
+        found = eddy("sub", "result", "--from", 0, "--count", len(expected) - 1, "--timeout", 50).stdout.splitlines()
+
+        def key(line):
+            return line.split(",")[0]
+        assert sorted(found, key=key) == sorted(expected, key=key)
+        assert self.host.rows("result") == len(expected) - 1
+
+
+@pytest.fixture
+def hosts():
+    """Kills what a test has left stopped or running."""
+    started = []
+    yield started
+    for host in started:
+        try:
+            host.signal(signal.SIGKILL)
+        except (ProcessLookupError, AttributeError):
+            pass
+
+
+def test_a_standby_takes_over_from_a_dead_or_a_paused_host(cluster, hosts):
+    script = CHAIN.format(make="haStreamTable", partitions=1)
+    hosts += [Host(cluster, script), Host(cluster, script)]
+    first, second = (host.start() for host in hosts)
+    assert [line["state"] for line in second.status("worker")] == ["standby"] and not second.partitions()
+    load = Load(cluster)
+    hosts.append(load.host)
+    load.await_output()
+
+    first.signal(signal.SIGKILL)
+    killed_at = time.monotonic()
+    until(second.partitions)
+    load.await_output()
+    print(f"output resumed {time.monotonic() - killed_at:.2f} s after the kill")
+
+    first.start()
+    second.signal(signal.SIGSTOP)
+    until(first.partitions)
+    second.signal(signal.SIGCONT)
+    until(lambda: "another host has taken the lease" in second.log.read_text())
+    load.await_output()
+    load.check(script)
+
+
+@pytest.mark.skipif("EDDY_KILLS" not in os.environ, reason="an election takes the servers several seconds")
+def test_servers_and_hosts_are_killed_in_turn(cluster, hosts):
+    script = CHAIN.format(make="haStreamTable", partitions=1)
+    hosts += [Host(cluster, script), Host(cluster, script)]
+    pair = [host.start() for host in hosts]
+    load = Load(cluster)
+    hosts.append(load.host)
+    for _ in range(max(int(os.environ["EDDY_KILLS"]) // 100, 1)):
+        load.await_output()
+        leader = cluster.leader("result")
+        cluster.kill(leader)
+        [active] = until(lambda: [host for host in pair if host.partitions()])[:1]
+        active.signal(signal.SIGKILL)
+        load.await_output()
+        cluster.start(leader)
+        until(lambda: all(peer["current"] for peer in cluster.stream("result").get("cluster", {}).get("replicas", [{"current": 0}])))
+        active.start()
+    load.check(script)
+
+
+def test_hosts_share_the_partitions_and_take_over_those_of_a_dead_one(server, hosts):
+    script = CHAIN.format(make="haStreamTable", partitions=4)
+    hosts += [Host(server, script), Host(server, script)]
+    first, second = hosts
+    first.start()
+    assert len(first.partitions()) == 4
+    load = Load(server)
+    hosts.append(load.host)
+    load.await_output()
+    second.start()
+    until(lambda: len(first.partitions()) == len(second.partitions()) == 2)
+    load.await_output()
+    first.signal(signal.SIGKILL)
+    until(lambda: len(second.partitions()) == 4)
+    load.await_output()
+    load.check(script)
+
+
+def test_a_replicated_pipeline_reads_only_replicated_tables(server):
+    eddy = server.host()
+    script = eddy.write("mixed.dos", CHAIN.format(make="haStreamTable", partitions=1) + """
+        share streamTable(1:0, [`n], [INT]) as own
+        subscribeTable(tableName="own", actionName="show", handler=print)
+    """)
+    assert "subscription 'show' reads table 'own', which is not replicated" in eddy("agent", script, status=1).stderr
