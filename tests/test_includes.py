@@ -13,7 +13,8 @@ BELOW = {
     "sdk": {"base", "shm", "ringbuf"},
     "script": {"base"},
     "engines": {"base", "script"},
-    "agent": {"base", "shm", "ringbuf", "sdk", "script", "engines"},
+    "agent": {"base", "shm", "ringbuf", "sdk", "script", "engines", "bench"},  # `eddy bench` is bench/transport
+    "python": {"base", "shm", "ringbuf", "sdk", "script", "engines", "agent"},
 }
 
 
