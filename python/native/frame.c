@@ -3,6 +3,8 @@
 
 #include "base/text/text.h"
 
+#include <sys/param.h>
+
 /* A column's cells behind the buffer protocol. */
 struct cells {
     PyObject base;
@@ -91,13 +93,18 @@ PyObject *eddy_py_frame_of_table(struct eddy_value *table, struct eddy_namespace
 void eddy_py_frame_add(struct eddy_py_frame *frame, const struct eddy_rows *rows)
 {
     const struct eddy_schema *schema = frame->schema;
-    frame->stride = rows->stride;
-    char *copy = eddy_buffer_extend(&frame->rows, rows->count * rows->stride);
-    memcpy(copy, rows->first, (rows->count - 1) * rows->stride + schema->row_size);
+    if (frame->count == 0)
+        frame->stride = MAX(rows->stride, schema->row_size);
+    char *copy = eddy_buffer_extend(&frame->rows, rows->count * frame->stride);
+    if (rows->stride == frame->stride)
+        memcpy(copy, rows->first, (rows->count - 1) * rows->stride + schema->row_size);
+    else
+        for (size_t row = 0; row < rows->count; row++)
+            memcpy(copy + row * frame->stride, eddy_row_at(rows, row), schema->row_size);
     frame->count += rows->count;
     for (size_t i = 0; schema->span_count && i < schema->count; i++) {
         for (size_t row = 0; eddy_type_is_span(schema->fields[i].type) && row < rows->count; row++) {
-            eddy_span *span = (eddy_span *)(copy + row * rows->stride + schema->fields[i].offset);
+            eddy_span *span = (eddy_span *)(copy + row * frame->stride + schema->fields[i].offset);
             span->data = eddy_arena_copy(&frame->spans, span->data, eddy_span_bytes(schema->fields[i].type, *span));
         }
     }

@@ -64,7 +64,7 @@ PyObject *eddy_py_frame_of_table(struct eddy_value *table, struct eddy_namespace
 /* An empty frame, for eddy_py_frame_add. `owner` keeps the schema alive. */
 struct eddy_py_frame *eddy_py_frame_new(const struct eddy_schema *schema, PyObject *owner,
                                         struct eddy_namespace *space);
-/* Copies rows, always of one stride, and their spans. It needs no GIL. */
+/* Copies one or more rows, and their spans. It needs no GIL. */
 void eddy_py_frame_add(struct eddy_py_frame *frame, const struct eddy_rows *rows);
 struct eddy_py_column eddy_py_frame_column(const struct eddy_py_frame *frame, size_t index);
 
