@@ -82,6 +82,7 @@ struct eddy_persisted {
     _Atomic uint32_t requests;
     eddy_bell request_bell, progress_bell;
     _Atomic uint32_t plain_writes;
+    _Atomic uint64_t mirrored; /* of a replica: how many messages of its stream it has */
     char error[256];
 };
 

@@ -173,8 +173,8 @@ static struct eddy_value *enable(struct eddy_call *call)
 }
 
 /* A host that has the table already can start while the servers are down. */
-static int declare_replica(struct eddy_pipeline *pipeline, const char *name, const struct eddy_schema *schema,
-                           const struct eddy_ring_settings *settings, struct eddy_error *err)
+static int64_t declare_replica(struct eddy_pipeline *pipeline, const char *name, const struct eddy_schema *schema,
+                               const struct eddy_ring_settings *settings, struct eddy_error *err)
 {
     struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, name, EDDY_READ, 0, err);
     bool is_known = (ring && eddy_ring_settings(ring).replication) || pipeline->options.mode == EDDY_REHEARSAL;
@@ -202,13 +202,18 @@ static struct eddy_value *make_replicated(struct eddy_call *call)
         eddy_arg_fail(call, "table", "must be empty");
     if (name[0] == '\0' || name[strspn(name, letters)] != '\0' || strlen(name) > EDDY_MAX_TABLE_NAME / 2)
         eddy_arg_fail(call, "tableName", "must be up to %d letters, digits and underscores", EDDY_MAX_TABLE_NAME / 2);
-    if (call->failed || declare_replica(pipeline, name, schema, &settings, call->err) < 0)
+    int64_t messages = call->failed ? -EINVAL : declare_replica(pipeline, name, schema, &settings, call->err);
+    if (messages < 0)
         return NULL;
     EDDY_HELD struct eddy_value *table = eddy_stream_new(pipeline, rows, &settings);
     if (eddy_runtime_share(pipeline->runtime, name, table, call->err) < 0)
         return NULL;
-    bool is_due = pipeline->options.mode != EDDY_REHEARSAL;
-    return is_due && !eddy_stream_ring(eddy_stream_of(table), call->err) ? NULL : eddy_ref(table);
+    if (pipeline->options.mode == EDDY_REHEARSAL)
+        return eddy_ref(table);
+    struct eddy_ring *ring = eddy_stream_ring(eddy_stream_of(table), call->err);
+    if (ring)
+        eddy_replica_await(ring, messages);
+    return ring ? eddy_ref(table) : NULL;
 }
 
 static struct eddy_value *set_timestamp(struct eddy_call *call)

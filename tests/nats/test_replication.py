@@ -102,6 +102,7 @@ def test_a_script_reads_its_own_rows_and_keys_hold_across_hosts(server):
         select * from books"""
     assert server.host().run(script.format(1)).stdout == 'id,levels\n1,"[1.5,1]"\n2,[1]\n'
     assert server.host().run(script.format(3)).stdout == 'id,levels\n1,"[1.5,1]"\n2,[1]\n3,"[1.5,3]"\n'
+    assert server.host().run(script.splitlines()[0] + "\nselect id from books").stdout.split() == ["id", "1", "2", "3"]
 
 
 def test_repeats_gaps_and_foreign_messages_add_no_row(server):

@@ -171,8 +171,8 @@ jsStreamInfo *eddy_cluster_add_table(const struct eddy_cluster *cluster, const c
     return info;
 }
 
-int eddy_replica_declare(const char *table, const struct eddy_schema *schema, const struct eddy_ring_settings *settings,
-                         struct eddy_error *err)
+int64_t eddy_replica_declare(const char *table, const struct eddy_schema *schema,
+                             const struct eddy_ring_settings *settings, struct eddy_error *err)
 {
     struct eddy_cluster cluster;
     EDDY_TRY(eddy_cluster_connect(&cluster, err));
@@ -181,7 +181,7 @@ int eddy_replica_declare(const char *table, const struct eddy_schema *schema, co
     while (!(info = eddy_cluster_add_table(&cluster, table, schema, settings, err)) && err->code == ETIMEDOUT &&
            eddy_monotonic_ns() < deadline)
         nats_Sleep(RECONNECT_MS);
-    int status = info ? 0 : -err->code;
+    int64_t status = info ? (int64_t)info->State.LastSeq : -err->code;
     jsStreamInfo_Destroy(info);
     eddy_cluster_close(&cluster);
     return status;

@@ -1,5 +1,7 @@
 #include "agent/bridge/nats/mirror.h"
 
+#include "ringbuf/layout.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -271,6 +273,7 @@ int eddy_mirror_step(struct eddy_mirror *mirror, struct eddy_error *err)
         unsubscribe(mirror);
         return status;
     }
+    mirror->ring->header->log.mirrored = bookmark_of(&mirror->bookmark)->sequence;
     if (eddy_monotonic_ns() >= mirror->save_due) {
         save_bookmark(mirror, 0);
         mirror->save_due = eddy_monotonic_ns() + SAVE_PERIOD;

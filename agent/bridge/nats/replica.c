@@ -182,3 +182,12 @@ int eddy_replica_stop(struct eddy_replica *replica, struct eddy_error *err)
     free_replica(replica);
     return status;
 }
+
+void eddy_replica_await(const struct eddy_ring *ring, uint64_t messages)
+{
+    const _Atomic uint64_t *mirrored = &ring->header->log.mirrored;
+    for (uint64_t seen; (seen = *mirrored) < messages;)
+        for (struct eddy_backoff backoff = {.timeout = DRAIN_PATIENCE}; *mirrored == seen;)
+            if (!eddy_backoff_wait(&backoff))
+                return;
+}

@@ -5,9 +5,12 @@
 
 #include "ringbuf/ring.h"
 
-/* Makes the table's stream, or checks the one that exists. */
-int eddy_replica_declare(const char *table, const struct eddy_schema *schema, const struct eddy_ring_settings *settings,
-                         struct eddy_error *err);
+/* Makes the table's stream, or checks the one that exists. Returns how many messages it has had. */
+int64_t eddy_replica_declare(const char *table, const struct eddy_schema *schema,
+                             const struct eddy_ring_settings *settings, struct eddy_error *err);
+
+/* Waits until the table has that many. Gives up, without failing, once its mirror has not moved for some seconds. */
+void eddy_replica_await(const struct eddy_ring *ring, uint64_t messages);
 
 struct eddy_replica;
 
