@@ -4,8 +4,10 @@
 #include "agent/standby/standby.h"
 #include "agent/supervisor/service.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 struct worker {
@@ -90,6 +92,21 @@ static ssize_t send_output(void *channel, const char *bytes, size_t length)
     return eddy_channel_send(*(int *)channel, EDDY_MESSAGE_OUTPUT, bytes, length) ? (ssize_t)length : 0;
 }
 
+struct session {
+    int channel;
+    struct eddy_eval *eval;
+};
+
+/* So that Ctrl-C on the client ends an endless loop here. */
+static void *cancel_on_hang_up(void *context)
+{
+    const struct session *session = context;
+    while (poll(&(struct pollfd){.fd = session->channel, .events = POLLRDHUP}, 1, -1) < 1)
+        continue;
+    eddy_eval_cancel(session->eval, true);
+    return NULL;
+}
+
 static void serve_session(struct eddy_service *service, int channel, struct eddy_message *message)
 {
     struct worker *worker = (struct worker *)service;
@@ -101,6 +118,9 @@ static void serve_session(struct eddy_service *service, int channel, struct eddy
     }
     pthread_rwlock_rdlock(&worker->in_use);
     struct eddy_eval *eval = eddy_eval_new(eddy_eval_runtime(eddy_pipeline_eval(worker->pipeline)));
+    struct session session = {channel, eval};
+    pthread_t watcher;
+    bool is_watched = pthread_create(&watcher, NULL, cancel_on_hang_up, &session) == 0;
     do {
         struct eddy_console console = {out, EDDY_FORMAT_TABLE};
         int status = eddy_text_format_parse(eddy_message_word(message, 0), &console.format, &err);
@@ -110,6 +130,9 @@ static void serve_session(struct eddy_service *service, int channel, struct eddy
         fflush(out);
         eddy_channel_answer(channel, status, &err);
     } while (eddy_channel_receive(channel, message, &err) == 0 && message->kind == EDDY_MESSAGE_EXEC);
+    shutdown(channel, SHUT_RDWR);
+    if (is_watched)
+        pthread_join(watcher, NULL);
     eddy_eval_free(eval);
     pthread_rwlock_unlock(&worker->in_use);
     fclose(out);

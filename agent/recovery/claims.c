@@ -125,10 +125,15 @@ static struct eddy_direct_feed *add_feed(struct eddy_pipeline *pipeline, struct 
     return feed;
 }
 
-static bool is_awaited(const struct eddy_record *record)
+static bool is_unclaimed(const struct eddy_record *record)
 {
     return record->is_filled && !record->is_claimed &&
            (record->kind == EDDY_RECORD_ENGINE || record->kind == EDDY_RECORD_SUBSCRIPTION);
+}
+
+static bool is_awaited(const struct eddy_record *record)
+{
+    return is_unclaimed(record) && !record->is_unexpected;
 }
 
 int eddy_recovery_open(struct eddy_pipeline *pipeline, struct eddy_error *err)
@@ -407,7 +412,7 @@ void eddy_recovery_forget_unclaimed(struct eddy_recovery *recovery)
     struct eddy_buffer unclaimed = {0};
     pthread_mutex_lock(&recovery->lock);
     EDDY_EACH (struct eddy_record *, each, recovery->snapshot.records)
-        if (is_awaited(*each))
+        if (is_unclaimed(*each))
             eddy_buffer_append(&unclaimed, each, sizeof *each);
     EDDY_EACH (struct eddy_record *, each, unclaimed)
         eddy_snapshot_remove(&recovery->snapshot, *each);

@@ -162,7 +162,7 @@ void eddy_revise(struct eddy_snapshot *snapshot, struct eddy_pipeline *rehearsal
             !is_in_script(&revision, *each)) {
             if (out && is_engine)
                 fprintf(out, "engine %s: removed\n", (*each)->key);
-            eddy_buffer_append(&doomed, each, sizeof *each);
+            (*each)->is_unexpected = true; /* it stays until the real run has not made it either */
         }
     }
     EDDY_EACH (struct eddy_record *, each, doomed) {

@@ -48,8 +48,9 @@ struct eddy_record {
         };
     };
     struct eddy_buffer bytes;
-    bool is_filled;  /* only these are stored */
-    bool is_claimed; /* by something that this process has made */
+    bool is_filled;     /* only these are stored */
+    bool is_unexpected; /* a rehearsal of the script did not make it */
+    bool is_claimed;    /* by something that this process has made */
 };
 
 /* Zeroed, it is empty. */

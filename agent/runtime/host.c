@@ -97,7 +97,7 @@ static void job_started(struct eddy_job_host *host, void *actor)
 
 static void job_ended(struct eddy_job_host *host, void *actor)
 {
-    (void)host;
+    eddy_streams_rest(EDDY_CONTAINER(host, struct eddy_pipeline, job_host));
     eddy_activity.actor = NULL;
     free(actor);
 }

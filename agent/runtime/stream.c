@@ -324,7 +324,7 @@ int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *t
     return 0;
 }
 
-int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
+static int rest_streams(struct eddy_pipeline *pipeline, bool makes_rings, struct eddy_error *err)
 {
     struct eddy_buffer tables = {0};
     pthread_mutex_lock(&pipeline->lists);
@@ -336,13 +336,23 @@ int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
     int status = 0;
     EDDY_EACH (struct eddy_value *, value, tables) {
         struct eddy_stream_table *table = eddy_stream_of(*value);
-        if (status == 0 && !is_rehearsal(pipeline) && !eddy_stream_ring(table, err))
+        if (status == 0 && makes_rings && !eddy_stream_ring(table, err))
             status = -err->code;
         eddy_stream_close_spare(table);
         eddy_unref(*value);
     }
     eddy_buffer_free(&tables);
     return status;
+}
+
+int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
+{
+    return rest_streams(pipeline, !is_rehearsal(pipeline), err);
+}
+
+void eddy_streams_rest(struct eddy_pipeline *pipeline)
+{
+    rest_streams(pipeline, false, NULL);
 }
 
 int eddy_pipeline_make_tables(struct eddy_pipeline *rehearsal, struct eddy_error *err)

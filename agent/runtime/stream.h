@@ -61,6 +61,8 @@ bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offs
 /* The script pauses or has ended: makes the rings that it has shared, and closes its idle writers, which would keep an
  * exclusive publisher out. */
 int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err);
+/* Only closes those writers. */
+void eddy_streams_rest(struct eddy_pipeline *pipeline);
 /* Drops the hidden rings that an earlier process of the pipeline left. */
 void eddy_streams_sweep(struct eddy_pipeline *pipeline);
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Deaths before it is ready that cost a child no delay; then the delay doubles from the first to the last of these. */
-enum { FREE_FAILURES = 3, FIRST_DELAY_MS = 100, LAST_DELAY_MS = 5000 };
+enum { FREE_FAILURES = 3, FREE_KILLS = 8, FIRST_DELAY_MS = 100, LAST_DELAY_MS = 5000 };
 
 static const char *name_of(const struct eddy_child *child)
 {
@@ -202,6 +202,16 @@ static bool may_find_later(const struct eddy_supervisor *supervisor, const struc
     return !supervisor->is_ready && child->error.code == ENOENT && (others_start || child->failures < workers);
 }
 
+static void back_off(struct eddy_supervisor *supervisor, struct eddy_child *child, unsigned times)
+{
+    struct eddy_error report = child->error;
+    int64_t delay = MIN((int64_t)FIRST_DELAY_MS << MIN(times - 1, 16), LAST_DELAY_MS);
+    name_error(child, &report);
+    eddy_supervisor_report(supervisor, &report);
+    fprintf(stderr, "note: the next attempt is in %.1f s\n", (double)delay / 1000);
+    child->restart_at = eddy_deadline(delay * EDDY_NS_PER_MS);
+}
+
 static void fail_to_start(struct eddy_supervisor *supervisor, struct eddy_child *child)
 {
     child->failures++;
@@ -219,11 +229,9 @@ static void fail_to_start(struct eddy_supervisor *supervisor, struct eddy_child 
         return;
     }
     eddy_clients_answer(supervisor, child, &child->error);
-    struct eddy_error report = child->error;
-    name_error(child, &report);
-    eddy_supervisor_report(supervisor, &report);
     if (child->fallback.name) {
-        fprintf(stderr, "note: pipeline '%s' goes back to the script that it had\n", name_of(child));
+        fprintf(stderr, "note: pipeline '%s' goes back to the script that it had: %s\n", name_of(child),
+                child->error.message);
         eddy_definition_free(&child->definition);
         child->definition = take(&child->fallback);
         child->is_fresh = false;
@@ -231,9 +239,7 @@ static void fail_to_start(struct eddy_supervisor *supervisor, struct eddy_child 
     } else if (child->is_on_trial) {
         eddy_child_stop(child, true);
     } else {
-        int64_t delay = MIN((int64_t)FIRST_DELAY_MS << MIN(child->failures - 1, 16), LAST_DELAY_MS);
-        fprintf(stderr, "note: the next attempt is in %.1f s\n", (double)delay / 1000);
-        child->restart_at = eddy_deadline(delay * EDDY_NS_PER_MS);
+        back_off(supervisor, child, child->failures);
     }
 }
 
@@ -263,11 +269,15 @@ static void note_death(struct eddy_supervisor *supervisor, struct eddy_child *ch
     /* Someone who kills it again and again is no reason to wait, unless it dies at once. */
     if (was_killed && eddy_monotonic_ns() - child->started_at > EDDY_NS_PER_SECOND / 4)
         child->failures = 0;
-    if (!was_ready && !was_asked && (child->has_error || child->failures >= FREE_FAILURES)) {
+    if (!was_ready && !was_asked && (child->has_error || (child->failures >= FREE_FAILURES && !was_killed))) {
         fail_to_start(supervisor, child);
         return;
     }
     child->failures += !was_ready;
+    if (!was_asked && child->failures > FREE_KILLS) { /* that says nothing against its script */
+        back_off(supervisor, child, child->failures - FREE_KILLS);
+        return;
+    }
     name_error(child, &child->error);
     eddy_error_help(&child->error,
                     was_asked ? "it did not drain, and recovers when it next starts." : "it is started again.");

@@ -184,8 +184,8 @@ def test_a_generated_struct_compiles_and_opens_its_table(eddy, agents):
     eddy.write("ticks.h", eddy("gen", "ticks").stdout)
     eddy.write("main.c", '#include "ticks.h"\nint main(void) { eddy_sub_options options = {.columns = ticks_columns};'
                          'return !eddy_sub_open("ticks", &options); }')
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "eddy"], text=True,
-                                    env={**os.environ, "PKG_CONFIG_PATH": str(eddy.build / "meson-uninstalled")}).split()
+    search = {**os.environ, "PKG_CONFIG_PATH": str(eddy.build / "meson-uninstalled")}
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "eddy"], text=True, env=search).split()
     if b"__asan_init" in eddy.program.read_bytes():
         flags.append("-fsanitize=address,undefined")
     subprocess.run(["cc", "-Wall", "-Werror", "main.c", *flags], cwd=eddy.folder, check=True)

@@ -3,6 +3,7 @@
 EDDY_KILLS=1000 makes the chaos test long.
 """
 
+import itertools
 import os
 import random
 import shutil
@@ -62,12 +63,12 @@ def test_chaos_leaves_the_output_of_an_undisturbed_run(eddy, agents):
     is_over = threading.Event()
 
     def feed():
-        draw, now = random.Random(2), 1700000000000
+        draw, now = random.Random(2), itertools.count(1700000000000)
         for table, publisher in feeds.items():
             publisher.stdin.write(lines[table][0])
         while not is_over.wait(0.001):
             table = draw.choice(list(feeds))
-            batch = [f"{(now := now + draw.randrange(3))},S{draw.randrange(5)},{draw.randrange(1000) / 8}\n"
+            batch = [f"{next(now)},S{draw.randrange(5)},{draw.randrange(1000) / 8}\n"
                      for _ in range(draw.randrange(1, 12))]
             lines[table] += batch
             feeds[table].stdin.write("".join(batch))
@@ -144,7 +145,8 @@ def test_what_a_script_and_its_jobs_write_is_not_written_again(agents):
 
 
 def test_a_worker_killed_inside_a_top_level_replay_goes_on_with_it(eddy, agents):
-    agents.start(eddy.write("pipeline.dos", SUMS.replace("`sym`n, [SYMBOL, LONG]", "`time`sym`n, [TIMESTAMP, SYMBOL, LONG]") + """
+    sums = SUMS.replace("`sym`n, [SYMBOL, LONG]", "`time`sym`n, [TIMESTAMP, SYMBOL, LONG]")
+    agents.start(eddy.write("pipeline.dos", sums + """
         replay(table(timestamp(1..300) as time, take("A", 300) as sym, take(1l, 300) as n), ticks, `time, `time,
             replayRate=1, preciseRate=true)
     """), ready=False)
@@ -186,6 +188,15 @@ def test_a_pipeline_resumes_after_a_restart_and_after_a_reboot(eddy, agents):
     agents.start("pipeline.dos")
     count_up(agents, 5, 7)
     assert_counted(agents, 7)
+
+
+def test_an_engine_that_a_rehearsal_does_not_reach_keeps_its_state(agents):
+    agents.run("for (i in 1..2000) sleep(0)\n" + SUMS)
+    count_up(agents, 0, 2)
+    agents.drain()
+    count_up(agents, 2, 4)
+    agents.start("pipeline.dos")
+    assert_counted(agents, 4)
 
 
 def test_an_overwritten_input_stops_the_recovery_and_names_the_gap(eddy, agents):

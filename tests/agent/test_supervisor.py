@@ -152,8 +152,8 @@ def test_a_chain_of_small_rings_across_threads_never_deadlocks(agents):
         for (i in 0..4) enableTableShareAndCachePurge(streamTable(1:0, [`n], [LONG]), "t" + string(i), 1000)
         def triple(name, msg) { objByName(name).append!(table(take(msg.n, 3 * size(msg)) as n)) }
         for (i in 0..3)
-            subscribeTable(tableName="t" + string(i), actionName="a", handler=triple{"t" + string(i + 1)}, msgAsTable=true,
-                hash=i % 2)
+            subscribeTable(tableName="t" + string(i), actionName="a", handler=triple{"t" + string(i + 1)},
+                msgAsTable=true, hash=i % 2)
     """)
     agents.publish("t0", "n", [(1,)] * 3000)
     wait_for(lambda: agents.status("table", name="t4", position=3000 * 81))
@@ -176,10 +176,11 @@ def test_rows_come_once_and_in_order_while_triggers_and_subscriptions_race(eddy,
         share streamTable(1:0, [`n], [LONG]) as ticks
         share streamTable(1:0, [`n], [LONG]) as gathered
         share streamTable(1:0, [`n], [LONG]) as resumed
-        subscribeTable(tableName="ticks", actionName="g", handler=gathered, batchSize=7, throttle=0.001, timeTrigger=true)
+        subscribeTable(tableName="ticks", actionName="g", handler=gathered, batchSize=7, throttle=0.001,
+            timeTrigger=true)
         def resume() {
-            subscribeTable(tableName="ticks", actionName="r", offset=-2, handler=resumed, persistOffset=true, batchSize=3,
-                throttle=0.001)
+            subscribeTable(tableName="ticks", actionName="r", offset=-2, handler=resumed, persistOffset=true,
+                batchSize=3, throttle=0.001)
         }
     """)
     eddy("exec", "-c", """
@@ -197,6 +198,27 @@ def test_exec_reads_its_own_writes_and_reports_its_errors(eddy, agents):
     assert agents.query('insert into ticks values("A", 4)\nselect * from totals') == [["A", "4"]]
     assert eddy("exec", "-c", "1 + 2").stdout == "3\n"
     assert "code:1:8: error" in eddy("exec", "-c", "select totl from totals", status=1).stderr
+
+
+def test_code_ends_with_the_command_that_sent_it(eddy, agents):
+    agents.run(SUMS)
+    tasks = Path(f"/proc/{agents.pid('worker')}/task")
+    before = len(list(tasks.iterdir()))
+    command = eddy.spawn(eddy.program, "exec", "-c", 'print("looping")\ndo { x = 1 } while (true)')
+    assert command.stdout.readline() == "looping\n"
+    command.kill()
+    wait_for(lambda: len(list(tasks.iterdir())) == before)
+
+
+def test_a_worker_that_is_killed_while_it_starts_does_not_end_the_agent(eddy, agents):
+    os.mkfifo(eddy.folder / "gate")
+    agents.start(eddy.write("pipeline.dos", 'print("starting")\nloadText("gate")\n' + SUMS), ready=False)
+    for _ in range(5):
+        assert agents.agent.stdout.readline() == "starting\n"
+        os.kill(agents.status("worker")[0]["pid"], signal.SIGKILL)
+    assert agents.agent.stdout.readline() == "starting\n"
+    (eddy.folder / "gate").write_text("a\n1\n")
+    assert "ready" in agents.agent.stdout.readline()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to become another user")

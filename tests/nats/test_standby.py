@@ -1,13 +1,13 @@
 """A pipeline with a raftGroup moves between hosts, and its output stays that of an undisturbed run."""
 
 import csv
+import itertools
 import json
 import os
 import random
 import signal
 import subprocess
 import threading
-import time
 
 import pytest
 from nats_cluster import cluster_fixture, server_fixture, until  # noqa: F401
@@ -81,12 +81,12 @@ class Load:
         self.thread.start()
 
     def publish(self):
-        draw, now = random.Random(2), 1700000000000
+        draw, now = random.Random(2), itertools.count(1700000000000)
         for table, feed in self.feeds.items():
             feed.stdin.write(self.lines[table][0])
         while not self.is_over.wait(0.002):
             table = draw.choice(list(self.feeds))
-            batch = [f"{(now := now + draw.randrange(3))},S{draw.randrange(9)},{draw.randrange(1000) / 8}\n"
+            batch = [f"{next(now)},S{draw.randrange(9)},{draw.randrange(1000) / 8}\n"
                      for _ in range(draw.randrange(1, 12))]
             self.lines[table] += batch
             self.feeds[table].stdin.write("".join(batch))
@@ -136,10 +136,8 @@ def test_a_standby_takes_over_from_a_dead_or_a_paused_host(cluster, hosts):
     load.await_output()
 
     first.signal(signal.SIGKILL)
-    killed_at = time.monotonic()
     until(second.partitions)
     load.await_output()
-    print(f"output resumed {time.monotonic() - killed_at:.2f} s after the kill")
 
     first.start()
     second.signal(signal.SIGSTOP)
@@ -165,7 +163,8 @@ def test_servers_and_hosts_are_killed_in_turn(cluster, hosts):
         active.signal(signal.SIGKILL)
         load.await_output()
         cluster.start(leader)
-        until(lambda: all(peer["current"] for peer in cluster.stream("result").get("cluster", {}).get("replicas", [{"current": 0}])))
+        until(lambda: [peer["current"] for peer in cluster.stream("result").get("cluster", {}).get("replicas", [])]
+              == [True, True])
         active.start()
     load.check(script)
 

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# How long an engine's output pauses when its worker is killed, and, with three NATS servers on loopback, when its host
+# is stopped or killed. Each figure is the longest gap between two outputs, with a row about every 2 ms.
+set -euo pipefail
+eddy=$(realpath "${1:?usage: run.sh BUILD_DIR}")/eddy
+work=$(mktemp -d) spaces=$(mktemp -d /dev/shm/eddy-bench-XXXXXX)
+groups=()
+clean_up() {
+    for group in "${groups[@]}"; do kill -KILL -- "-$group" 2>/dev/null || true; done
+    wait 2>/dev/null
+    rm -rf "$work" "$spaces"
+}
+trap clean_up EXIT
+cd "$work"
+
+# start COMMAND...: in a process group of its own, whose id is then in $started
+start() {
+    setsid "$@" &
+    started=$!
+    groups+=("$started")
+    disown
+}
+
+on() { EDDY_DIR=$spaces/$1 EDDY_DATA=$work/$1 "${@:2}"; }
+
+start_agent() {
+    : >"$1.out"
+    on "$1" start "$eddy" agent "$2" >"$1.out" 2>"$1.err"
+    until grep -q ready "$1.out"; do
+        kill -0 "$started" || { cat "$1.err" >&2 && exit 1; }
+        sleep 0.01
+    done
+}
+
+start_feed() {
+    on "$1" start bash -c '{ echo id,price; while echo $((RANDOM % 4000)),1; do sleep 0.001; done; } | "$0" pub ticks' "$eddy"
+}
+
+# pause HOST LABEL SECONDS COMMAND...: runs the command, and says for how long the output then paused
+pause() {
+    local before
+    sleep 1
+    before=$(on "$1" "$eddy" exec -c 'size(trends)')
+    "${@:4}"
+    sleep "$3"
+    printf '  %-30s %6s ms\n' "$2" "$(on "$1" "$eddy" exec -c "max(deltas((exec at from trends)[$((before - 1)):]))")"
+}
+
+engine='engine = createReactiveStateEngine(name="trend", metrics=<[now(), ema(price, 20)]>, dummyTable=ticks,
+    outputTable=trends, keyColumn=`id)
+subscribeTable(tableName="ticks", actionName="trend", handler=engine, raftGroup=1)'
+ticks='1:0, `id`price, [INT, DOUBLE]' trends='1:0, `id`at`trend, [INT, TIMESTAMP, DOUBLE]'
+
+echo "pause in the output"
+unset EDDY_NATS
+printf '%s\n' "share streamTable($ticks) as ticks" "share streamTable($trends) as trends" "$engine" >local.dos
+start_agent alone local.dos
+start_feed alone
+feed=$started
+for _ in 1 2 3; do
+    worker=$(on alone "$eddy" status --format csv | awk -F, '$3 == "worker" { print $2 }')
+    pause alone "worker killed" 0.5 kill -KILL "$worker"
+done
+kill -- "-$feed"
+
+server=$(PATH=$PATH:/usr/sbin command -v nats-server) || { echo "  nats-server is not installed" && exit 0; }
+port=$((20000 + RANDOM % 10000))
+for n in 0 1 2; do
+    start "$server" -js -a 127.0.0.1 -p $((port + n)) -n "s$n" -sd "store$n" --cluster_name bench --no_advertise \
+        --cluster "nats://127.0.0.1:$((port + 3 + n))" \
+        --routes "nats://127.0.0.1:$((port + 3)),nats://127.0.0.1:$((port + 4)),nats://127.0.0.1:$((port + 5))" 2>/dev/null
+done
+sleep 2
+export EDDY_NATS=nats://127.0.0.1:$port,nats://127.0.0.1:$((port + 1)),nats://127.0.0.1:$((port + 2))
+printf '%s\n' "haStreamTable(1, table($ticks), \`ticks, 100000)" "haStreamTable(1, table($trends), \`trends, 100000)" >tables.dos
+printf '%s\n' "$(<tables.dos)" "$engine" >replicated.dos
+start_agent watcher tables.dos
+start_agent first replicated.dos
+first=$started
+start_agent second replicated.dos
+second=$started
+start_feed watcher
+pause watcher "active agent stopped" 1.5 kill -TERM "$first"
+start_agent first replicated.dos
+pause watcher "active host killed" 3.5 kill -KILL -- "-$second"
