@@ -226,7 +226,7 @@ static void read_condition(struct filter *filter, struct eddy_call *call, struct
 {
     if (condition->form == EDDY_CODE) {
         struct eddy_plan *plan = eddy_engine_plan(&filter->engine, call, EDDY_PLAN_STATELESS);
-        eddy_plan_condition(call, "filter", condition, plan, VERDICT, 0);
+        eddy_engine_condition_at(call, "filter", condition, plan, VERDICT, 0);
         route->condition = eddy_engine_kernel(&filter->engine, call, plan);
     } else if (condition->form > EDDY_VECTOR || eddy_type_family(condition->type) != EDDY_FAMILY_TEXT) {
         eddy_arg_fail(call, "filter", "must have metacode or strings as a condition, not %s",

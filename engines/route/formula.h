@@ -4,7 +4,8 @@
 
 #include "script/eval/eval.h"
 
-enum eddy_stage_kind { EDDY_ANY_STAGE, EDDY_REACTIVE_STAGE, EDDY_CROSS_STAGE, EDDY_WINDOW_STAGE };
+/* A joining stage comes last, and only runs the operators between windows of different sizes. */
+enum eddy_stage_kind { EDDY_ANY_STAGE, EDDY_REACTIVE_STAGE, EDDY_CROSS_STAGE, EDDY_WINDOW_STAGE, EDDY_JOINING_STAGE };
 
 /* A syntax node whose children are formulas too. */
 struct eddy_formula {

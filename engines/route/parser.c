@@ -221,14 +221,18 @@ static struct eddy_value *stage_metrics(struct parser *parser, size_t index)
 {
     struct eddy_formulas *formulas = &parser->chain.formulas;
     const struct eddy_stage *stage = stage_at(parser, index);
-    size_t leading = index == 0 || stage->kind == EDDY_WINDOW_STAGE ? 0
-                     : stage->kind == EDDY_CROSS_STAGE              ? parser->chain.keys.count
-                                                                    : passes_time(parser, stage);
+    bool joins = stage->kind == EDDY_JOINING_STAGE;
+    size_t leading = joins                                            ? 1 + parser->chain.keys.count
+                     : index == 0 || stage->kind == EDDY_WINDOW_STAGE ? 0
+                     : stage->kind == EDDY_CROSS_STAGE                ? parser->chain.keys.count
+                                                                      : passes_time(parser, stage);
     struct eddy_value *metrics = eddy_tuple_new(leading + eddy_stage_result_count(stage));
     for (size_t i = 0; i < metrics->count; i++) {
         struct eddy_formula *formula;
         if (i >= leading)
             formula = eddy_stage_result(stage, i - leading)->formula;
+        else if (joins)
+            formula = eddy_formula_name(formulas, parser->place, stage->input.fields[i].name);
         else if (stage->kind == EDDY_CROSS_STAGE)
             formula = eddy_formula_name(formulas, parser->place, parser->chain.keys.fields[i].name);
         else if (parser->time_count == 2 && is_first(parser, index))
@@ -279,6 +283,9 @@ static void give_windows(struct parser *parser, const struct eddy_stage *stage, 
 static const char *give_own_arguments(struct parser *parser, size_t index, struct arguments *arguments)
 {
     const struct eddy_stage *stage = stage_at(parser, index);
+    if (stage->kind == EDDY_JOINING_STAGE)
+        return "createReactiveStateEngine";
+    FORWARD(parser, arguments, "keyColumn");
     if (stage->kind == EDDY_REACTIVE_STAGE) {
         FORWARD(parser, arguments, "keepOrder");
         if (takes(parser, index, "filter"))
@@ -326,7 +333,7 @@ static struct eddy_value *create_stage(struct parser *parser, size_t index, stru
     give(&arguments, "metrics", eddy_ref(metrics));
     give(&arguments, "dummyTable", eddy_table_new(&stage_at(parser, index)->input));
     give(&arguments, "outputTable", eddy_ref(output));
-    FORWARD(parser, &arguments, "keyColumn", "snapshotDir", "snapshotIntervalInMsgCount", "raftGroup");
+    FORWARD(parser, &arguments, "snapshotDir", "snapshotIntervalInMsgCount", "raftGroup");
     struct eddy_value *engine =
         call_builtin(parser, give_own_arguments(parser, index, &arguments), &arguments, parser->call->err);
     if (!engine)
@@ -403,6 +410,7 @@ static void read_time(struct parser *parser, const struct eddy_schema *input)
         parser->time_out = *parser->time[0];
     } else if (parser->time_count == 2) {
         eddy_type of_day = parser->time[1]->type;
+        parser->chain.has_split_time = true;
         parser->time_out.type = of_day == EDDY_SECOND ? EDDY_DATETIME
                                 : of_day == EDDY_TIME ? EDDY_TIMESTAMP
                                                       : EDDY_NANOTIMESTAMP;

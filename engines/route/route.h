@@ -10,10 +10,6 @@ struct eddy_value *eddy_update_rule(struct eddy_call *call);
 struct eddy_value *eddy_delete_rule(struct eddy_call *call);
 struct eddy_value *eddy_parse_into_engines(struct eddy_call *call);
 
-/* Plans metacode that lies inside the argument `parameter`, and stores it as a BOOL at `offset` in a stream's rows. */
-void eddy_plan_condition(struct eddy_call *call, const char *parameter, const struct eddy_value *code,
-                         struct eddy_plan *plan, size_t stream, uint32_t offset);
-
 /* An output, and the rows that wait for it. Outlets are delivered one after another, so several may lead to one table,
  * and each target gets its rows side by side. */
 struct eddy_outlet {

@@ -3,6 +3,7 @@
 #include "engines/route/route.h"
 
 #include "base/symbols.h"
+#include "engines/route/saved.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +14,11 @@ enum { INPUT, RESULTS, OUTPUT, STREAMS };
 /* Each compilation takes tens of milliseconds, so an engine with more sets interprets the rest. */
 enum { MOST_COMPILED_SETS = 16 };
 
+/* A rule is a tuple of its metacode and a dictionary of the variables that it names, as they were when it was given. */
+enum { CODE, VARIABLES, RULE_PARTS };
+
 struct rule_set {
-    struct eddy_value *rules; /* a tuple of metacode */
+    struct eddy_value *rules; /* a tuple of them */
     struct eddy_kernel *kernel;
 };
 
@@ -25,6 +29,9 @@ struct rule_engine {
     struct eddy_key_columns key;    /* a key on its own, as a row */
     struct eddy_keymap sets;        /* of struct rule_set; the NULL key has the default */
     uint32_t default_set;
+    struct eddy_keymap changes; /* kept: for each key changed since creation, its saved rules; none if it was deleted */
+    bool lacks_changes;         /* `changes` came from a snapshot, and `sets` does not have them yet */
+    struct eddy_eval *eval;     /* that restores them */
     struct eddy_field verdict;
     struct eddy_kernel *writer;
     struct eddy_buffer results;
@@ -105,10 +112,13 @@ static int judge_rows(struct rule_engine *rules, const struct eddy_rows *rows, s
                       verdicts + written, err);
 }
 
+static int restore_changes(struct rule_engine *rules, struct eddy_error *err);
+
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     (void)port;
     struct rule_engine *rules = (struct rule_engine *)engine;
+    EDDY_TRY(restore_changes(rules, err));
     rules->judging = true;
     int status = judge_rows(rules, rows, err);
     rules->judging = false;
@@ -136,15 +146,32 @@ static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error 
     return status;
 }
 
+/* Shared tables are left out, since every evaluator finds them. */
+static void capture(struct eddy_call *call, const struct eddy_ast *node, struct eddy_value *variables)
+{
+    for (size_t i = 0; i < node->count; i++)
+        capture(call, node->children[i], variables);
+    if (node->kind != EDDY_AST_NAME || node->module)
+        return;
+    EDDY_HELD struct eddy_value *value = eddy_eval_variable(call->eval, node->name),
+                                *shared = eddy_runtime_shared(eddy_eval_runtime(call->eval), node->name),
+                                *name = eddy_string_new(node->name);
+    if (value && value != shared && !call->failed)
+        call->failed = eddy_dictionary_set(variables, name, value, call->err) < 0;
+}
+
 /* Appends each rule of `given`, which is one, a list of them in one piece of metacode, or a tuple of either. */
 static void gather_rules(struct eddy_call *call, const char *parameter, struct eddy_value *given,
-                         struct eddy_buffer *rules, bool nested)
+                         struct eddy_value *rules, bool nested)
 {
     if (given->form == EDDY_CODE) {
         bool is_list = given->code->kind == EDDY_AST_LIST;
         for (size_t i = 0; i < (is_list ? given->code->count : 1); i++) {
-            struct eddy_value *rule = eddy_code_new(is_list ? given->code->children[i] : given->code);
-            eddy_buffer_append(rules, &rule, sizeof rule);
+            struct eddy_value *rule = eddy_tuple_new(RULE_PARTS);
+            rule->items[CODE] = eddy_code_new(is_list ? given->code->children[i] : given->code);
+            rule->items[VARIABLES] = eddy_dictionary_new(EDDY_STRING, EDDY_ANY);
+            capture(call, rule->items[CODE]->code, rule->items[VARIABLES]);
+            eddy_tuple_push(rules, rule);
         }
     } else if (given->form == EDDY_TUPLE && !nested) {
         for (size_t i = 0; i < given->count; i++)
@@ -155,16 +182,23 @@ static void gather_rules(struct eddy_call *call, const char *parameter, struct e
 }
 
 static struct eddy_kernel *build_set(struct rule_engine *rules, struct eddy_call *call, const char *parameter,
-                                     const struct eddy_value *conditions, bool compiled)
+                                     const struct eddy_value *set, bool compiled)
 {
-    struct eddy_plan *plan = eddy_engine_plan(&rules->engine, call, EDDY_PLAN_STATELESS);
-    for (size_t i = 0; i < conditions->count; i++)
-        eddy_plan_condition(call, parameter, conditions->items[i], plan, RESULTS, (uint32_t)i);
-    if (call->failed) {
-        eddy_plan_free(plan);
-        return NULL;
+    struct eddy_call apart = *call;
+    apart.eval = eddy_eval_fork(call->eval);
+    struct eddy_plan *plan = eddy_engine_plan(&rules->engine, &apart, EDDY_PLAN_STATELESS);
+    for (size_t i = 0; i < set->count; i++) {
+        struct eddy_value *const *rule = set->items[i]->items;
+        EDDY_HELD struct eddy_value *names = eddy_dictionary_keys(rule[VARIABLES]),
+                                    *values = eddy_dictionary_values(rule[VARIABLES]);
+        for (size_t k = 0; k < names->count; k++)
+            eddy_eval_set_variable(apart.eval, eddy_value_text(names, k).data, values->items[k]);
+        eddy_engine_condition_at(&apart, parameter, rule[CODE], plan, RESULTS, (uint32_t)i);
     }
-    struct eddy_kernel *kernel = eddy_kernel_build(plan, compiled ? EDDY_ENDLESS : 0, call->err);
+    struct eddy_kernel *kernel = apart.failed ? NULL : eddy_kernel_build(plan, compiled ? EDDY_ENDLESS : 0, call->err);
+    if (apart.failed)
+        eddy_plan_free(plan);
+    eddy_eval_free(apart.eval);
     call->failed = !kernel;
     return kernel;
 }
@@ -200,26 +234,62 @@ static void read_key(const struct rule_engine *rules, struct eddy_call *call, co
 }
 
 /* Changes nothing if it fails. */
-static void put_set(struct rule_engine *rules, struct eddy_call *call, const char *parameter, const eddy_cell *key_row,
-                    struct eddy_value *given, bool adds)
+static void put_set(struct rule_engine *rules, struct eddy_call *call, const char *parameter, const void *key_row,
+                    struct eddy_value *set)
 {
     uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
-    struct eddy_buffer gathered = {0};
-    if (adds && key != EDDY_NO_KEY)
-        gather_rules(call, parameter, set_at(rules, key)->rules, &gathered, false);
-    gather_rules(call, parameter, given, &gathered, false);
-    struct rule_set set = {.rules = eddy_tuple_new(gathered.length / sizeof(struct eddy_value *))};
-    for (size_t i = 0; i < set.rules->count; i++)
-        set.rules->items[i] = ((struct eddy_value **)gathered.data)[i];
-    eddy_buffer_free(&gathered);
-    set.kernel = build_set(rules, call, parameter, set.rules, MIN(key, rules->sets.count) < MOST_COMPILED_SETS);
-    if (!set.kernel) {
-        release_set(&set);
+    struct eddy_kernel *kernel =
+        build_set(rules, call, parameter, set, MIN(key, rules->sets.count) < MOST_COMPILED_SETS);
+    if (!kernel)
         return;
-    }
     struct rule_set *place = set_at(rules, eddy_keymap_add(&rules->sets, &rules->key, key_row));
     release_set(place);
-    *place = set;
+    *place = (struct rule_set){eddy_ref(set), kernel};
+}
+
+static bool remove_set(struct rule_engine *rules, const void *key_row)
+{
+    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
+    if (key == EDDY_NO_KEY || key == rules->default_set)
+        return false;
+    release_set(set_at(rules, key));
+    eddy_keymap_remove(&rules->sets, key);
+    return true;
+}
+
+/* `set` is NULL for a deletion. */
+static void note_change(struct rule_engine *rules, const void *key_row, struct eddy_value *set)
+{
+    uint32_t key = eddy_keymap_add(&rules->changes, &rules->key, key_row);
+    struct eddy_buffer *saved = (struct eddy_buffer *)eddy_keymap_entry(&rules->changes, key);
+    saved->length = 0;
+    if (set)
+        eddy_value_save(saved, set);
+}
+
+static void loaded(struct eddy_engine *engine)
+{
+    ((struct rule_engine *)engine)->lacks_changes = true;
+}
+
+/* Waits for the engine's first use, which can fail, and by when the script has defined what the rules call. */
+static int restore_changes(struct rule_engine *rules, struct eddy_error *err)
+{
+    if (!rules->lacks_changes)
+        return 0;
+    struct eddy_value *update EDDY_HELD = eddy_runtime_builtin(rules->engine.runtime, "updateRule");
+    struct eddy_call call = {.eval = rules->eval, .function = update->function, .err = err};
+    for (uint32_t key = 0; key < rules->changes.end && !call.failed; key++) {
+        const struct eddy_buffer *saved = (struct eddy_buffer *)eddy_keymap_entry(&rules->changes, key);
+        struct eddy_value *set EDDY_HELD = saved->length ? eddy_value_load(call.eval, saved, err) : NULL;
+        call.failed = saved->length && !set;
+        if (set)
+            put_set(rules, &call, "rules", eddy_keymap_key(&rules->changes, key), set);
+        else if (!call.failed)
+            remove_set(rules, eddy_keymap_key(&rules->changes, key));
+    }
+    rules->lacks_changes = call.failed;
+    return call.failed ? eddy_error_prefix(err, "engine '%s' cannot restore its changed rules", rules->engine.name) : 0;
 }
 
 static void read_sets(struct rule_engine *rules, struct eddy_call *call, struct eddy_value *book)
@@ -230,12 +300,16 @@ static void read_sets(struct rule_engine *rules, struct eddy_call *call, struct 
     rules->key = (struct eddy_key_columns){1, {{"key", type, 0}}};
     eddy_layout_add_bytes(&rules->sets.layout, sizeof(struct rule_set));
     eddy_keymap_init(&rules->sets, &rules->key);
+    eddy_layout_add_buffer(&rules->changes.layout);
+    eddy_keymap_init(&rules->changes, &rules->key);
+    eddy_engine_keep_keymap(&rules->engine, &rules->changes);
     eddy_cell key_row;
     for (size_t i = 0; i < keys->count && !call->failed; i++) {
-        struct eddy_value *set EDDY_HELD = eddy_value_item(sets, i);
+        EDDY_HELD struct eddy_value *given = eddy_value_item(sets, i), *set = eddy_tuple_new(0);
+        gather_rules(call, "ruleSets", given, set, false);
         read_key(rules, call, "ruleSets", keys, i, &key_row);
         if (!call->failed)
-            put_set(rules, call, "ruleSets", &key_row, set, false);
+            put_set(rules, call, "ruleSets", &key_row, set);
     }
     read_key(rules, call, "ruleSets", NULL, 0, &key_row);
     rules->default_set = eddy_keymap_find(&rules->sets, &rules->key, &key_row);
@@ -275,6 +349,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
         return eddy_arg_fail(call, "ruleSetColumn", "must name one column of integers or text");
     if (!book || book->form != EDDY_DICTIONARY)
         return eddy_arg_fail(call, "ruleSets", "must be a dictionary from INT or STRING to tuples of conditions");
+    rules->eval = eddy_eval_fork(call->eval);
     read_sets(rules, call, book);
     build_writer(rules, call);
     if (callback && !call->failed)
@@ -294,6 +369,8 @@ static void destroy(struct eddy_engine *engine)
         if (eddy_keymap_is_live(&rules->sets, key))
             release_set(set_at(rules, key));
     eddy_keymap_free(&rules->sets);
+    if (rules->eval)
+        eddy_eval_free(rules->eval);
     eddy_buffer_free(&rules->results);
     eddy_outlet_free(&rules->callback);
 }
@@ -305,6 +382,7 @@ const struct eddy_engine_kind eddy_rule_kind = {
     .push = push,
     .end_batch = end_batch,
     .count = count,
+    .loaded = loaded,
     .destroy = destroy,
 };
 
@@ -326,33 +404,40 @@ static struct eddy_value *change_rules(struct eddy_call *call, bool (*change)(st
         read_key(rules, call, "key", key, 0, &key_row);
     if (call->failed)
         return NULL;
-    eddy_engine_hold(engine);
+    bool is_new = eddy_engine_hold_to_change(engine);
     if (rules->judging)
         eddy_arg_fail(call, "engineName", "cannot have its rules changed by one of those rules");
-    bool answer = !call->failed && change(rules, call, &key_row);
+    call->failed = call->failed || (is_new && restore_changes(rules, call->err) < 0);
+    bool answer = !call->failed && (!is_new || change(rules, call, &key_row));
     eddy_engine_release(engine);
     return call->failed ? NULL : eddy_int_new(EDDY_BOOL, answer);
 }
 
 static bool update_set(struct rule_engine *rules, struct eddy_call *call, const eddy_cell *key_row)
 {
-    struct eddy_value *given = eddy_arg(call, "rules");
+    struct eddy_value *given = eddy_arg(call, "rules"), *set EDDY_HELD = eddy_tuple_new(0);
+    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
+    const struct eddy_value *old =
+        eddy_arg_bool(call, "add", false) && key != EDDY_NO_KEY ? set_at(rules, key)->rules : NULL;
+    for (size_t i = 0; old && i < old->count; i++)
+        eddy_tuple_push(set, eddy_ref(old->items[i]));
     if (!given)
         eddy_arg_fail(call, "rules", "must hold conditions, such as <price > 0>");
     else
-        put_set(rules, call, "rules", key_row, given, eddy_arg_bool(call, "add", false));
+        gather_rules(call, "rules", given, set, false);
+    put_set(rules, call, "rules", key_row, set);
+    if (!call->failed)
+        note_change(rules, key_row, set);
     return true;
 }
 
 static bool delete_set(struct rule_engine *rules, struct eddy_call *call, const eddy_cell *key_row)
 {
     (void)call;
-    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
-    if (key == EDDY_NO_KEY || key == rules->default_set)
-        return false;
-    release_set(set_at(rules, key));
-    eddy_keymap_remove(&rules->sets, key);
-    return true;
+    bool removed = remove_set(rules, key_row);
+    if (removed)
+        note_change(rules, key_row, NULL);
+    return removed;
 }
 
 struct eddy_value *eddy_update_rule(struct eddy_call *call)

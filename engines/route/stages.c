@@ -98,11 +98,6 @@ static void note_window(struct eddy_chain *chain, const struct eddy_formula *cal
         eddy_formula_fail(&chain->formulas, &call->ast,
                           "rolling: calls side by side must have one step, not %jd and %jd", (intmax_t)stage->step,
                           (intmax_t)call->step);
-    if (at.result->window && at.result->window != call->window)
-        eddy_formula_fail(&chain->formulas, &call->ast,
-                          "rolling: an operator in the last stage cannot join windows of %jd and %jd; "
-                          "call it by name, as in sub(a, b), to give it a stage of its own",
-                          (intmax_t)at.result->window, (intmax_t)call->window);
     stage->step = call->step;
     at.result->window = call->window;
     at.result->fill = call->fill ? call->fill : at.result->fill;
@@ -154,6 +149,31 @@ static void gather_metrics(struct eddy_formulas *formulas, struct eddy_value *gi
     }
 }
 
+/* Whether operators join rolling() calls whose window is not `*window`, which is 0 before the first. */
+static bool joins_sizes(const struct eddy_formula *formula, int64_t *window)
+{
+    if (formula->stage == EDDY_WINDOW_STAGE && !*window)
+        *window = formula->window;
+    bool joins = formula->stage == EDDY_WINDOW_STAGE && formula->window != *window;
+    for (size_t i = 0; formula->stage == EDDY_ANY_STAGE && formula->varies && i < formula->ast.count; i++)
+        joins |= joins_sizes(eddy_formula_child(formula, i), window);
+    return joins;
+}
+
+/* Adds a stage at either end, where the one there cannot do its work alone. */
+static void complete_ends(struct eddy_chain *chain, struct eddy_formula *const *formulas, size_t count)
+{
+    bool joins = false;
+    for (size_t i = 0; i < count && chain->stages[0].kind == EDDY_WINDOW_STAGE; i++)
+        joins |= joins_sizes(formulas[i], &(int64_t){0});
+    if (joins) {
+        memmove(chain->stages + 1, chain->stages, chain->count++ * sizeof *chain->stages);
+        chain->stages[0].kind = EDDY_JOINING_STAGE;
+    }
+    if (chain->count == 0 || (chain->has_split_time && chain->stages[chain->count - 1].kind == EDDY_CROSS_STAGE))
+        chain->stages[chain->count++].kind = EDDY_REACTIVE_STAGE;
+}
+
 void eddy_chain_split(struct eddy_chain *chain, struct eddy_value *metrics)
 {
     struct eddy_buffer gathered = {0};
@@ -164,8 +184,7 @@ void eddy_chain_split(struct eddy_chain *chain, struct eddy_value *metrics)
         eddy_arg_fail(chain->formulas.call, "metrics", "must hold at least one formula");
     for (size_t i = 0; i < count; i++)
         make_stages(chain, formulas[i], 0, false);
-    if (chain->count == 0)
-        chain->stages[chain->count++].kind = EDDY_REACTIVE_STAGE;
+    complete_ends(chain, formulas, count);
     for (size_t i = 0; i < count; i++)
         add_result(chain, 0, formulas[i]);
     eddy_buffer_free(&gathered);

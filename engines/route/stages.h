@@ -28,7 +28,8 @@ struct eddy_chain {
     struct eddy_formulas formulas;
     struct eddy_key_columns keys;
     const struct eddy_field *time; /* that every stage passes on by itself, or NULL */
-    struct eddy_stage stages[EDDY_MOST_STAGES];
+    bool has_split_time;           /* a date and a time of day, which a cross-sectional stage cannot read */
+    struct eddy_stage stages[EDDY_MOST_STAGES + 2]; /* one may be added at each end */
     size_t count;
 };
 
