@@ -99,6 +99,8 @@ void eddy_window_rethink(struct eddy_window *window)
 void eddy_window_forget_keys(struct eddy_window *window)
 {
     eddy_keymap_clear(&window->entries);
+    if (window->purged.count > 0)
+        eddy_keymap_clear(&window->purged);
     eddy_deadlines_clear(&window->forced);
     eddy_deadlines_clear(&window->reports);
     window->touched.length = 0;

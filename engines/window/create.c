@@ -297,6 +297,11 @@ void eddy_window_start(struct eddy_window *window)
     window->marks.next_purge = engine->now.steady + window->purge_ns;
     eddy_keymap_init(&window->entries, &window->keys);
     eddy_engine_keep_keymap(engine, &window->entries);
+    if (window->purge_ns != EDDY_UNSET) {
+        eddy_layout_add_bytes(&window->purged.layout, 1);
+        eddy_keymap_init(&window->purged, &window->keys);
+        eddy_engine_keep_keymap(engine, &window->purged);
+    }
     eddy_engine_keep_bytes(engine, &window->marks, sizeof window->marks);
     eddy_engine_keep_deadlines(engine, &window->forced);
     eddy_engine_keep_deadlines(engine, &window->reports);

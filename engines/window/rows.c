@@ -106,11 +106,18 @@ static inline int join_rows(struct eddy_window *window, struct chunk *chunk, siz
     return window->rules->joined(window, &run, chunk->times + first, chunk->keys + first, err);
 }
 
-static const char *why_late(struct eddy_window *window, struct eddy_window_key *key, int64_t time, int64_t step)
+static bool was_purged(struct eddy_window *window, const char *row)
+{
+    return window->purged.count > 0 && eddy_keymap_find(&window->purged, &window->keys, row) != EDDY_NO_KEY;
+}
+
+static const char *why_late(struct eddy_window *window, const char *row, struct eddy_window_key *key, int64_t time,
+                            int64_t step)
 {
     static const char closed[] = "late: its window has closed";
     if (!key)
-        return step < window->marks.purged_below ? closed : NULL;
+        return step < (was_purged(window, row) ? window->marks.forced_next : window->marks.purged_below) ? closed
+                                                                                                         : NULL;
     if (window->delay > 0) {
         bool written = step < key->next && eddy_window_watch(window, key)->has_closed;
         return written || key->newest >= eddy_bounds_due(eddy_window_bounds(window, key, step), window->delay) ? closed
@@ -244,7 +251,7 @@ static int take_eventful_row(struct eddy_window *window, struct chunk *chunk, si
     id = id != EDDY_NO_KEY ? id : eddy_keymap_find(&window->entries, &window->keys, row);
     struct eddy_window_key *key = id != EDDY_NO_KEY ? eddy_window_key(window, id) : NULL;
     int64_t step = eddy_window_locate(window, key, time);
-    refusal = why_late(window, key, time, step);
+    refusal = why_late(window, row, key, time, step);
     if (!refusal && window->fills && fills_too_much(window, key, step))
         refusal = "its time is so far ahead that over 100 million windows would be filled";
     if (refusal)

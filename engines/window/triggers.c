@@ -10,6 +10,8 @@
 #define LONGEST_WALL_WAIT (5 * EDDY_NS_PER_SECOND)
 #define SHORTEST_REPORT_WAIT (2 * EDDY_NS_PER_SECOND)
 
+enum { MOST_PURGED_KEYS = 1 << 20 };
+
 static bool uses_system_time(const struct eddy_window *window)
 {
     return window->time_column_count == 0;
@@ -135,17 +137,24 @@ static int close_silent(struct eddy_window *window, struct eddy_error *err)
     return 0;
 }
 
-/* Forgets the keys whose rows all lie in forced windows. A row for one of those windows is late all the same. */
+/* Frees the entries of keys whose rows all lie in forced windows. Their rows for those windows stay late. */
 static void purge_idle_keys(struct eddy_window *window)
 {
     window->marks.next_purge = window->engine.now.steady + window->purge_ns;
+    struct eddy_key_columns columns = {.count = window->keys.count};
+    for (size_t i = 0; i < columns.count; i++)
+        columns.fields[i] = window->entries.schema.fields[i];
     for (uint32_t id = 0; id < window->entries.end; id++) {
         const struct eddy_window_key *key = eddy_window_key(window, id);
         if (eddy_keymap_is_live(&window->entries, id) && !eddy_window_watch(window, key)->awaits_force &&
             key->current == EDDY_NO_STEP && key->next <= window->marks.forced_next) {
+            eddy_keymap_add(&window->purged, &columns, eddy_keymap_key(&window->entries, id));
             eddy_keymap_remove(&window->entries, id);
-            window->marks.purged_below = window->marks.forced_next;
         }
+    }
+    if (window->purged.count > MOST_PURGED_KEYS) {
+        eddy_keymap_clear(&window->purged);
+        window->marks.purged_below = window->marks.forced_next;
     }
 }
 

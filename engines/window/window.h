@@ -113,6 +113,7 @@ struct eddy_window {
     size_t first_metric;
 
     struct eddy_keymap entries;
+    struct eddy_keymap purged; /* keys alone: unlike a new key, they may not have a row in a forced window */
     size_t states_size, watch_at, panes_at, kept_at, last_output_at; /* offsets are 0 where there is no such part */
     struct eddy_layout pane_layout;
     struct eddy_schema kept_schema; /* a row and its step */
@@ -121,7 +122,7 @@ struct eddy_window {
     struct {
         int64_t clock;        /* with useSystemTime: it never goes back */
         int64_t forced_next;  /* forceTriggerTime has closed the windows before this for every key that is not queued */
-        int64_t purged_below; /* and for the keys that were purged */
+        int64_t purged_below; /* and for purged keys that were too many to remember */
         int64_t next_purge;
     } marks;
 

@@ -209,7 +209,7 @@ TEST(sessions_that_meet_at_midnight_are_one_also_for_times_of_day)
     assert_written(*state, "01:00:00,A,3\n02:30:00,A,4\n");
 }
 
-TEST(purged_keys_free_their_memory_and_reopen_no_window)
+TEST(a_purge_frees_keys_and_changes_no_value)
 {
     rig_run(*state, SERIES SUM MINUTES "forceTriggerTime=0, keyPurgeFreqInSec=5)");
     tick(*state, "09:30:00", "A", 1);
@@ -217,9 +217,10 @@ TEST(purged_keys_free_their_memory_and_reopen_no_window)
     tick(*state, "09:31:00", "B", 2);
     assert_int_equal(rig_counts(*state, "w").keys, 1);
     tick(*state, "09:30:30", "A", 4);
+    tick(*state, "09:30:40", "NEW", 32);
     tick(*state, "09:31:30", "A", 8);
     tick(*state, "09:32:00", "C", 16);
-    assert_written(*state, "09:31:00,A,1\n09:32:00,B,2\n09:32:00,A,8\n");
+    assert_written(*state, "09:31:00,A,1\n09:31:00,NEW,32\n09:32:00,B,2\n09:32:00,A,8\n");
 }
 
 TEST(memory_is_flat_over_ten_times_the_rows)
@@ -362,7 +363,7 @@ int main(void)
         RULE(a_past_session_is_closed_only_once_its_last_window_is_reached),
         RULE(daily_windows_on_system_time_rest_until_the_next_day_has_a_row),
         RULE(sessions_that_meet_at_midnight_are_one_also_for_times_of_day),
-        RULE(purged_keys_free_their_memory_and_reopen_no_window),
+        RULE(a_purge_frees_keys_and_changes_no_value),
         RULE(memory_is_flat_over_ten_times_the_rows),
         RULE(an_array_key_gives_a_row_for_each_element),
         RULE(a_window_whose_metric_fails_is_rejected_and_the_rest_go_on),
