@@ -4,6 +4,7 @@
 #include "script/sql/view.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Points the streams that have a cell for each row at row `first`. */
@@ -116,6 +117,38 @@ static int evaluate(struct eddy_formula *formula, const struct eddy_section *sec
     }
     eddy_view_free(&view);
     return status;
+}
+
+/* Numbers count up from 1, and all else is NULL. */
+static int evaluate_sample(struct eddy_formula *formula, const struct eddy_evaluated *metric, size_t count,
+                           struct eddy_error *err)
+{
+    const struct eddy_schema *input = formula->input;
+    struct eddy_rows rows = {eddy_alloc(count, input->row_size), input->row_size, count};
+    for (size_t i = 0; i < count; i++) {
+        eddy_row_set_null(input, eddy_row_at(&rows, i));
+        for (const struct eddy_field *field = input->fields; field < input->fields + input->count; field++) {
+            if (eddy_type_lane(field->type) == EDDY_LANE_FLOAT)
+                eddy_field_store(field, eddy_row_at(&rows, i), (eddy_cell){.f = (double)i + 1});
+            else if (field->type == EDDY_INT || field->type == EDDY_LONG)
+                eddy_field_store(field, eddy_row_at(&rows, i), (eddy_cell){.i = (int64_t)i + 1});
+        }
+    }
+    struct eddy_view view;
+    eddy_view_start(&view, input, formula->used);
+    eddy_view_append(&view, &rows);
+    int status = evaluate_one(formula, metric, &view, &count, err);
+    eddy_view_free(&view);
+    free(rows.first);
+    return status;
+}
+
+int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err)
+{
+    struct eddy_error few;
+    bool always_fails = evaluate_sample(formula, metric, 2, &few) < 0 &&
+                        evaluate_sample(formula, metric, 500, err) < 0 && strcmp(few.message, err->message) == 0;
+    return always_fails ? eddy_ast_blame(metric->expression, err) : 0;
 }
 
 int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *section, const void *time, size_t *rows,

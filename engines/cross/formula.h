@@ -58,6 +58,8 @@ void eddy_formula_of_metrics(struct eddy_formula *formula, struct eddy_engine *e
                              eddy_type time, const struct eddy_key_columns *context);
 /* Its output is one BOOL. */
 void eddy_formula_of_filter(struct eddy_formula *formula, struct eddy_engine *engine, struct eddy_call *call);
+/* Fails if this metric fails in the same way on two made-up sections, and so would on any. */
+int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err);
 /* Accepts a zeroed one. */
 void eddy_formula_free(struct eddy_formula *formula);
 

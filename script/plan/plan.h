@@ -52,6 +52,8 @@ int eddy_plan_store(struct eddy_plan *plan, const struct eddy_term *term, size_t
 /* Appends the plan for a person to read, saying which calls go to the evaluator. */
 void eddy_plan_explain(const struct eddy_plan *plan, struct eddy_buffer *out);
 
+/* Whether a built-in only computes a result from its arguments. */
+bool eddy_builtin_is_pure(const struct eddy_builtin *builtin);
 /* Calls an operator on whole values, with its arguments by slot: a state function treats a vector as one key. */
 struct eddy_value *eddy_op_call(struct eddy_call *call);
 /* A scalar, pair, vector or tuple as cast() converts it. It needs no evaluator. */

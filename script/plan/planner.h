@@ -46,8 +46,6 @@ const struct eddy_known_op *eddy_find_op(const char *name);
 /* The operator that runs a call with these slots filled: itself, or its binary form. */
 struct eddy_known_op eddy_resolve_op(const struct eddy_function *function, bool has_second);
 bool eddy_op_takes_whole(const struct eddy_op *op, const struct eddy_signature *signature, size_t slot);
-/* Whether a built-in only computes a result from its arguments. */
-bool eddy_builtin_is_pure(const struct eddy_builtin *builtin);
 bool eddy_builtin_needs_vectors(const struct eddy_builtin *builtin);
 
 /* apply.c */
