@@ -30,7 +30,7 @@ static struct eddy_value *drop_engine(struct eddy_call *call)
     return eddy_void_new();
 }
 
-static bool hold_to_change(struct eddy_engine *engine)
+bool eddy_engine_hold_to_change(struct eddy_engine *engine)
 {
     if (engine->host->hold_to_change)
         return engine->host->hold_to_change(engine->host, engine);
@@ -44,8 +44,9 @@ static struct eddy_value *flush_engine(struct eddy_call *call)
     if (!value || eddy_eval_settle(call->eval, call->err) < 0)
         return NULL;
     struct eddy_engine *engine = eddy_engine_of(value, NULL);
-    int status =
-        hold_to_change(engine) && engine->kind->flush ? eddy_engine_run(engine, engine->kind->flush, call->err) : 0;
+    int status = eddy_engine_hold_to_change(engine) && engine->kind->flush
+                     ? eddy_engine_run(engine, engine->kind->flush, call->err)
+                     : 0;
     eddy_engine_release(engine);
     return status < 0 ? NULL : eddy_void_new();
 }
@@ -80,7 +81,7 @@ static struct eddy_value *warm_up(struct eddy_call *call)
     if (!rows)
         return NULL;
     int status = 0;
-    if (hold_to_change(engine)) {
+    if (eddy_engine_hold_to_change(engine)) {
         bool was_muted = engine->muted;
         eddy_engine_mute(engine, true);
         status = append_held(engine, 0, rows, call->err);
@@ -109,7 +110,7 @@ static struct eddy_value *append_message(struct eddy_call *call)
     if (!rows)
         return NULL;
     int status = 0;
-    if (hold_to_change(engine)) {
+    if (eddy_engine_hold_to_change(engine)) {
         engine->message_ids[port] = id; /* before the batch, whose end may take the snapshot */
         status = append_held(engine, port, rows, call->err);
     }

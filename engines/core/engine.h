@@ -92,6 +92,8 @@ struct eddy_value *eddy_engine_create(struct eddy_call *call);
 struct eddy_value *eddy_arg_engine(struct eddy_call *call, const char *name);
 /* A built-in touches an engine only between these, so as not to meet the thread that runs it. */
 void eddy_engine_hold(struct eddy_engine *engine);
+/* In place of `hold`, to change its state. False means that a recovered state has this change already. */
+bool eddy_engine_hold_to_change(struct eddy_engine *engine);
 void eddy_engine_release(struct eddy_engine *engine);
 /* Runs `work` as a batch is run: with the clock read and the outputs ended. */
 int eddy_engine_run(struct eddy_engine *engine, int (*work)(struct eddy_engine *engine, struct eddy_error *err),
@@ -105,6 +107,9 @@ struct eddy_plan *eddy_engine_plan(struct eddy_engine *engine, struct eddy_call 
 const struct eddy_term *eddy_engine_metrics(struct eddy_engine *engine, struct eddy_call *call, struct eddy_plan *plan);
 /* Plans an argument that is one boolean expression, and stores it as a BOOL in `stream`, of one-byte rows. */
 int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_plan *plan, size_t stream);
+/* The same for metacode that lies inside that argument, stored at `offset` in the stream's rows. */
+int eddy_engine_condition_at(struct eddy_call *call, const char *name, const struct eddy_value *code,
+                             struct eddy_plan *plan, size_t stream, uint32_t offset);
 
 /* The columns of an output row, in order. Zeroed, it has none. */
 struct eddy_columns {

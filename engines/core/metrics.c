@@ -44,9 +44,9 @@ const struct eddy_term *eddy_engine_metrics(struct eddy_engine *engine, struct e
     return list;
 }
 
-int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_plan *plan, size_t stream)
+int eddy_engine_condition_at(struct eddy_call *call, const char *name, const struct eddy_value *code,
+                             struct eddy_plan *plan, size_t stream, uint32_t offset)
 {
-    struct eddy_value *code = eddy_arg(call, name);
     if (call->failed)
         return -EINVAL;
     if (code->form != EDDY_CODE)
@@ -55,11 +55,21 @@ int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_
     const struct eddy_term *term = eddy_plan_expression(plan, code->code, call->err);
     if (term && term->item_count == 1)
         term = term->items[0];
-    if (term && term->type != EDDY_BOOL)
-        return eddy_arg_fail(call, name, "must be true or false for each row, not %s", eddy_type_name(term->type).text);
-    struct eddy_field verdict = {(char *)name, EDDY_BOOL, 0};
-    call->failed = !term || eddy_plan_store(plan, term, stream, &verdict, call->err) < 0;
+    if (term && term->type != EDDY_BOOL) {
+        struct eddy_buffer text = {0};
+        eddy_ast_format(&text, code->code);
+        eddy_arg_fail(call, name, "must be true or false for each row, but <%.200s> gives %s", text.data,
+                      eddy_type_name(term->type).text);
+        eddy_buffer_free(&text);
+    }
+    struct eddy_field verdict = {(char *)name, EDDY_BOOL, offset};
+    call->failed = call->failed || !term || eddy_plan_store(plan, term, stream, &verdict, call->err) < 0;
     return call->failed ? -EINVAL : 0;
+}
+
+int eddy_engine_condition(struct eddy_call *call, const char *name, struct eddy_plan *plan, size_t stream)
+{
+    return eddy_engine_condition_at(call, name, eddy_arg(call, name), plan, stream, 0);
 }
 
 size_t eddy_columns_count(const struct eddy_columns *columns)

@@ -42,8 +42,7 @@ void eddy_signature_free(struct eddy_signature *signature)
     *signature = (struct eddy_signature){0};
 }
 
-/* A parameter may have two names: "filename|file". */
-static bool is_named(const struct eddy_parameter *parameter, const char *name)
+bool eddy_parameter_is_named(const struct eddy_parameter *parameter, const char *name)
 {
     const char *own = parameter->name, *bar = strchr(own, '|');
     if (!bar)
@@ -55,7 +54,7 @@ static bool is_named(const struct eddy_parameter *parameter, const char *name)
 static size_t find_slot(const struct eddy_signature *signature, const char *name)
 {
     size_t slot = 0;
-    while (slot < signature->count && !is_named(&signature->params[slot], name))
+    while (slot < signature->count && !eddy_parameter_is_named(&signature->params[slot], name))
         slot++;
     return slot;
 }

@@ -29,6 +29,8 @@ struct eddy_signature {
     bool variadic; /* the last takes any number */
 };
 
+/* A parameter may have two names: "filename|file". */
+bool eddy_parameter_is_named(const struct eddy_parameter *parameter, const char *name);
 /* Reads `params` as struct eddy_builtin has it. */
 void eddy_signature_parse(struct eddy_signature *signature, const char *params);
 void eddy_signature_free(struct eddy_signature *signature);

@@ -128,9 +128,11 @@ static int format_value(struct eddy_buffer *out, struct eddy_value *value, unsig
         put(out, ">");
         return 0;
     default:
-        if (value->form == EDDY_TABLE || value->object->class->scan)
+        if (value->form == EDDY_TABLE)
             return format_table(out, value, err);
-        put(out, eddy_describe(value).text);
+        /* Most engines have no rows to show. */
+        if (!value->object->class->scan || format_table(out, value, err) < 0)
+            put(out, eddy_describe(value).text);
         return 0;
     }
 }

@@ -207,6 +207,29 @@ const struct eddy_term *eddy_refuse_state(struct eddy_plan *plan, const char *fu
     return NULL;
 }
 
+static void as_array(EDDY_STEP_PARAMS)
+{
+    void *cell = eddy_arena_alloc(&run->scratch, sizeof(eddy_cell));
+    eddy_cell_store((eddy_type)site->n[0], cell, in[0]);
+    out->s = (eddy_span){cell, 1};
+}
+
+static const struct eddy_step as_array_step = {.step_name = "as_array", .step = as_array};
+
+/* An aggregate of values of the whole group, such as a join's left columns, takes each as a vector of one. */
+static const struct eddy_term *aggregate_one_row(struct eddy_binding *binding)
+{
+    for (size_t i = 0; i < binding->count; i++) {
+        const struct eddy_term *arg = binding->args[i];
+        if (!arg || arg->constant || !eddy_term_is_scalar(arg))
+            continue;
+        eddy_type type = eddy_series_type_of(arg->type);
+        binding->args[i] =
+            eddy_node(binding, &(struct eddy_node_spec){&as_array_step, &arg, 1, &type, 1, .site.n = {arg->type}});
+    }
+    return eddy_bind_failed(binding) ? NULL : bind_elements(binding);
+}
+
 static const struct eddy_term *plan_stateful(struct eddy_binding *binding, const struct survey *args)
 {
     struct eddy_plan *plan = binding->plan;
@@ -218,6 +241,8 @@ static const struct eddy_term *plan_stateful(struct eddy_binding *binding, const
         return bind_elements(binding);
     if (cells && aggregate && args->flags & EDDY_BRACKETED)
         return eddy_plan_fail(plan, ENOEXEC, "%s takes a vector of a row's values", name);
+    if (aggregate && !plan->vector_meaning && (args->flags & (EDDY_PHASES | EDDY_AGGREGATED)) == EDDY_PER_GROUP)
+        return aggregate_one_row(binding);
     if (aggregate && by_row) {
         eddy_plan_fail(plan, ENOTSUP, "%s is an aggregate, and cannot give a result for each row", name);
         char running[64];

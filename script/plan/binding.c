@@ -9,7 +9,7 @@
 static size_t slot_of(const struct eddy_binding *binding, const char *name)
 {
     size_t slot = 0;
-    while (slot < binding->signature->count && strcmp(binding->signature->params[slot].name, name) != 0)
+    while (slot < binding->signature->count && !eddy_parameter_is_named(&binding->signature->params[slot], name))
         slot++;
     return slot < binding->signature->count ? slot : binding->count;
 }

@@ -167,12 +167,31 @@ static struct eddy_value *call_at_depth(const struct eddy_vector_call *call, int
     return eddy_run_on_vectors(call);
 }
 
+/* An aggregate that takes no arrays takes all the elements of an array vector. */
+static struct eddy_value *call_on_elements(const struct eddy_vector_call *call)
+{
+    EDDY_HELD struct eddy_value *flatten = eddy_runtime_builtin(eddy_eval_runtime(call->eval), "flatten");
+    EDDY_HELD struct eddy_value *args = eddy_tuple_new(call->count);
+    for (size_t i = 0; i < call->count; i++) {
+        struct eddy_value *arg = call->args[i];
+        bool has_arrays = arg && arg->form == EDDY_VECTOR && eddy_type_is_array(arg->type);
+        args->items[i] = has_arrays ? eddy_eval_call(call->eval, flatten, &arg, NULL, 1, call->err) : eddy_ref(arg);
+        if (arg && !args->items[i])
+            return NULL;
+    }
+    struct eddy_vector_call flat = *call;
+    flat.args = args->items;
+    return call_at_depth(&flat, 0);
+}
+
 struct eddy_value *eddy_op_call(struct eddy_call *call)
 {
     struct eddy_known_op known = eddy_resolve_op(call->function, call->count > 1 && call->args[1]);
     struct eddy_vector_call on_values = {call->eval,  known.op,    &known.signature, call->args,
                                          call->nodes, call->count, call->err};
-    return call_at_depth(&on_values, 0);
+    struct eddy_value *result = call_at_depth(&on_values, 0), *first = call->count > 0 ? call->args[0] : NULL;
+    bool has_arrays = first && first->form == EDDY_VECTOR && eddy_type_is_array(first->type);
+    return !result && known.op->kind == EDDY_OP_AGGREGATE && has_arrays ? call_on_elements(&on_values) : result;
 }
 
 static const struct eddy_term *bind_cast(struct eddy_binding *binding)

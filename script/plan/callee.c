@@ -104,7 +104,8 @@ static bool place_by_name(struct eddy_plan *plan, const struct eddy_function *fu
     for (size_t i = 0; i < args->count; i++) {
         const char *name = args->names ? args->names[i] : NULL;
         size_t slot = name ? 0 : i;
-        while (name && slot < function->signature.count && strcmp(function->signature.params[slot].name, name) != 0)
+        while (name && slot < function->signature.count &&
+               !eddy_parameter_is_named(&function->signature.params[slot], name))
             slot++;
         if (name && slot == function->signature.count)
             return eddy_plan_fail(plan, EINVAL, "%s has no parameter '%s'", function->name, name) != NULL;

@@ -115,6 +115,21 @@ const struct eddy_term *eddy_refuse_bare_column(struct eddy_plan *plan, const st
     return eddy_plan_fail(plan, code, "column '%s' is used outside an aggregate", column);
 }
 
+/* The name of an aggregate on which the node depends, or NULL. */
+static const char *aggregate_under(const struct eddy_node *node)
+{
+    for (size_t at = 0; at < node->use_count;) {
+        const struct eddy_term *use = node->uses[at++];
+        if (!use->origin.node || !eddy_term_has(use, EDDY_AGGREGATED))
+            continue;
+        node = use->origin.node;
+        at = 0;
+        if (node->step && node->step->result)
+            return node->label;
+    }
+    return NULL;
+}
+
 static bool phases_agree(struct eddy_plan *plan, const struct eddy_node *node)
 {
     if ((node->flags & EDDY_PHASES) != EDDY_PHASES)
@@ -123,6 +138,9 @@ static bool phases_agree(struct eddy_plan *plan, const struct eddy_node *node)
     while (!eddy_term_has(node->uses[at], EDDY_PER_ROW))
         at++;
     eddy_refuse_bare_column(plan, node->uses[at]);
+    if (aggregate_under(node))
+        eddy_error_help(plan->err, "it meets the result of %s here. Aggregates may not nest, but in a defg they may.",
+                        aggregate_under(node));
     return false;
 }
 
@@ -153,9 +171,11 @@ static bool place_state(struct eddy_plan *plan, struct eddy_node *node)
         node->flags |= EDDY_PER_ELEMENT;
         return true;
     }
+    if (node->flags & EDDY_PER_GROUP && aggregate_under(node))
+        return eddy_plan_fail(plan, ENOTSUP, "%s cannot take the result of %s: aggregates may not nest", node->label,
+                              aggregate_under(node)) != NULL;
     if (node->flags & EDDY_PER_GROUP)
-        problem = node->flags & EDDY_AGGREGATED ? "cannot take the result of an aggregate: aggregates may not nest"
-                                                : "needs a column of the window's rows";
+        problem = "needs a column of the window's rows";
     else if (node->flags & EDDY_PER_ELEMENT || plan->context.on_cells)
         problem = "needs a vector";
     else if (node->step->result && plan->mode != EDDY_PLAN_GROUPS)

@@ -48,7 +48,7 @@ struct eddy_known_op eddy_resolve_op(const struct eddy_function *function, bool 
 
 bool eddy_op_takes_whole(const struct eddy_op *op, const struct eddy_signature *signature, size_t slot)
 {
-    return op->whole && slot < signature->count && strcmp(signature->params[slot].name, op->whole) == 0;
+    return op->whole && slot < signature->count && eddy_parameter_is_named(&signature->params[slot], op->whole);
 }
 
 bool eddy_builtin_needs_vectors(const struct eddy_builtin *builtin)

@@ -219,7 +219,7 @@ static struct eddy_value *sample_call(struct walk *walk, const struct frame *cal
     for (size_t i = 0; i < count; i++) {
         size_t slot = names && names[i] ? 0 : i;
         while (names && names[i] && slot < function->signature.count &&
-               strcmp(function->signature.params[slot].name, names[i]) != 0)
+               !eddy_parameter_is_named(&function->signature.params[slot], names[i]))
             slot++;
         if (args[i])
             slots[slot] = args[i];

@@ -72,6 +72,38 @@ TEST(a_refused_update_and_deleting_the_default_change_nothing)
                         "501,\n501,\n");
 }
 
+TEST(changed_rules_and_their_variables_come_back_from_a_snapshot)
+{
+    const char *create = RULE_ENGINE("all") ")",
+               *probe =
+                   "out.clear!()\n"
+                   "insert into e values(take(timestamp(0), 4), `A`B`A`B, 1 2 3 3, 7 7 7 30)\nselect verdict from out";
+    const char *verdicts = "\"[false,true,true]\"\n[null]\n\"[true,true]\"\n\"[false,false]\"\n";
+    rig_run(*state,
+            "out = table(1:0, `qty`verdict, [INT, BOOL[]])\n%s\n"
+            "def odd(x): x %% 2 == 1\n"
+            "def limit(key, most) { updateRule(`e, key, <qty between 0:most>, true) }\n"
+            "def allow(key, names, caps, test) { updateRule(`e, key, <sym in names && qty < caps[sym] && test(qty)>, "
+            "true) }\n"
+            "for (key in 1 3) { limit(key, 10); allow(key, symbol(`A`B), dict(`A`B, 7.5 99), odd) }\n"
+            "deleteRule(`e, 2)",
+            create);
+    assert_string_equal(rig_rows(*state, probe), verdicts);
+    rig_restart(*state, "e", create);
+    rig_restart(*state, "e", create);
+    assert_string_equal(rig_rows(*state, probe), verdicts);
+}
+
+TEST(a_rule_that_a_snapshot_cannot_hold_gives_no_verdict_after_it)
+{
+    rig_run(
+        *state, "%s",
+        "out = table(1:0, `qty`verdict, [INT, INT])\n" RULE_ENGINE("shortcut") ")\n"
+                                                                               "updateRule(`e, 1, <qty < size(rows)>)");
+    rig_restart(*state, "e", RULE_ENGINE("shortcut") ")");
+    assert_contains(rig_refusal(*state, "e.append!(rows)"), "cannot restore its changed rules: a snapshot cannot hold");
+}
+
 TEST(a_callback_sees_its_row_written_and_a_failure_costs_no_other_row)
 {
     rig_run(*state, "%s",
@@ -281,6 +313,8 @@ int main(void)
         RIGGED(each_row_gets_the_first_false_rule_of_its_set_under_any_batching),
         RIGGED(more_rule_sets_than_are_compiled_give_the_same_verdicts),
         RIGGED(a_refused_update_and_deleting_the_default_change_nothing),
+        RIGGED(changed_rules_and_their_variables_come_back_from_a_snapshot),
+        RIGGED(a_rule_that_a_snapshot_cannot_hold_gives_no_verdict_after_it),
         RIGGED(a_callback_sees_its_row_written_and_a_failure_costs_no_other_row),
         RIGGED(a_row_on_which_a_rule_fails_is_rejected),
         RIGGED(filters_give_what_where_gives_under_any_batching),

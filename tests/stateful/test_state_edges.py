@@ -14,7 +14,7 @@ RESULTS = {
     "move(cost, 2)": ",,1.10,2.25,",
     "ffill(text)": 'x,x,"long text, in quotes",y,y',
     "ffill(sym, 1)": "b,a,a,c,c",
-    "prevState(sym)": ",b,a,,",
+    "prevState(sym)": ",b,a,a,a",
     "cummin(sym)": "b,a,a,a,a",
     "cumnunique(text)": "1,2,3,4,4",
     "cumlastNot(sym, `c)": "b,a,a,a,a",

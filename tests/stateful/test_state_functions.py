@@ -256,7 +256,7 @@ def test_neighbours_equal_their_definition(eddy, kind):
         "percentChange(x, 2)": strictly(lambda a, b: a / b - 1 if b else None, x, back(x, 2)),
         "ffill(x)": filled(x, ROWS), "ffill(x, 2)": filled(x, 2), "cumlastNot(x)": filled(x, ROWS),
         "cumfirstNot(x)": [next(iter(present(x[:i + 1])), None) for i in rows],
-        "prevState(x)": [x[start - 1] if start else None for start in starts],
+        "prevState(x)": [filled(x, ROWS)[start - 1] if start else None for start in starts],
         "topRange(x)": run_length(x, lambda old, new: old < new),
         "lowRange(x)": run_length(x, lambda old, new: old > new),
         "sumbars(x, 7)": [next((n for n in range(1, i + 2) if math.fsum(present(x[i + 1 - n:i + 1])) >= 7), 0)

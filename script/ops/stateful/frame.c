@@ -39,7 +39,7 @@ const struct eddy_term *eddy_long_constant(struct eddy_binding *binding, int64_t
 bool eddy_op_takes(const struct eddy_binding *binding, const char *parameter)
 {
     for (size_t i = 0; i < binding->signature->count; i++)
-        if (strcmp(binding->signature->params[i].name, parameter) == 0)
+        if (eddy_parameter_is_named(&binding->signature->params[i], parameter))
             return true;
     return false;
 }

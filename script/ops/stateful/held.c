@@ -166,14 +166,15 @@ const struct eddy_term *eddy_bind_ffill(struct eddy_binding *binding)
     return holding_node(binding, limited_fill_steps, x, limit, 1, sizeof(int64_t));
 }
 
-/* Holds the value before the current run, then that of the run. */
+/* Holds the last value before the current run, then that of the run, which may be NULL. */
 static void prev_state(EDDY_STEP_PARAMS)
 {
     eddy_type type = EDDY_SITE_X_TYPE(site);
     void *current = eddy_after_held(type, state);
     eddy_cell last = eddy_held(type, current);
     if (eddy_cell_is_null(type, in[0]) || eddy_cell_compare(type, in[0], last) != 0) {
-        eddy_hold(type, state, last);
+        if (!eddy_cell_is_null(type, last))
+            eddy_hold(type, state, last);
         eddy_hold(type, current, in[0]);
     }
     eddy_held_result(site, state, in, out, run);

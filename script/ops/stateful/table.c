@@ -61,7 +61,7 @@ static const struct eddy_op statistics[] = {
     APPLY(RUNNING, AVG),
     APPLY(TM, AVG),
     APPLY(TOPS, AVG),
-    STATE("mavg", "X, window, [minPeriods]",
+    STATE("mavg", "X, window|weights, [minPeriods]",
           "The mean of X over the last window rows; window may be a vector of weights, oldest first.", eddy_bind_mavg,
           .data = STATISTIC(eddy_stat_avg, 0), .whole = "window"),
     WHOLE("mean", "X", "", "mean of X", eddy_stat_avg, 0),

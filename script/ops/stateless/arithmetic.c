@@ -122,6 +122,9 @@ static const struct eddy_term *bind_arithmetic(struct eddy_binding *binding)
     if ((arithmetic == &adding || arithmetic == &subtracting) && eddy_type_is_temporal(x->type) &&
         (eddy_type_is_integral(b) || y->type == EDDY_VOID))
         return moved(binding, x, y);
+    /* DolphinDB's manual often writes start + timestamp(1..n). */
+    if (arithmetic == &adding && a == b && eddy_type_family(a) == EDDY_FAMILY_INSTANT)
+        return moved(binding, x, y);
     if (arithmetic == &adding && eddy_type_is_temporal(b) && (eddy_type_is_integral(a) || x->type == EDDY_VOID))
         return moved(binding, y, x);
     return eddy_bind_fail(binding, NULL, "cannot take %s and %s%s", eddy_type_name(a).text, eddy_type_name(b).text,

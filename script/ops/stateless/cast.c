@@ -182,6 +182,8 @@ bool eddy_type_storable(eddy_type from, eddy_type to)
         return temporal_castable(from, to);
     if (eddy_type_family(from) == EDDY_FAMILY_TEXT)
         return eddy_type_family(to) == EDDY_FAMILY_TEXT;
+    if (from == EDDY_CHAR && eddy_type_is_string(to)) /* 'B' is a CHAR, where 'BUY' is a STRING */
+        return true;
     /* A time and its count. */
     if ((eddy_type_is_temporal(from) && eddy_type_family(to) == EDDY_FAMILY_INTEGER) ||
         (eddy_type_family(from) == EDDY_FAMILY_INTEGER && eddy_type_is_temporal(to)))
