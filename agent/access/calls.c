@@ -100,6 +100,8 @@ static const struct eddy_builtin builtins[] = {
 void eddy_access_add_builtins(struct eddy_pipeline *pipeline)
 {
     eddy_runtime_add_builtins(pipeline->runtime, builtins, pipeline);
-    eddy_runtime_add_constant(pipeline->runtime, "TABLE_READ", eddy_int_new(EDDY_INT, EDDY_READ));
-    eddy_runtime_add_constant(pipeline->runtime, "TABLE_WRITE", eddy_int_new(EDDY_INT, EDDY_WRITE));
+    struct eddy_value *reading EDDY_HELD = eddy_int_new(EDDY_INT, EDDY_READ);
+    struct eddy_value *writing EDDY_HELD = eddy_int_new(EDDY_INT, EDDY_WRITE);
+    eddy_runtime_add_constant(pipeline->runtime, "TABLE_READ", reading);
+    eddy_runtime_add_constant(pipeline->runtime, "TABLE_WRITE", writing);
 }

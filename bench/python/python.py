@@ -47,24 +47,27 @@ def factor_in_polars(ticks: pd.DataFrame) -> Callable[[], object]:
 
     price, fast, slow, spread = map(pl.col, ("price", "fast", "slow", "spread"))
     query = (pl.from_pandas(ticks).lazy().with_columns(fast=ema(price, 20), slow=ema(price, 40))
-             .with_columns(spread=1000 * (fast - slow) / (fast + slow)).select("sym", ema(spread, 10) - ema(spread, 20)))
+             .with_columns(spread=1000 * (fast - slow) / (fast + slow))
+             .select("sym", ema(spread, 10) - ema(spread, 20)))
     return lambda: query.collect()
 
 
 def main() -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     random = np.random.default_rng(1)
-    ticks = pd.DataFrame({"time": np.arange(ROWS), "price": 100 + random.random(ROWS), "qty": 1,
-                          "sym": pd.Categorical.from_codes(random.integers(0, 4000, ROWS), [f"S{n}" for n in range(4000)])})
+    symbols = pd.Categorical.from_codes(random.integers(0, 4000, ROWS), [f"S{n}" for n in range(4000)])
+    ticks = pd.DataFrame({"time": np.arange(ROWS), "price": 100 + random.random(ROWS), "qty": 1, "sym": symbols})
     print(f"{'ns per row':44} {'Python':>10} {'peer':>10} {'speed-up':>10}")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as os.environ["EDDY_DIR"]:
         types = {"time": "LONG", "sym": "SYMBOL", "price": "DOUBLE", "qty": "LONG"}
         eddy.Publisher("ticks", types, capacity=RING).publish(ticks[:RING])
-        compare("reading batches, against C", read_in_python, lambda: float(subprocess.check_output(sys.argv[1]).split()[0]))
+        compare("reading batches, against C", read_in_python,
+                lambda: float(subprocess.check_output(sys.argv[1]).split()[0]))
     if "PEER_PYTHON" in os.environ:
         ticks = ticks[["sym", "price"]]
         compare("ema factor, frame to frame, against Polars",
-                timed(lambda: eddy.run(FACTOR, {"ticks": ticks}).to_pandas(), ROWS), timed(factor_in_polars(ticks), ROWS))
+                timed(lambda: eddy.run(FACTOR, {"ticks": ticks}).to_pandas(), ROWS),
+                timed(factor_in_polars(ticks), ROWS))
 
 
 main()

@@ -39,7 +39,8 @@ def run(script: str | os.PathLike[str], tables: Mapping[str, Any] | None = None,
 
     Returns the last statement's value. `data` is the folder of logs and stored history; by default an empty one.
     """
-    file, text = ("<script>", script) if isinstance(script, str) else (os.fspath(script), Path(script).read_text("utf-8"))
+    file = "<script>" if isinstance(script, str) else os.fspath(script)
+    text = script if isinstance(script, str) else Path(script).read_text("utf-8")
     sources = {name: source(rows) for name, rows in (tables or {}).items()}
     said: list[bytes] = []
     try:

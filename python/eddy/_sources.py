@@ -47,7 +47,7 @@ def decimals(values: list[Decimal], nulls: NDArray[Any]) -> Array:
     scale = max(0, *(-int(value.as_tuple().exponent) for value in values))
     scaled = [numerator * 10**scale // denominator for numerator, denominator in map(Decimal.as_integer_ratio, values)]
     cells = b"".join(number.to_bytes(16, sys.byteorder, signed=True) for number in scaled)
-    digits = max(18, scale, len(str(max(map(abs, scaled)))))
+    digits = max(18, scale, *(len(str(abs(number))) for number in scaled))
     return Array("", f"d:{digits},{scale}", len(values), [bits(~nulls), cells], [])
 
 
@@ -55,7 +55,8 @@ def lists(cells: list[Any]) -> Array:
     ends = np.cumsum([0, *map(len, cells)], dtype=np.int64)
     filled = [cell for cell in cells if len(cell)]
     if filled and all(isinstance(cell, np.ndarray) for cell in filled):
-        elements = (np.ma.concatenate if any(map(np.ma.isMaskedArray, filled)) else np.concatenate)(filled)
+        join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, filled)) else np.concatenate
+        elements = join(filled)
     else:
         elements = [element for cell in filled for element in cell]
     return Array("", "+L", len(cells), [None, ends], [column(elements)])

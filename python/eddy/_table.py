@@ -38,7 +38,7 @@ def as_numpy(type_name: str, content: Any) -> NDArray[Any]:
         times = (cells.astype(np.int64) - (type_name == "MONTH") * MONTHS_BEFORE_1970).view(TIME_UNITS[type_name])
         times[nulls] = "NaT"
         return times
-    values = cells != 0 if type_name == "BOOL" else cells
+    values: NDArray[Any] = cells != 0 if type_name == "BOOL" else cells
     return np.ma.MaskedArray(values, nulls) if nulls.any() else values  # type: ignore[no-untyped-call]
 
 
@@ -73,7 +73,7 @@ class Table:
     def to_numpy(self) -> NDArray[Any]:
         """A structured array; a masked one if any integer is NULL."""
         columns = {name: self[name] for name in self.types}
-        make = np.ma.empty if any(map(np.ma.isMaskedArray, columns.values())) else np.empty
+        make: Any = np.ma.empty if any(map(np.ma.isMaskedArray, columns.values())) else np.empty
         rows: NDArray[Any] = make(len(self), [(name, column.dtype) for name, column in columns.items()])
         for name, column in columns.items():
             rows[name] = column

@@ -32,7 +32,7 @@ def only(prefix, pattern):
 
 
 def copy_of_sources(folder):
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns("build*/", "build", "build-*", ".*", "__pycache__"))
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns("build", "build-*", ".*", "__pycache__"))
     return folder
 
 
@@ -94,7 +94,7 @@ def test_pip_installs_from_git_and_from_the_wheel_that_it_built(eddy):
     sources = copy_of_sources(eddy.folder / "sources")
     call("git", "init", "--quiet", cwd=sources)
     call("git", "add", "--all", cwd=sources)
-    call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "--quiet", "-m", "all", cwd=sources)
+    call("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "all", cwd=sources)
     call(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", eddy.folder / "venv")
     python = eddy.folder / "venv/bin/python"
     # Unoptimised, to be quick; offline, so the system's numpy and build tools serve.
@@ -111,4 +111,5 @@ def test_pip_installs_from_git_and_from_the_wheel_that_it_built(eddy):
 def test_bash_completes_commands_options_and_tables(eddy, words, offered):
     assert "ready" in eddy.spawn(eddy.program, "agent", eddy.write("mean.dos", PIPELINE)).stdout.readline()
     script = f'source "$1"; COMP_WORDS=("$2" {words}); COMP_CWORD={len(words.split())}; _eddy; echo "${{COMPREPLY[@]}}"'
-    assert call("bash", "-c", script, "bash", ROOT / "packaging/eddy.bash", eddy.program, env=eddy.env) == offered + "\n"
+    choices = call("bash", "-c", script, "bash", ROOT / "packaging/eddy.bash", eddy.program, env=eddy.env)
+    assert choices.split() == [offered]

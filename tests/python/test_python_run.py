@@ -60,7 +60,8 @@ def test_a_script_error_has_the_caret():
 
 def test_rejected_rows_are_reported():
     with pytest.warns(UserWarning, match="j_rejects"):
-        eddy.run("e = createAsofJoinEngine(`j, t, t, table(1:0, `time`sym`x, [LONG, SYMBOL, LONG]), <time>, `sym, `time)\n"
+        eddy.run("out = table(1:0, `time`sym`x, [LONG, SYMBOL, LONG])\n"
+                 "e = createAsofJoinEngine(`j, t, t, out, <time>, `sym, `time)\n"
                  "appendForJoin(e, true, t)", {"t": {"time": [2, 1], "sym": ["A", "A"]}})
 
 

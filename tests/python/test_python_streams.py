@@ -32,7 +32,8 @@ def test_every_type_and_its_null_survives_the_round_trip(program, through):
 
 def test_pandas_gets_its_own_kinds_of_column():
     frame = eddy.run(EVERY_TYPE).to_pandas()
-    assert [frame[name].dtype.name for name in ("flag", "n", "price", "sym")] == ["boolean", "Int32", "float64", "category"]
+    assert [frame[name].dtype.name for name in ("flag", "n", "price", "sym")] == [
+        "boolean", "Int32", "float64", "category"]
     assert frame.iloc[1].drop("sizes").isna().all()
     assert list(frame.loc[0, ["month", "minute", "amount", "raw"]]) == [
         pd.Timestamp("2024-03-01"), pd.Timedelta("9h30m"), Decimal("-1.25"), b"raw"]
@@ -48,7 +49,8 @@ def test_a_new_table_takes_its_types_from_the_rows(program):
         "time": "NANOTIMESTAMP", "sym": "SYMBOL", "note": "STRING", "n": "SHORT", "day": "DATE", "at": "NANOTIME",
         "bids": "DOUBLE[]"}
     assert printed(program, "t", 2).splitlines()[1:] == [
-        '2024-03-01T09:00:00.000000000,A,x,1,2024-03-01,09:30:00.000000000,"[1.5,]"', "2024-03-01T09:00:00.000000000,,,,,,[]"]
+        '2024-03-01T09:00:00.000000000,A,x,1,2024-03-01,09:30:00.000000000,"[1.5,]"',
+        "2024-03-01T09:00:00.000000000,,,,,,[]"]
 
 
 def test_a_structured_array_fills_inline_arrays_by_name(program):
