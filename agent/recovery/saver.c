@@ -224,7 +224,7 @@ static int store_image(struct eddy_pipeline *pipeline, int64_t patience, struct 
 {
     struct eddy_recovery *recovery = pipeline->recovery;
     if (write_image(pipeline, patience, err) < 0)
-        return eddy_error_prefix(err, "cannot save a snapshot of pipeline '%s'", pipeline->options.name);
+        return eddy_error_prefix(err, "cannot save a snapshot");
     eddy_journals_remove_before(recovery, recovery->stored_epoch);
     hold_rows(pipeline, true);
     recovery->stored_epoch = recovery->header->epoch;

@@ -112,7 +112,7 @@ struct eddy_pipeline {
     struct eddy_buffer found;                  /* the values of tables that other processes made */
     struct eddy_buffer keys;                   /* not pointers, but a struct eddy_key_count for each name */
     atomic_uint hidden_tables, script_jobs, rehearsed_sleeps;
-    atomic_int_fast64_t reported_at;
+    int64_t reported_at;
 };
 
 /* A copy of one of the lists, which the caller frees. */

@@ -48,20 +48,25 @@ char *eddy_pipeline_key(struct eddy_pipeline *pipeline, const char *name, bool t
     return before ? eddy_format("%s#%zu", name, before + 1) : eddy_format("%s", name);
 }
 
-/* Each subscription's and engine's first failure is printed, and then one a second: the rejects have them all. */
+/* Each subscription's and engine's first failure is printed, and then one a second, or one a minute while it is the
+ * same: the rejects have them all. */
 void eddy_pipeline_report(struct eddy_pipeline *pipeline, struct eddy_item_counters *item, const struct eddy_error *err)
 {
+    struct eddy_process_counters *process = pipeline->counters->process;
     int64_t now = eddy_monotonic_ns();
-    if ((item && !item->last_error[0]) || now - pipeline->reported_at >= EDDY_NS_PER_SECOND) {
-        pipeline->reported_at = now;
-        if (pipeline->options.mode != EDDY_REHEARSAL)
-            eddy_error_print(err, stderr);
-    }
+    pthread_mutex_lock(&pipeline->lists);
+    int64_t quiet = (strcmp(process->last_error, err->message) == 0 ? 60 : 1) * EDDY_NS_PER_SECOND;
+    bool prints = (item && !item->last_error[0]) || now - pipeline->reported_at >= quiet;
+    pipeline->reported_at = prints ? now : pipeline->reported_at;
+    EDDY_SET_TEXT(process->last_error, err->message);
     if (item)
         EDDY_SET_TEXT(item->last_error, err->message);
-    pthread_mutex_lock(&pipeline->lists);
-    EDDY_SET_TEXT(pipeline->counters->process->last_error, err->message);
     pthread_mutex_unlock(&pipeline->lists);
+    struct eddy_error named = *err;
+    if (pipeline->options.mode == EDDY_RECOVERABLE)
+        eddy_error_prefix(&named, "pipeline '%s'", pipeline->options.name);
+    if (prints && pipeline->options.mode != EDDY_REHEARSAL)
+        eddy_error_print(&named, stderr);
 }
 
 void eddy_driver_init(struct eddy_driver *driver, struct eddy_pipeline *pipeline, enum eddy_driver_kind kind)
