@@ -12,6 +12,7 @@ struct forest {
     size_t *parents;
     size_t count;
     size_t current;
+    size_t reaches_all; /* a node that has been united with every engine, or SIZE_MAX */
 };
 
 static size_t root_of(struct forest *forest, size_t node)
@@ -30,9 +31,15 @@ static void unite(struct forest *forest, size_t a, size_t b)
 static void meet(void *context, struct eddy_engine *engine)
 {
     struct forest *forest = context;
+    if (!engine && forest->reaches_all != SIZE_MAX) {
+        unite(forest, forest->reaches_all, forest->current);
+        return;
+    }
     EDDY_EACH (struct eddy_member *, member, forest->members)
-        if ((*member)->engine == engine)
+        if (!engine || (*member)->engine == engine)
             unite(forest, forest->current, (*member)->driver.node);
+    if (!engine && forest->members.length > 0)
+        forest->reaches_all = forest->current;
 }
 
 static void add_node(struct forest *forest, struct eddy_driver *driver)
@@ -143,6 +150,7 @@ static int arrange(struct eddy_pipeline *pipeline, struct eddy_error *err)
     clear_away(pipeline, &pipeline->members);
     struct forest forest = {
         .pipeline = pipeline,
+        .reaches_all = SIZE_MAX,
         .subscriptions = eddy_pipeline_list(pipeline, &pipeline->subscriptions),
         .members = eddy_pipeline_list(pipeline, &pipeline->members),
     };

@@ -167,7 +167,7 @@ int eddy_pipeline_arrange(struct eddy_pipeline *pipeline, struct eddy_error *err
 
 /* reach.c */
 
-/* Calls `meet` with each engine that running `value`, or appending to it, may touch. */
+/* Calls `meet` with each engine that running `value`, or appending to it, may touch; with NULL if that is any. */
 void eddy_reach(struct eddy_pipeline *pipeline, struct eddy_value *value,
                 void (*meet)(void *context, struct eddy_engine *engine), void *context);
 

@@ -1,5 +1,6 @@
 /* Which engines a handler may touch, from its text and its fixed arguments. Where that cannot be told, all of them. */
 #include "agent/runtime/internal.h"
+#include "script/eval/evaluator.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@ struct search {
     struct eddy_eval *eval;
     void (*meet)(void *context, struct eddy_engine *engine);
     void *context;
-    struct eddy_buffer seen; /* definitions and dictionaries, which may lead back to themselves */
+    struct eddy_value *shared_names; /* what other processes have made is never an engine */
+    struct eddy_buffer seen;         /* definitions and dictionaries, which may lead back to themselves */
 };
 
 /* The built-ins that find an engine by the name in their first argument, or that visit every engine. */
@@ -43,14 +45,23 @@ static bool is_finder(const char *name)
     return false;
 }
 
+static void visit_shared(struct search *search, const char *name)
+{
+    for (size_t i = 0; i < search->shared_names->count; i++) {
+        if (strcmp(eddy_value_text(search->shared_names, i).data, name) == 0) {
+            EDDY_HELD struct eddy_value *shared = eddy_runtime_shared(search->pipeline->runtime, name);
+            visit(search, shared);
+        }
+    }
+}
+
 static void visit_name(struct search *search, eddy_span text)
 {
     char *name = eddy_copy_text(text.data, text.length);
     struct eddy_error ignored;
     EDDY_HELD struct eddy_value *engine = eddy_engines_find(search->pipeline->engines, name, &ignored);
-    EDDY_HELD struct eddy_value *shared = eddy_runtime_shared(search->pipeline->runtime, name);
     visit(search, engine);
-    visit(search, shared);
+    visit_shared(search, name);
     free(name);
 }
 
@@ -59,10 +70,9 @@ static void visit_node(struct search *search, const struct eddy_ast *node)
     size_t first = 0;
     if (node->kind == EDDY_AST_NAME) {
         struct eddy_error ignored;
-        EDDY_HELD struct eddy_value *function = eddy_eval_function(search->eval, node, &ignored);
-        EDDY_HELD struct eddy_value *shared =
-            function ? NULL : eddy_runtime_shared(search->pipeline->runtime, node->name);
-        visit(search, function ? function : shared);
+        EDDY_HELD struct eddy_value *function = eddy_ref(eddy_find_function(search->eval, node, &ignored));
+        visit(search, function);
+        visit_shared(search, node->name);
     } else if (node->kind == EDDY_AST_CALL && node->count > 1 && node->children[0]->kind == EDDY_AST_NAME &&
                is_finder(node->children[0]->name) && node->children[1]->kind == EDDY_AST_LITERAL &&
                node->children[1]->type == EDDY_STRING) {
@@ -85,10 +95,8 @@ static void visit_function(struct search *search, const struct eddy_function *fu
     visit(search, function->captured);
     if (function->definition && is_new(search, function->definition))
         visit_node(search, function->definition);
-    if (function->builtin && is_finder(function->builtin->name)) {
-        EDDY_HELD struct eddy_value *all = eddy_engines_list(search->pipeline->engines);
-        visit(search, all);
-    }
+    if (function->builtin && is_finder(function->builtin->name))
+        search->meet(search->context, NULL);
 }
 
 static void visit(struct search *search, struct eddy_value *value)
@@ -111,8 +119,10 @@ static void visit(struct search *search, struct eddy_value *value)
 void eddy_reach(struct eddy_pipeline *pipeline, struct eddy_value *value,
                 void (*meet)(void *context, struct eddy_engine *engine), void *context)
 {
-    struct search search = {pipeline, eddy_eval_new(pipeline->runtime), meet, context, {0}};
+    struct search search = {
+        pipeline, eddy_eval_new(pipeline->runtime), meet, context, eddy_runtime_shared_names(pipeline->runtime), {0}};
     visit(&search, value);
     eddy_eval_free(search.eval);
+    eddy_unref(search.shared_names);
     eddy_buffer_free(&search.seen);
 }

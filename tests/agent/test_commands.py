@@ -203,6 +203,24 @@ def test_explain_and_compile_change_nothing(eddy):
     assert not parse(eddy("ls", "--format", "csv").stdout) and not (eddy.folder / "out.csv").exists()
 
 
+def test_whatever_may_meet_in_an_engine_is_on_one_thread(eddy):
+    text = eddy("explain", eddy.write("threads.dos", TABLE + """
+        def make(name, output) {
+            return createReactiveStateEngine(name=name, metrics=<prev(n)>, dummyTable=ticks, outputTable=output,
+                keyColumn=`sym)
+        }
+        def deeper(msg) { getStreamEngine("last").append!(msg) }
+        first = make("first", make("last", table(1:0, `sym`n, [SYMBOL, INT])))
+        subscribeTable(tableName="ticks", actionName="chained", handler=first, hash=1)
+        subscribeTable(tableName="ticks", actionName="named", handler=def (msg) { deeper(msg) }, hash=0)
+        subscribeTable(tableName="ticks", actionName="apart", handler=make("other", table(1:0, `sym`n, [SYMBOL, INT])),
+            hash=2)
+    """)).stdout
+    threads = dict(re.findall(r"subscription (\w+): .* on thread (\d+)", text))
+    count = min(os.cpu_count(), 8)
+    assert threads == {"chained": str(1 % count), "named": str(1 % count), "apart": str(2 % count)}
+
+
 def test_the_demo_shows_signals_and_their_latency(eddy):
     done = subprocess.run([eddy.root / "examples/demo.sh", eddy.build, "2000"], env=eddy.env, capture_output=True,
                           text=True, timeout=60)
