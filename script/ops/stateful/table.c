@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-extern const struct eddy_op eddy_binary_max, eddy_binary_min;
-
 #define STATISTIC(rule, options) (&(const struct eddy_statistic){rule, options})
 #define ENTRY(op_name, op_params, op_summary, op_kind, rule, ...) \
     { \
