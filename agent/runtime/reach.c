@@ -1,6 +1,5 @@
 /* Which engines a handler may touch, from its text and its fixed arguments. Where that cannot be told, all of them. */
 #include "agent/runtime/internal.h"
-#include "script/eval/evaluator.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,12 +64,27 @@ static void visit_name(struct search *search, eddy_span text)
     free(name);
 }
 
-static void visit_node(struct search *search, const struct eddy_ast *node)
+/* Whether a parameter, a loop or an assignment under `node` binds the name. Its value then comes from other names. */
+static bool is_local(const struct eddy_ast *node, const char *name)
+{
+    const struct eddy_ast *bound = node->kind == EDDY_AST_ASSIGN ? node->children[0] : node;
+    bool binds = node->kind == EDDY_AST_PARAMETER || node->kind == EDDY_AST_FOR ||
+                 (bound != node && bound->kind == EDDY_AST_NAME);
+    bool is_bound = binds && strcmp(bound->name, name) == 0;
+    for (size_t i = 0; i < node->count && !is_bound && node->kind != EDDY_AST_CALL; i++)
+        is_bound =
+            node->children[i] && node->children[i]->kind != EDDY_AST_FUNCTION && is_local(node->children[i], name);
+    return is_bound;
+}
+
+static void visit_node(struct search *search, const struct eddy_ast *definition, const struct eddy_ast *node,
+                       bool is_callee)
 {
     size_t first = 0;
     if (node->kind == EDDY_AST_NAME) {
         struct eddy_error ignored;
-        EDDY_HELD struct eddy_value *function = eddy_ref(eddy_find_function(search->eval, node, &ignored));
+        EDDY_HELD struct eddy_value *function =
+            is_local(definition, node->name) && !is_callee ? NULL : eddy_eval_function(search->eval, node, &ignored);
         visit(search, function);
         visit_shared(search, node->name);
     } else if (node->kind == EDDY_AST_CALL && node->count > 1 && node->children[0]->kind == EDDY_AST_NAME &&
@@ -81,7 +95,8 @@ static void visit_node(struct search *search, const struct eddy_ast *node)
     }
     for (size_t i = first; i < node->count; i++)
         if (node->children[i])
-            visit_node(search, node->children[i]);
+            visit_node(search, definition, node->children[i],
+                       i == 0 && (node->kind == EDDY_AST_CALL || node->kind == EDDY_AST_PARTIAL));
 }
 
 static void visit_function(struct search *search, const struct eddy_function *function)
@@ -94,7 +109,7 @@ static void visit_function(struct search *search, const struct eddy_function *fu
         visit(search, function->fixed[i]);
     visit(search, function->captured);
     if (function->definition && is_new(search, function->definition))
-        visit_node(search, function->definition);
+        visit_node(search, function->definition, function->definition, false);
     if (function->builtin && is_finder(function->builtin->name))
         search->meet(search->context, NULL);
 }
