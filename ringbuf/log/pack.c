@@ -3,8 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* The loops over a group's numbers are written for the compiler to vectorise. */
-#ifdef __x86_64__
+/* The loops over a group's numbers are written for the compiler to vectorise. The choice between clones would run
+ * before TSan has started, and crash. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
