@@ -36,8 +36,9 @@ static int run(struct eddy_invocation *call)
         .cores = cores,
         .core_count = core_count,
         .is_fresh = eddy_option_flag(call, "fresh"),
+        .http_port = (int)eddy_option_int(call, "http", -1, 0, UINT16_MAX),
     };
-    int status = read_scripts(call, options.scripts);
+    int status = call->wrong ? -EINVAL : read_scripts(call, options.scripts);
     options.space = status < 0 ? NULL : eddy_namespace_open(NULL, NULL, call->err);
     status = options.space ? eddy_supervise(&options, call->err) : -call->err->code;
     eddy_namespace_close(options.space);
@@ -55,6 +56,7 @@ const struct eddy_command eddy_agent_command = {
     .details = "Each pipeline is named after its file and goes on from its last snapshot. The agent stays in the\n"
                "foreground, prints 'ready' once they run, and drains them on SIGTERM or Ctrl-C.",
     .options = {{"cores", "LIST", "pin spinning engine threads to these cores, as in 2,4-6", 0},
+                {"http", "PORT", "serve a live page and /metrics on 127.0.0.1; 0 takes a free port", 0},
                 {"fresh", NULL, "start the scripts without their snapshots", 0}},
     .run = run,
 };

@@ -9,7 +9,7 @@
 #define COMMANDS(X) \
     X(run) X(agent) X(deploy) X(stop) X(exec) X(shell) \
     X(pub) X(sub) X(import) X(replay) \
-    X(ls) X(status) \
+    X(ls) X(status) X(top) X(trace) X(doctor) \
     X(gen) X(explain) X(compile) X(bench) X(help) \
     X(worker) X(persister) X(sweep)
 // clang-format on

@@ -1,5 +1,6 @@
 /* The supervisor's children: `eddy worker` and `eddy persister`. */
 #include "agent/cli/support.h"
+#include "agent/monitor/watch.h"
 #include "agent/persister/persister.h"
 #include "agent/standby/standby.h"
 #include "agent/supervisor/service.h"
@@ -59,6 +60,7 @@ static int stand_by(struct worker *worker, struct eddy_pipeline_options options,
 
 static int start_worker(struct eddy_service *service, struct eddy_error *err)
 {
+    EDDY_TRY(eddy_watch_attach(service->space, err));
     struct worker *worker = (struct worker *)service;
     struct eddy_definition *definition = &worker->definition;
     EDDY_TRY(eddy_definition_load(definition, service->space, service->name, &(bool){false}, err));

@@ -33,10 +33,12 @@ struct eddy_item_counters {
     eddy_counter waiting; /* rows gathered, or held for a match */
     eddy_counter open_windows;
     eddy_counter keys;
-    eddy_counter memory;        /* bytes */
-    eddy_counter failed_offset; /* of the last failed message's last row, plus 1 */
-    eddy_counter failed_at;     /* the local clock in ns */
-    _Atomic uint32_t kind;      /* enum eddy_item_kind; stored last */
+    eddy_counter memory;                  /* bytes */
+    eddy_counter failed_offset;           /* of the last failed message's last row, plus 1 */
+    eddy_counter failed_at;               /* the local clock in ns */
+    eddy_counter counted_at;              /* of an engine: the monotonic clock in ns */
+    eddy_counter timed_batches, timed_ns; /* of a subscription: see agent/monitor/watch.h */
+    _Atomic uint32_t kind;                /* enum eddy_item_kind; stored last */
     _Atomic uint32_t thread;
     char name[256];    /* the action's or the engine's */
     char table[256];   /* that a subscription reads */

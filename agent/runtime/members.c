@@ -61,6 +61,7 @@ void eddy_member_count(struct eddy_member *member)
     eddy_counter_set(&counters->open_windows, counts.open_windows);
     eddy_counter_set(&counters->keys, counts.keys);
     eddy_counter_set(&counters->memory, counts.memory);
+    eddy_counter_set(&counters->counted_at, eddy_monotonic_ns());
     if (*eddy_engine_last_error(member->engine))
         EDDY_SET_TEXT(counters->last_error, eddy_engine_last_error(member->engine));
 }

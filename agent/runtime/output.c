@@ -1,5 +1,6 @@
 /* Sinks into stream tables. They leave out the rows that an earlier run has written, and never wait for room without
  * running the subscriptions that would make it. */
+#include "agent/monitor/hop.h"
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -16,6 +17,7 @@ struct eddy_port {
     struct eddy_ring_writer *writer;
     struct eddy_sink *sink;
     struct eddy_strand *blocked; /* that has waited for the ring in this batch */
+    struct eddy_tracer tracer;
 };
 
 struct output {
@@ -43,8 +45,10 @@ static int while_waiting(void *context, struct eddy_error *err)
 
 static void close_port(struct eddy_port *port)
 {
-    if (port)
-        eddy_ring_writer_close(port->writer);
+    if (!port)
+        return;
+    eddy_tracer_close(&port->tracer);
+    eddy_ring_writer_close(port->writer);
     free(port);
 }
 
@@ -159,6 +163,7 @@ static inline int write_open(struct output *output, const struct eddy_rows *rows
         return eddy_sink_write(output->open, rows, err);
     size_t skipped = MIN(*output->skip, rows->count);
     *output->skip -= skipped;
+    output->rows -= skipped;
     struct eddy_rows rest = {eddy_row_at(rows, skipped), rows->stride, rows->count - skipped};
     return rest.count ? eddy_sink_write(output->open, &rest, err) : 0;
 }
@@ -193,7 +198,11 @@ static int end_own(struct eddy_sink *sink, struct eddy_error *err)
     if (!open)
         return 0;
     output->open = NULL;
-    int status = open->end_batch(open, err);
+    struct eddy_port *port = output->port;
+    int status =
+        EDDY_UNLIKELY(eddy_tracer_is_needed(&port->tracer))
+            ? eddy_end_traced_batch(&port->tracer, port->table->pipeline, port->ring, port->writer, output->rows, err)
+            : open->end_batch(open, err);
     if (EDDY_UNLIKELY(output->rows > output->port->capacity) && status == 0)
         note_if_long(output);
     if (EDDY_UNLIKELY(output->port->blocked)) {

@@ -1,5 +1,6 @@
 #include "agent/runtime/subscription.h"
 
+#include "agent/monitor/watch.h"
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -283,6 +284,18 @@ static inline __attribute__((always_inline)) void take_batch(struct eddy_subscri
                           memory_order_release);
 }
 
+static __attribute__((noinline)) void take_timed(struct eddy_subscription *subscription, struct eddy_delivery *delivery,
+                                                 struct eddy_error *err)
+{
+    subscription->watched = eddy_watch_read() & ~(uint64_t)UINT32_MAX;
+    subscription->taken_at = eddy_monotonic_ns();
+    take_batch(subscription, delivery, NULL, err);
+    eddy_counter_add(&subscription->counters->timed_ns, eddy_monotonic_ns() - subscription->taken_at);
+    eddy_counter_add(&subscription->counters->timed_batches, 1);
+    if (!subscription->gathered || !eddy_watch_traces())
+        subscription->taken_at = 0;
+}
+
 bool eddy_subscription_turn(struct eddy_subscription *subscription)
 {
     size_t rows = 0;
@@ -297,7 +310,10 @@ bool eddy_subscription_turn(struct eddy_subscription *subscription)
             break;
         }
         rows += delivery.rows.count;
-        take_batch(subscription, &delivery, NULL, &err);
+        if (EDDY_UNLIKELY(eddy_watch_read() != subscription->watched))
+            take_timed(subscription, &delivery, &err);
+        else
+            take_batch(subscription, &delivery, NULL, &err);
     }
     if (rows >= TURN_ROWS && !subscription->has_halted)
         eddy_ring_release(subscription->reader);

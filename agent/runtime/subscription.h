@@ -15,6 +15,7 @@ struct eddy_subscription {
     struct eddy_item_counters *counters;
     struct eddy_stream_table *stream; /* `table` */
     uint64_t quiet_until;
+    uint64_t watched; /* eddy_watch_read when it last timed a batch, without the traces */
     bool is_direct;
     bool is_at_end;  /* of the stream, which a publisher may take back */
     bool has_halted; /* for good; its last error says why */
@@ -24,6 +25,7 @@ struct eddy_subscription {
     struct eddy_eval *eval;
     struct eddy_value *gathered; /* NULL while there are no rows */
     int64_t last_message_at;     /* monotonic */
+    int64_t taken_at;            /* monotonic: when it took the batch that it is timing; else 0 */
     struct eddy_value *rejects;
     uint64_t saved_position; /* in the last snapshot */
 

@@ -39,6 +39,7 @@ struct eddy_client {
 
 struct eddy_supervisor {
     struct eddy_supervisor_options options;
+    struct eddy_http *http;
     struct eddy_counters *counters;
     struct eddy_presence mark;
     char *program;

@@ -1,5 +1,6 @@
 #include "agent/supervisor/children.h"
 
+#include "agent/monitor/http.h"
 #include "agent/persister/persister.h"
 
 #include <dirent.h>
@@ -259,6 +260,9 @@ static int run(struct eddy_supervisor *supervisor, struct eddy_error *err)
         return eddy_fail_system(err, errno, "cannot prepare to start the agent's processes");
     EDDY_TRY(reserve_cores(&supervisor->options, err));
     EDDY_TRY(take_namespace(supervisor, err));
+    int port = supervisor->options.http_port;
+    if (port >= 0 && !(supervisor->http = eddy_http_start(space, port, err)))
+        return -err->code;
     EDDY_TRY(add_children(supervisor, err));
     eddy_persister_restore(space);
     struct eddy_process_path at = eddy_process_path(space, EDDY_SUPERVISOR, NULL);
@@ -279,6 +283,7 @@ int eddy_supervise(const struct eddy_supervisor_options *options, struct eddy_er
 {
     struct eddy_supervisor supervisor = {.options = *options};
     int status = run(&supervisor, err);
+    eddy_http_stop(supervisor.http);
     while (supervisor.children.length > 0)
         eddy_child_remove(&supervisor, *(struct eddy_child **)supervisor.children.data);
     eddy_buffer_free(&supervisor.children);

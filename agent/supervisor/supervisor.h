@@ -11,6 +11,7 @@ struct eddy_supervisor_options {
     size_t script_count;
     const int *cores;
     size_t core_count;
+    int http_port; /* -1 for no web server */
     bool is_fresh; /* the scripts forget their snapshots */
 };
 
