@@ -21,6 +21,8 @@ struct eddy_plan *eddy_engine_plan(struct eddy_engine *engine, struct eddy_call 
 {
     struct eddy_plan *plan = eddy_plan_new(call->eval, mode);
     eddy_plan_keep_state_portable(plan);
+    if (engine->ports == 2)
+        eddy_plan_allow_rows_beside_aggregates(plan);
     for (size_t port = 0; port < engine->ports; port++) {
         const struct eddy_ast *table = written_as(call, table_parameters[engine->ports - 1][port]);
         eddy_plan_add_input(plan, &(struct eddy_plan_input){

@@ -231,11 +231,11 @@ static void add_metric(struct lifter *lifter, const struct eddy_ast *node)
     eddy_buffer_append(&lifter->metrics, &metric, sizeof metric);
 }
 
-static void add_metrics(struct lifter *lifter, const struct eddy_ast *node)
+static void add_metrics(struct lifter *lifter, const struct eddy_ast *node, bool is_nested)
 {
-    bool several = node->kind == EDDY_AST_LIST || node->kind == EDDY_AST_TUPLE;
+    bool several = eddy_lists_metrics(node, is_nested);
     for (size_t i = 0; several && i < node->count; i++)
-        add_metrics(lifter, node->children[i]);
+        add_metrics(lifter, node->children[i], true);
     if (!several && !lifter->call->failed)
         add_metric(lifter, node);
 }
@@ -243,7 +243,7 @@ static void add_metrics(struct lifter *lifter, const struct eddy_ast *node)
 static void add_code(struct lifter *lifter, const char *parameter, const struct eddy_value *code)
 {
     if (code->form == EDDY_CODE)
-        add_metrics(lifter, code->code);
+        add_metrics(lifter, code->code, false);
     else if (code->form != EDDY_TUPLE)
         eddy_arg_fail(lifter->call, parameter, "must be metacode such as <sum(qty)>, not %s", eddy_describe(code).text);
     else

@@ -231,7 +231,9 @@ static bool is_scalar(const struct eddy_value *value)
 
 eddy_type eddy_arg_type(struct eddy_call *call, const char *name, eddy_type absent)
 {
-    struct eddy_value *value = checked_arg(call, name, is_scalar, "a type");
+    struct eddy_value *value = eddy_arg(call, name);
+    if (value && value->form != EDDY_FUNCTION)
+        value = checked_arg(call, name, is_scalar, "a type");
     struct eddy_error err;
     eddy_type type = absent;
     if (!value || eddy_value_as_type(value, 0, &type, &err) == 0)

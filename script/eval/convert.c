@@ -219,6 +219,9 @@ int eddy_value_as_type(struct eddy_value *value, size_t index, eddy_type *type, 
             return 0;
         return eddy_fail(err, EINVAL, "'%s' is not a type", (const char *)name.data);
     }
+    if (item->form == EDDY_FUNCTION && item->function->op && item->function->op->kind == EDDY_OP_ELEMENTWISE &&
+        eddy_type_parse(item->function->name, strlen(item->function->name), type))
+        return 0; /* a cast, as in array(timestamp) */
     if (item->form != EDDY_SCALAR || eddy_type_family(item->type) != EDDY_FAMILY_INTEGER)
         return eddy_fail(err, EINVAL, "%s is not a type", eddy_describe(item).text);
     int64_t number = eddy_value_cell(item, 0).i;

@@ -165,7 +165,8 @@ static void keep_rows_if_mixed(struct eddy_binding *binding)
     struct eddy_plan *plan = binding->plan;
     struct survey args = survey(binding);
     bool in_defg = plan->context.in_defg;
-    bool meets_group = args.flags & EDDY_PER_GROUP && (in_defg || !(args.flags & EDDY_AGGREGATED));
+    bool meets_group =
+        args.flags & EDDY_PER_GROUP && (in_defg || plan->rows_beside_aggregates || !(args.flags & EDDY_AGGREGATED));
     if (!(args.flags & EDDY_PER_ROW) || !(meets_group || (in_defg && args.constant_vector && !args.computed_array)))
         return;
     for (size_t i = 0; i < binding->count; i++)

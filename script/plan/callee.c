@@ -255,6 +255,8 @@ static const struct eddy_term *call_builtin(struct eddy_plan *plan, const struct
     }
     if (strcmp(name, "at") == 0 && args->count == 2 && args->terms[1])
         return eddy_index_term(plan, args->terms[0], args->terms[1]);
+    if (strcmp(name, "flatten") == 0 && eddy_term_is_scalar(args->terms[0])) /* a column that is flat already */
+        return args->terms[0];
     if (eddy_builtin_needs_vectors(builtin) && !eddy_arguments_have_array(args) &&
         !(eddy_argument_flags(args) & EDDY_BRACKETED))
         return eddy_plan_fail(plan, ENOTSUP, "%s needs a whole vector, and cannot be computed row by row", name);

@@ -34,6 +34,11 @@ void eddy_plan_allow_vector_meaning(struct eddy_plan *plan)
     plan->vector_meaning = true;
 }
 
+void eddy_plan_allow_rows_beside_aggregates(struct eddy_plan *plan)
+{
+    plan->rows_beside_aggregates = true;
+}
+
 void eddy_plan_keep_state_portable(struct eddy_plan *plan)
 {
     plan->portable = true;
@@ -66,7 +71,10 @@ const struct eddy_term *eddy_plan_field(struct eddy_plan *plan, size_t stream, c
 static const struct eddy_term *plan_whole(struct eddy_plan *plan, const struct eddy_ast *expression)
 {
     const struct eddy_term *term = eddy_plan_ast(plan, NULL, expression);
-    if (term && plan->mode == EDDY_PLAN_GROUPS && eddy_term_has(term, EDDY_PER_ROW | EDDY_SERIES))
+    unsigned bare = plan->rows_beside_aggregates && term && eddy_term_has(term, EDDY_AGGREGATED)
+                        ? EDDY_PER_ROW
+                        : EDDY_PER_ROW | EDDY_SERIES;
+    if (term && plan->mode == EDDY_PLAN_GROUPS && eddy_term_has(term, bare))
         term = eddy_refuse_bare_column(plan, term);
     if (plan->status == -ENOEXEC)
         plan->status = -(plan->err->code = ENOTSUP);
@@ -101,11 +109,19 @@ static void flatten_term(struct eddy_plan *plan, const struct eddy_term *term, s
     plan->depth--;
 }
 
-static void flatten_code(struct eddy_plan *plan, const struct eddy_ast *code, struct eddy_buffer *flat)
+bool eddy_lists_metrics(const struct eddy_ast *node, bool is_nested)
 {
-    if (code->kind == EDDY_AST_LIST || code->kind == EDDY_AST_TUPLE) {
+    bool is_array = node->kind == EDDY_AST_LIST && node->count > 0 && (is_nested || node->flags & EDDY_AST_IS_SPACED);
+    for (size_t i = 0; i < node->count && is_array; i++)
+        is_array = node->children[i]->kind == EDDY_AST_LITERAL && node->children[i]->type != EDDY_STRING;
+    return !is_array && (node->kind == EDDY_AST_LIST || node->kind == EDDY_AST_TUPLE);
+}
+
+static void flatten_code(struct eddy_plan *plan, const struct eddy_ast *code, bool is_nested, struct eddy_buffer *flat)
+{
+    if (eddy_lists_metrics(code, is_nested)) {
         for (size_t i = 0; i < code->count && plan->status == 0; i++)
-            flatten_code(plan, code->children[i], flat);
+            flatten_code(plan, code->children[i], true, flat);
         return;
     }
     flatten_term(plan, plan_whole(plan, code), flat);
@@ -118,7 +134,7 @@ static void flatten_metrics(struct eddy_plan *plan, struct eddy_value *metrics, 
     if (!eddy_plan_enter(plan))
         return;
     if (metrics->form == EDDY_CODE)
-        flatten_code(plan, metrics->code, flat);
+        flatten_code(plan, metrics->code, false, flat);
     else if (metrics->form == EDDY_TUPLE)
         for (size_t i = 0; i < metrics->count; i++)
             flatten_metrics(plan, metrics->items[i], flat);

@@ -24,6 +24,8 @@ struct eddy_plan *eddy_plan_new(struct eddy_eval *eval, enum eddy_plan_mode mode
 void eddy_plan_free(struct eddy_plan *plan);
 /* For SQL and vectors: a plain def may call state functions, as they have their vector meaning there. */
 void eddy_plan_allow_vector_meaning(struct eddy_plan *plan);
+/* For joins, where a right column is a vector: x - avg(x) then keeps the group's rows, as it does in a defg. */
+void eddy_plan_allow_rows_beside_aggregates(struct eddy_plan *plan);
 /* For states that are saved: they then hold text in place of SYMBOL ids, which another dictionary would misread. */
 void eddy_plan_keep_state_portable(struct eddy_plan *plan);
 
@@ -43,6 +45,8 @@ const struct eddy_term *eddy_plan_field(struct eddy_plan *plan, size_t stream, c
  * an aggregate fails with EDOM. A plan that failed is only freed. */
 const struct eddy_term *eddy_plan_expression(struct eddy_plan *plan, const struct eddy_ast *expression,
                                              struct eddy_error *err);
+/* Whether a node is a list of metrics, and not one constant array: 1 2 3, or [1, 2, 3] nested in such a list. */
+bool eddy_lists_metrics(const struct eddy_ast *node, bool is_nested);
 /* Plans metacode, or a tuple of it, as one flat list with a term for each result. */
 const struct eddy_term *eddy_plan_metrics(struct eddy_plan *plan, struct eddy_value *metrics, struct eddy_error *err);
 /* Stores `term` in this column of an output stream, converted as an insert would; a refusal names the column. */

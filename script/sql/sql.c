@@ -19,16 +19,28 @@ static const struct eddy_item *item_named(const struct eddy_item *items, size_t 
     return NULL;
 }
 
-/* A name that is no column, but that `as` gave to an item, stands for that item. */
-static const struct eddy_ast *expand_alias(const struct eddy_query *query, const struct eddy_ast *node,
-                                           const void *context)
+/* The item that `as` gave this name, which is no key's; or NULL. */
+static const struct eddy_ast *aliased_item(const struct eddy_select *select, const struct eddy_ast *node)
 {
-    const struct eddy_select *select = context;
-    if (node->kind != EDDY_AST_NAME || eddy_named_column(query->schema, node) ||
-        item_named(select->keys.items, select->keys.count, node->name))
+    if (node->kind != EDDY_AST_NAME || item_named(select->keys.items, select->keys.count, node->name))
         return NULL;
     const struct eddy_item *item = item_named(select->items.items, select->shown, node->name);
     return item && item->alias && item->alias->count == 2 ? item->expression : NULL;
+}
+
+/* A column comes before an item of the same name. */
+static const struct eddy_ast *expand_alias(const struct eddy_query *query, const struct eddy_ast *node,
+                                           const void *context)
+{
+    return eddy_named_column(query->schema, node) ? NULL : aliased_item(context, node);
+}
+
+/* A group has no one value of a column, so outside any function the item comes first: sum(v) as v ... having v > 0. */
+static const struct eddy_ast *expand_group_alias(const struct eddy_query *query, const struct eddy_ast *node,
+                                                 const void *context)
+{
+    bool is_function = node->kind == EDDY_AST_CALL && !node->operator_text;
+    return is_function ? eddy_rewrite(query, node, expand_alias, context) : aliased_item(context, node);
 }
 
 static bool names_only_results(const struct eddy_select *select, const struct eddy_ast *node)
@@ -109,8 +121,9 @@ static int read_clauses(struct eddy_select *select)
             added->name = key->name;
     }
     eddy_stage_init(&select->csort, query, clauses[EDDY_CLAUSE_CSORT]->children, clauses[EDDY_CLAUSE_CSORT]->count, 0);
+    eddy_replacer *expand = clauses[EDDY_CLAUSE_GROUP_BY]->count ? expand_group_alias : expand_alias;
     for (size_t i = 0; i < having->count; i++)
-        eddy_stage_add(&select->items, eddy_rewrite(query, having->children[i], expand_alias, select));
+        eddy_stage_add(&select->items, eddy_rewrite(query, having->children[i], expand, select));
     read_orderings(select);
     select->used = eddy_query_alloc(query, query->schema->count, sizeof *select->used);
     eddy_stage_mark_columns(&select->items, select->used);
