@@ -80,6 +80,8 @@ struct eddy_value *eddy_eval_expression(struct eddy_eval *eval, const struct edd
                                         const struct eddy_scope *scope, struct eddy_error *err);
 /* The variable of the running function or script, else the shared table; or NULL with no error. */
 struct eddy_value *eddy_eval_variable(struct eddy_eval *eval, const char *name);
+/* The same without shared tables, which take system calls to look for. */
+struct eddy_value *eddy_eval_own_variable(struct eddy_eval *eval, const char *name);
 void eddy_eval_set_variable(struct eddy_eval *eval, const char *name, struct eddy_value *value);
 /* The function that a NAME node calls, as seen from its module. Fails with a near name. Variables are not tried. */
 struct eddy_value *eddy_eval_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);

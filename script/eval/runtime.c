@@ -309,13 +309,16 @@ void eddy_eval_cancel(struct eddy_eval *eval, bool cancelled)
     atomic_store_explicit(&eval->cancelled, cancelled, memory_order_relaxed);
 }
 
-struct eddy_value *eddy_eval_variable(struct eddy_eval *eval, const char *name)
+struct eddy_value *eddy_eval_own_variable(struct eddy_eval *eval, const char *name)
 {
     struct eddy_entry *entry = eddy_names_find(&eval->frame->variables, name, eddy_name_hash(name));
-    if (entry)
-        return eddy_entry_read(entry);
-    struct eddy_value *constant = eddy_names_get(&eval->runtime->constants, name);
-    return constant ? eddy_ref(constant) : eddy_runtime_shared(eval->runtime, name);
+    return entry ? eddy_entry_read(entry) : eddy_ref(eddy_names_get(&eval->runtime->constants, name));
+}
+
+struct eddy_value *eddy_eval_variable(struct eddy_eval *eval, const char *name)
+{
+    struct eddy_value *own = eddy_eval_own_variable(eval, name);
+    return own ? own : eddy_runtime_shared(eval->runtime, name);
 }
 
 void eddy_eval_set_variable(struct eddy_eval *eval, const char *name, struct eddy_value *value)

@@ -125,7 +125,7 @@ static const struct eddy_term *refuse_name(struct eddy_plan *plan, const struct 
 
 /* A local of the function, or outside any a variable of the script. NULL, with no failure, if there is none. */
 static const struct eddy_term *variable_term(struct eddy_plan *plan, const struct eddy_activation *scope,
-                                             const struct eddy_ast *name)
+                                             const struct eddy_ast *name, bool called)
 {
     if (name->module)
         return NULL;
@@ -133,7 +133,7 @@ static const struct eddy_term *variable_term(struct eddy_plan *plan, const struc
         const struct eddy_local *local = eddy_find_local(scope, name->name);
         return local ? local->term : NULL;
     }
-    struct eddy_value *variable = eddy_eval_variable(plan->eval, name->name);
+    struct eddy_value *variable = (called ? eddy_eval_own_variable : eddy_eval_variable)(plan->eval, name->name);
     return variable ? eddy_value_term(plan, variable) : NULL;
 }
 
@@ -141,7 +141,7 @@ static const struct eddy_term *plan_name(struct eddy_plan *plan, const struct ed
                                          const struct eddy_ast *name)
 {
     const struct eddy_term *term = scope || name->module ? NULL : column_term(plan, NULL, name->name);
-    if (term || (term = variable_term(plan, scope, name)))
+    if (term || (term = variable_term(plan, scope, name, false)))
         return term;
     EDDY_HELD struct eddy_value *shared = scope ? eddy_runtime_shared(eddy_eval_runtime(plan->eval), name->name) : NULL;
     if (shared)
@@ -154,7 +154,7 @@ static const struct eddy_term *plan_callee(struct eddy_plan *plan, struct eddy_a
                                            const struct eddy_ast *node)
 {
     bool named = node->kind == EDDY_AST_NAME;
-    const struct eddy_term *callee = named ? variable_term(plan, scope, node) : eddy_plan_ast(plan, scope, node);
+    const struct eddy_term *callee = named ? variable_term(plan, scope, node, true) : eddy_plan_ast(plan, scope, node);
     if (callee && eddy_term_is_function(callee))
         return callee;
     if (named)
