@@ -1,13 +1,15 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64, FIRST_CHUNK = 64, LARGEST_CHUNK = 4 << 20 };
+enum { CACHE_LINE = 64, FIRST_CHUNK = 64, LARGEST_CHUNK = 4 << 20, HUGE_PAGE = 2 << 20 };
 
 struct eddy_arena_chunk {
     struct eddy_arena_chunk *older;
@@ -32,7 +34,17 @@ void *eddy_alloc(size_t count, size_t size)
 void *eddy_alloc_lines(size_t bytes)
 {
     bytes = roundup(MAX(bytes, 1), CACHE_LINE);
-    return memset(require(aligned_alloc(CACHE_LINE, bytes), 1, bytes), 0, bytes);
+    void *memory = require(aligned_alloc(CACHE_LINE, bytes), 1, bytes);
+    eddy_prefer_huge_pages(memory, bytes);
+    return memset(memory, 0, bytes);
+}
+
+void eddy_prefer_huge_pages(void *memory, size_t bytes)
+{
+    if (bytes < 2 * (size_t)HUGE_PAGE)
+        return;
+    size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE); /* a refusal does no harm */
 }
 
 void *eddy_realloc(void *memory, size_t count, size_t size)

@@ -10,6 +10,8 @@
 void *eddy_alloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 /* Zeroed, and starting on a cache line. */
 void *eddy_alloc_lines(size_t bytes) __attribute__((malloc, returns_nonnull));
+/* For a block that is yet to be touched. If it is large, page faults and TLB misses otherwise outweigh its use. */
+void eddy_prefer_huge_pages(void *memory, size_t bytes);
 void *eddy_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 /* A terminated copy of `length` bytes. */
 char *eddy_copy_text(const void *text, size_t length) __attribute__((malloc, returns_nonnull));

@@ -30,9 +30,9 @@ void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *co
         eddy_schema_add(&map->schema, name, columns->fields[i].type, &never);
     }
     map->key_size = roundup(MAX(eddy_held_row_size(&map->schema), 1), 8);
-    /* An entry that fits a cache line never straddles two. */
+    /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);
-    map->entry_size = size <= 2 * (size_t)CACHE_LINE && size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
+    map->entry_size = size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
     map->slot_mask = 2 * FIRST_CAPACITY - 1;
     map->slots = eddy_alloc(map->slot_mask + 1, sizeof *map->slots);
 }

@@ -6,11 +6,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { INLINE_BYTES = 128, HUGE_PAGE = 2 << 20, PAGE = 4096, RELEASE_DEPTH = 64 };
+enum { INLINE_BYTES = 128, LARGE_VECTOR = 1 << 17, HUGE_VECTOR = 1 << 23, PAGE = 4096, RELEASE_DEPTH = 64 };
 
 /* A scalar, pair, vector or tuple. Span cells are always valid, and text is padded with zeros to a whole word. */
 struct storage {
@@ -205,10 +204,7 @@ void eddy_vector_reserve(struct eddy_value *vector, size_t capacity)
         return;
     size_t size = eddy_type_size(vector->type);
     char *cells = eddy_realloc(NULL, capacity, size);
-    /* Filling a long vector is otherwise mostly page faults, so this comes before the copy. A refusal does no harm. */
-    uintptr_t first_page = (uintptr_t)cells / PAGE * PAGE;
-    if (capacity * size >= 2 * HUGE_PAGE)
-        madvise((void *)first_page, (uintptr_t)cells + capacity * size - first_page, MADV_HUGEPAGE);
+    eddy_prefer_huge_pages(cells, capacity * size);
     memcpy(cells, vector->cells, vector->count * size);
     if (vector->cells != storage->inline_cells)
         free(vector->cells);
@@ -216,12 +212,18 @@ void eddy_vector_reserve(struct eddy_value *vector, size_t capacity)
     storage->capacity = capacity;
 }
 
+/* Each move of a large vector faults in fresh pages, whereas room that is never written takes no memory. */
+static size_t next_capacity(size_t capacity)
+{
+    return capacity * (capacity >= LARGE_VECTOR && capacity < HUGE_VECTOR ? 8 : 2);
+}
+
 /* Counts `added` more cells, and returns the first, all undefined. */
 static char *extend(struct eddy_value *vector, size_t added)
 {
     struct storage *storage = (struct storage *)vector;
     if (vector->count + added > storage->capacity)
-        eddy_vector_reserve(vector, MAX(vector->count + added, 2 * storage->capacity));
+        eddy_vector_reserve(vector, MAX(vector->count + added, next_capacity(storage->capacity)));
     vector->count += added;
     return (char *)vector->cells + (vector->count - added) * eddy_type_size(vector->type);
 }
