@@ -24,6 +24,7 @@ static const char *const flags[] = {"-std=gnu11",
                                     "-ffp-contract=off",
                                     "-fno-math-errno",
                                     "-fno-builtin",
+                                    "-fno-tree-vectorize", /* GCC's vectoriser can fuse despite -ffp-contract=off */
                                     "-fno-strict-aliasing",
                                     "-fno-plt",
                                     "-fno-stack-protector",
@@ -41,7 +42,7 @@ struct command {
     char text[PATH_MAX];
     char program[PATH_MAX];
     struct stat file;
-    const char *words[MOST_WORDS + sizeof flags / sizeof *flags + 2];
+    const char *words[MOST_WORDS + sizeof flags / sizeof *flags + 5];
     size_t count;
 };
 
@@ -63,6 +64,14 @@ static int find_command(struct command *command, struct eddy_error *err)
             return eddy_fail(err, E2BIG, "$CC has more than %d words", MOST_WORDS);
         command->words[command->count++] = word;
     }
+#ifdef __x86_64__
+    /* Not -march=native: the options are part of a kernel's name in the cache, which machines may share. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
+        command->words[command->count++] = "-mavx2";
+        command->words[command->count++] = "-mfma";
+        command->words[command->count++] = "-mbmi2";
+    }
+#endif
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         command->words[command->count++] = flags[i];
     bool has_folder = strchr(command->words[0], '/');

@@ -13,7 +13,7 @@ enum {
     MOST_INLINED_STATES = 48,
     CACHE_LINE = 64,
     SMALL_STATE = 8 * CACHE_LINE,
-    MOST_PREFETCHES = 64,
+    SMALL_STEP_STATE = 3 * CACHE_LINE,
 };
 
 struct place {
@@ -28,6 +28,7 @@ struct generator {
     struct place *places; /* by term */
     uint32_t part, saved_count;
     bool inlines_state;
+    size_t fetched_line; /* of the state, the last that was asked for */
     const struct eddy_program *program;
 };
 
@@ -252,9 +253,30 @@ static void put_condition(struct generator *generator, const struct eddy_term *c
     PUT(")) ");
 }
 
+/* Large states lie outside the caches. Each step fetches what it will touch in the next rows, so that the misses
+ * overlap the work: the start of its state two rows ahead, and the slot which that names one row ahead. */
+static void put_step_fetch(struct generator *generator, const struct eddy_node *node)
+{
+    size_t slot_size = node->step->slot_size, start = node->state_offset;
+    bool by_slot = slot_size && node->state_size > SMALL_STEP_STATE;
+    size_t head = by_slot ? node->state_size - (size_t)node->site.n[3] * slot_size : node->state_size;
+    size_t end = start + (head < SMALL_STEP_STATE ? head : SMALL_STEP_STATE);
+    for (size_t line = start / CACHE_LINE; line * CACHE_LINE < end; line++) {
+        if (line != generator->fetched_line)
+            PUT("__builtin_prefetch(later + %zu, 1);\n", line * CACHE_LINE);
+        generator->fetched_line = line;
+    }
+    /* From the slot's start into the following one, which some windows read too. */
+    for (size_t k = 0; by_slot && k < 2; k++)
+        PUT("__builtin_prefetch(next + %zu + *(const uint16_t *)(next + %zu) * %zu, 1);\n",
+            start + head + k * slot_size, start, slot_size);
+}
+
 static void put_node(struct generator *generator, const struct eddy_node *node)
 {
     bool result = generator->program->emits && eddy_node_aggregates(node);
+    if (node->kind == EDDY_NODE_STEP && node->state_size > 0 && generator->schedule->state_size > SMALL_STATE)
+        put_step_fetch(generator, node);
     declare_results(generator, node);
     if (node->reset && !result) {
         put_condition(generator, node->reset);
@@ -347,22 +369,11 @@ static bool uses_scratch(const struct eddy_program *program)
     return false;
 }
 
-/* All of a small state, and of a large one where each step's part starts: a window touches little of the rest. */
-static void put_prefetches(struct generator *generator)
+static void put_small_state_fetch(struct generator *generator)
 {
-    size_t state_size = generator->schedule->state_size, lines = 0, last_line = SIZE_MAX;
-    int ahead = state_size <= SMALL_STATE ? 8 : 2;
-    PUT("if (row + %d < count) {\nchar *ahead = states[row + %d];\n", ahead, ahead);
-    for (size_t at = 0; at < state_size && state_size <= SMALL_STATE; at += CACHE_LINE)
-        PUT("__builtin_prefetch(ahead + %zu, 1);\n", at);
-    for (size_t i = 0; i < generator->program->count && state_size > SMALL_STATE && lines < MOST_PREFETCHES; i++) {
-        const struct eddy_node *node = generator->program->nodes[i];
-        if (node->kind != EDDY_NODE_STEP || node->state_size == 0 || node->state_offset / CACHE_LINE == last_line)
-            continue;
-        last_line = node->state_size <= CACHE_LINE ? node->state_offset / CACHE_LINE : last_line;
-        lines++;
-        PUT("__builtin_prefetch(ahead + %zu, 1);\n", node->state_offset);
-    }
+    PUT("if (row + 8 < count) {\n");
+    for (size_t at = 0; at < generator->schedule->state_size; at += CACHE_LINE)
+        PUT("__builtin_prefetch(states[row + 8] + %zu, 1);\n", at);
     PUT("}\n");
 }
 
@@ -376,10 +387,15 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
         "eddy_begin_call(running, err);\nfor (size_t row = 0; row < count; row++) {\n",
         name);
     put_rows(generator);
-    if (state_size > 0)
-        put_prefetches(generator);
+    if (state_size > SMALL_STATE)
+        PUT("char *next = states[row + (row + 1 < count)], *later = states[row + 2 < count ? row + 2 : row];\n");
+    else
+        PUT("char *next = 0, *later = 0;\n");
+    if (state_size > 0 && state_size <= SMALL_STATE)
+        put_small_state_fetch(generator);
     for (uint32_t part = 1; part <= parts; part++)
-        PUT("%s%u(running, &running->run, constants, %s, rows);\n", name, part, state_size ? "states[row]" : "0");
+        PUT("%s%u(running, &running->run, constants, %s, rows, next, later);\n", name, part,
+            state_size ? "states[row]" : "0");
     if (uses_scratch(generator->program))
         PUT("eddy_end_rows(running);\n");
     if (generator->schedule->fallible)
@@ -394,9 +410,11 @@ static void put_program(struct generator *generator, const struct eddy_program *
     cut_into_parts(generator, part_of);
     uint32_t parts = generator->part;
     size_t next = 0;
+    generator->fetched_line = SIZE_MAX;
     for (generator->part = 1; generator->part <= parts; generator->part++) {
         PUT("%s void %s%u(struct eddy_running_kernel *running, struct eddy_run *run,\n"
-            "const eddy_cell *restrict constants, char *restrict state, char *const *restrict rows)\n{\n",
+            "const eddy_cell *restrict constants, char *restrict state, char *const *restrict rows,\n"
+            "const char *next, const char *later)\n{\n",
             parts == 1 ? "EDDY_INLINE" : "static __attribute__((noinline))", name, generator->part);
         for (; next < program->count && part_of[next] == generator->part; next++)
             put_node(generator, program->nodes[next]);

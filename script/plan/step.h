@@ -53,6 +53,9 @@ struct eddy_step {
     /* Optional: `step` in a loop, for the interpreter. */
     void (*loop)(const struct eddy_site *site, const struct eddy_chunk *chunk, struct eddy_run *run);
     unsigned buffers; /* struct eddy_buffer members at the start of the state */
+    /* If set, the state ends in a ring of n[3] slots of this size, and starts with an integer whose low 16 bits say
+     * which of them the next row takes. It serves only to fetch that slot early. */
+    unsigned slot_size;
     bool fallible;
     bool impure; /* as now(): never folded or shared */
     /* Generated code tests a chain of arithmetic for infinity only at its end. These say for which inputs, as bits, an

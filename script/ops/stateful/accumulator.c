@@ -181,7 +181,10 @@ EDDY_CUMULATIVE(eddy_streak)
                   .fallible = (can_fail)}, \
         .cumulative = {defined_in, #name "_cumulative", .step = name##_cumulative, .loop = name##_cumulative_loop, \
                        .fallible = (can_fail)}, \
-        .short_window = {.step_name = #name "_short_window", .step = name##_in_short_window, .fallible = (can_fail)}, \
+        .short_window = {.step_name = #name "_short_window", \
+                         .step = name##_in_short_window, \
+                         .slot_size = sizeof(struct name), \
+                         .fallible = (can_fail)}, \
         .sliding = {.step_name = #name "_sliding", \
                     .step = name##_in_sliding_window, \
                     .buffers = 2, \

@@ -5,7 +5,7 @@
 #include "script/ops/stateful/windows.h"
 
 #define EDDY_STEP_HEADER "script/ops/stateful/held.h"
-EDDY_DEFINE_STEP(eddy_short_move, 1, 1);
+EDDY_DEFINE_STEP(eddy_short_move, 1, 1, .slot_size = sizeof(int64_t));
 
 /* A row in a queue. A decimal has a second word; for a span, the word is its length, and its bytes follow. */
 struct record {

@@ -15,7 +15,7 @@ EDDY_DEFINE_STEP(eddy_finish_linear_weights, 6, 1);
 EDDY_DEFINE_STEP(eddy_finish_trend_start, 6, 1);
 #undef EDDY_STEP_HEADER
 #define EDDY_STEP_HEADER "script/ops/stateful/short_window.h"
-EDDY_DEFINE_STEP(eddy_pivot_moments, 1, 3);
+EDDY_DEFINE_STEP(eddy_pivot_moments, 1, 3, .slot_size = EDDY_SECOND_POWERS * sizeof(eddy_word));
 
 #define UNUSED __attribute__((unused))
 
@@ -93,8 +93,11 @@ static bool is_short(const struct eddy_frame *frame, const struct eddy_term *x, 
 /* The results of the accumulator of these moments; in a short window, of the quicker step that stands in for it. */
 static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy_powers powers)
 {
-    static const struct eddy_step shape_step = {.step_name = "eddy_pivot_shape", .step = eddy_pivot_shape};
-    static const struct eddy_step pair_step = {.step_name = "eddy_pivot_comoments", .step = eddy_pivot_comoments};
+    static const struct eddy_step shape_step = {
+        .step_name = "eddy_pivot_shape", .step = eddy_pivot_shape, .slot_size = EDDY_FOURTH_POWERS * sizeof(eddy_word)};
+    static const struct eddy_step pair_step = {.step_name = "eddy_pivot_comoments",
+                                               .step = eddy_pivot_comoments,
+                                               .slot_size = EDDY_PAIR_POWERS * sizeof(eddy_word)};
     static const struct {
         const struct eddy_accumulator *accumulator;
         const struct eddy_step *short_step;
