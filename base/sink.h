@@ -17,6 +17,8 @@ struct eddy_sink {
     /* Optional: takes rows where they lie, in place of claim, copy and commit. */
     int (*write)(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err);
     void (*close)(struct eddy_sink *sink);
+    /* Optional: for each column, whether nothing will read it, so that a claim need not be filled there. */
+    const bool *unread;
 };
 
 /* Adds `rows`, which have the sink's layout, to the open batch. */

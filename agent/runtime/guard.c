@@ -145,6 +145,7 @@ static struct eddy_sink *guard_input(struct eddy_engine_host *host, struct eddy_
     guard->staged.sink.write = write_guarded;
     guard->staged.sink.end_batch = end_guarded;
     guard->staged.sink.close = close_guarded;
+    guard->staged.sink.unread = input->unread;
     guard->input = input;
     guard->pipeline = pipeline_of(host);
     guard->engine = engine;

@@ -136,6 +136,7 @@ struct eddy_sink *eddy_engine_input(struct eddy_engine *engine, size_t port, str
     input->staged.sink.write = write_input;
     input->staged.sink.end_batch = end_input;
     input->staged.sink.close = close_input;
+    input->staged.sink.unread = port == 0 ? engine->unread : NULL;
     input->engine = engine;
     input->port = port;
     return &input->staged.sink;

@@ -111,6 +111,7 @@ static void destroy_engine(struct eddy_object *object)
     eddy_unref(engine->settings);
     free(engine->metrics_text);
     free(engine->last_error);
+    free(engine->unread);
     free(engine->name);
     free(engine);
 }

@@ -61,6 +61,7 @@ struct eddy_engine {
     struct eddy_output *output; /* NULL if the call gave none */
     bool is_stopped;            /* set by an engine that will take no more rows */
     bool needs_clock;           /* set by `create` */
+    bool *unread;               /* `create` may allocate it, as struct eddy_sink has it, for the first port */
     struct eddy_time now;       /* of this batch or timer, and of `create`, if it needs the clock */
     size_t batch_rows;          /* pushed before this call in this batch */
 

@@ -111,6 +111,20 @@ static void plan_purge(struct reactive *reactive, struct eddy_call *call)
     engine->needs_clock = true;
 }
 
+/* A row that a kernel fails on goes to the rejects whole. */
+static void mark_unread_columns(struct reactive *reactive)
+{
+    const struct eddy_schema *input = &reactive->engine.inputs[0];
+    if (reactive->kernel->fallible)
+        return;
+    bool *unread = reactive->engine.unread = eddy_alloc(input->count, sizeof *unread);
+    for (size_t i = 0; i < input->count; i++) {
+        unread[i] = !eddy_kernel_reads(reactive->kernel, INPUT, &input->fields[i]);
+        for (size_t k = 0; k < reactive->keys.count; k++)
+            unread[i] &= reactive->keys.fields[k].offset != input->fields[i].offset;
+    }
+}
+
 static int create(struct eddy_engine *engine, struct eddy_call *call)
 {
     struct reactive *reactive = (struct reactive *)engine;
@@ -130,6 +144,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     if (!reactive->kernel)
         return -EINVAL;
 
+    mark_unread_columns(reactive);
     eddy_layout_add_kernel(&reactive->states.layout, reactive->kernel);
     plan_purge(reactive, call);
     eddy_keymap_init(&reactive->states, &reactive->keys);

@@ -150,6 +150,21 @@ const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel)
     return ((const struct executor *)kernel)->schedule.plan;
 }
 
+bool eddy_kernel_reads(const struct eddy_kernel *kernel, size_t stream, const struct eddy_field *field)
+{
+    const struct eddy_schedule *schedule = &((const struct executor *)kernel)->schedule;
+    const struct eddy_program *programs[] = {&schedule->step, &schedule->emit};
+    for (size_t p = 0; p < EDDY_COUNT(programs); p++) {
+        for (size_t i = 0; i < programs[p]->count; i++) {
+            const struct eddy_node *node = programs[p]->nodes[i];
+            if (node->kind == EDDY_NODE_INPUT && node->stream == stream && node->offset >= field->offset &&
+                node->offset < field->offset + eddy_type_size(field->type))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void describe_term(struct eddy_buffer *out, const struct eddy_term *term, const uint64_t *hashes)
 {
     eddy_buffer_append(out, &term->type, sizeof term->type);

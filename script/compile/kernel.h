@@ -20,6 +20,8 @@ void eddy_kernel_lend(struct eddy_kernel *kernel, struct eddy_eval *eval);
 void eddy_kernel_free(struct eddy_kernel *kernel);
 /* Borrowed, for eddy_plan_explain. */
 const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel);
+/* Whether it loads this field of a stream's rows. */
+bool eddy_kernel_reads(const struct eddy_kernel *kernel, size_t stream, const struct eddy_field *field);
 /* Equal for kernels whose states mean the same, whichever executor runs them. */
 uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *kernel);
 

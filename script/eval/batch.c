@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 /* The rows of a chunk stay in the first-level cache while each column is written into them. */
-enum { CHUNK_BYTES = 16384 };
+enum { CHUNK_BYTES = 16384, CACHE_LINE = 64 };
 
 static int collect_entries(struct eddy_batch *batch, struct eddy_value *dictionary, const struct eddy_schema *schema,
                            struct eddy_error *err)
@@ -137,16 +137,29 @@ static void fill_column(const struct eddy_rows *room, const struct eddy_field *f
         eddy_field_store(field, eddy_row_at(room, row), eddy_cell_load(column->type, cells + row * stride));
 }
 
+/* A column is read in bursts too short for the processor's own prefetcher. */
+static void fetch_cells(const struct eddy_value *column, size_t first, size_t end)
+{
+    size_t stride = eddy_value_stride(column);
+    for (size_t at = first * stride; at < end * stride; at += CACHE_LINE)
+        __builtin_prefetch((const char *)column->cells + at);
+}
+
 int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err)
 {
     size_t chunk = CHUNK_BYTES / MAX(sink->schema->row_size, 1) + 1;
     for (size_t done = 0; done < batch->rows;) {
         struct eddy_rows room;
         EDDY_TRY(sink->claim(sink, MIN(batch->rows - done, chunk), &room, err));
-        for (size_t i = 0; i < batch->count; i++)
+        size_t next = done + room.count;
+        for (size_t i = 0; i < batch->count; i++) {
+            if (sink->unread && sink->unread[i])
+                continue;
             fill_column(&room, &sink->schema->fields[i], batch->columns[i], done);
+            fetch_cells(batch->columns[i], next, MIN(next + room.count, batch->rows));
+        }
         EDDY_TRY(sink->commit(sink, room.count, err));
-        done += room.count;
+        done = next;
     }
     return 0;
 }
