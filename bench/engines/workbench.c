@@ -83,10 +83,15 @@ static double median(double *values)
     return values[ROUNDS / 2];
 }
 
-void workbench_compare(const struct workload *workload)
+bool workbench_picks(const char *title)
 {
     const char *only = getenv("WORKLOAD");
-    if (only && !strstr(workload->title, only))
+    return !only || strstr(title, only);
+}
+
+void workbench_compare(const struct workload *workload)
+{
+    if (!workbench_picks(workload->title))
         return;
     double script[ROUNDS], hand[ROUNDS], ratios[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {

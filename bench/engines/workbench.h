@@ -30,8 +30,9 @@ struct workload {
     void (*by_hand)(void); /* may be NULL */
 };
 
-/* Prints the medians of alternating rounds: ns per row of each, and their ratio.
- * $WORKLOAD, if set, picks those whose title contains it. */
+/* $WORKLOAD, if set, picks those whose title contains it. */
+bool workbench_picks(const char *title);
+/* If it is picked, prints the medians of alternating rounds: ns per row of each, and their ratio. */
 void workbench_compare(const struct workload *workload);
 
 #endif

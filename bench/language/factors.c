@@ -40,6 +40,8 @@ static void time_queries(void)
 
 static void time_bars(const char *title, const char *metrics, const char *output, int keys, const char *published)
 {
+    if (!workbench_picks(title))
+        return;
     int appends = keys > 100 ? 50 : 10000;
     workbench_run(
         "batch = bars(%d, 1)\ne = createReactiveStateEngine(`e, %s, batch, %s, `sym)\ne.append!(bars(%d, 100))\n"
@@ -84,13 +86,16 @@ int main(int argc, char **argv)
     workbench_open();
     workbench_run("%s\noutputRing(`out1, 1)\noutputRing(`out20, 20)\noutputRing(`out300, 300)", workloads.data);
     eddy_buffer_free(&workloads);
-    time_queries();
+    if (workbench_picks("queries"))
+        time_queries();
     time_bars("A: 1 factor, 4,000 keys", "<trend(close)>", "out1", 4000, "(published: 200)");
     time_bars("A: 20 factors, 4,000 keys", "twenty", "out20", 4000, "(published: 1500)");
     time_bars("A: 20 factors, 200 keys", "twenty", "out20", 200, "(published: 1000)");
     time_bars("A: 20 factors, one row at a time", "twenty", "out20", 1, "(published: 70000)");
-    time_books();
-    time_creation();
+    if (workbench_picks("B: book pressure"))
+        time_books();
+    if (workbench_picks("300 metrics"))
+        time_creation();
     workbench_close();
     return 0;
 }

@@ -110,7 +110,8 @@ int main(void)
     for (size_t i = 0; i < EDDY_COUNT(workloads); i++)
         workbench_compare(&workloads[i]);
 
-    workbench_run("many = select time, symbol(string(rand(1000000, %d))) as sym, price, qty from ticks", ROWS);
+    if (workbench_picks("forceTriggerTime, 1 M keys"))
+        workbench_run("many = select time, symbol(string(rand(1000000, %d))) as sym, price, qty from ticks", ROWS);
     const struct workload many_keys[] = {
         {"1 M keys", ROWS, SERIES("many", "windowSize=1m, step=1m"), NULL},
         {"forceTriggerTime, 1 M keys", ROWS, SERIES("many", "windowSize=1m, step=1m, forceTriggerTime=100"), NULL},
