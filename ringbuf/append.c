@@ -12,6 +12,7 @@ int eddy_writer_refresh(struct eddy_ring_writer *writer, struct eddy_error *err)
 {
     struct eddy_ring *ring = writer->ring;
     uint32_t changes = ring->header->changes;
+    eddy_guard_arm_if_shared(ring->guard);
     if (writer->seat.presence.inherited)
         return eddy_ring_fail_inherited(ring, err);
     if (ring->header->dropped)

@@ -230,9 +230,9 @@ void eddy_ring_release(struct eddy_ring_reader *reader)
 int eddy_ring_read(struct eddy_ring_reader *reader, size_t most, struct eddy_delivery *delivery, struct eddy_error *err)
 {
     const struct eddy_ring *ring = reader->ring;
-    eddy_ring_release(reader);
     if (__builtin_expect(ring->header->changes != reader->changes || reader->presence.inherited, 0))
         EDDY_TRY(eddy_reader_follow(reader, err));
+    eddy_ring_release(reader);
     most = MIN(MAX(most, 1), reader->tray.room);
     if (eddy_is_gated(reader)) {
         size_t allowed = eddy_gate_allowance(reader);

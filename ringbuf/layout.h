@@ -17,6 +17,7 @@
 
 #include "ringbuf/ring.h"
 #include "shm/file.h"
+#include "shm/guard.h"
 
 #include <limits.h>
 #include <stdalign.h>
@@ -157,6 +158,7 @@ struct eddy_ring {
     struct eddy_field *spans; /* the columns that lie in the heap */
     struct eddy_namespace *space;
     int rows_fd, cursors_fd;
+    struct eddy_guard *guard; /* of the cursors */
     bool writable;
     atomic_bool prepared;
     struct eddy_presence in_use;

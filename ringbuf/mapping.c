@@ -58,6 +58,7 @@ void eddy_ring_unmap(struct eddy_ring *ring)
     eddy_presence_close(&ring->in_use);
     if (ring->header)
         munmap(ring->header, ring->file_bytes + ring->heap_bytes);
+    eddy_guard_close(ring->guard);
     if (ring->cursors)
         munmap(ring->cursors, sizeof *ring->cursors);
     if (ring->rows_fd >= 0)
@@ -141,7 +142,13 @@ static int map_rows(struct eddy_ring *ring, const char *what, struct eddy_error 
 static int map_cursors(struct eddy_ring *ring, const char *what, struct eddy_error *err)
 {
     ring->cursors = eddy_file_map(ring->cursors_fd, 0, sizeof *ring->cursors, true, what, err);
-    return ring->cursors ? 0 : -err->code;
+    if (!ring->cursors)
+        return -err->code;
+    ring->guard = eddy_guard_open(ring->cursors, sizeof *ring->cursors, ring->cursors_fd);
+    if (!ring->guard)
+        return eddy_ring_fail_memory(ring->name, err);
+    eddy_guard_arm_if_shared(ring->guard);
+    return 0;
 }
 
 void eddy_ring_prepare(struct eddy_ring *ring)

@@ -45,7 +45,10 @@ static uint64_t arm(const struct watch *watch, struct eddy_armed *words)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < watch->count; i++) {
-        struct eddy_armed armed = eddy_bell_arm(&watch->readers[i]->ring->cursors->bell);
+        const struct eddy_ring_reader *reader = watch->readers[i];
+        if (reader->changes != reader->ring->header->changes)
+            eddy_guard_arm_if_shared(reader->ring->guard);
+        struct eddy_armed armed = eddy_bell_arm(&reader->ring->cursors->bell);
         sum += armed.value;
         if (i < EDDY_MOST_WATCHED)
             words[i] = armed;

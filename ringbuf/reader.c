@@ -23,6 +23,7 @@ int eddy_reader_follow(struct eddy_ring_reader *reader, struct eddy_error *err)
     if (reader->presence.inherited)
         return eddy_ring_fail_inherited(ring, err);
     uint32_t changes = ring->header->changes, kind = eddy_ring_settings(ring).kind;
+    eddy_guard_arm_if_shared(ring->guard);
     if (reader->durable && !reader->saved && kind == EDDY_RING_PERSISTENT && !ring->header->dropped) {
         char name[EDDY_MAX_CLIENT_NAME + 1];
         eddy_copy_shared_text(name, reader->cursor->identity.name, sizeof name);

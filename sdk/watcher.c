@@ -30,7 +30,7 @@ int eddy_watcher_start(struct eddy_watcher *watcher, struct eddy_ring *ring, str
         return eddy_fail_system(err, errno, "cannot make a descriptor for table '%s'", ring->name);
     watcher->ring = ring;
     sigset_t all, callers;
-    sigfillset(&all); /* the host's signals are for its own threads */
+    eddy_blockable_signals(&all); /* the host's signals are for its own threads */
     pthread_sigmask(SIG_SETMASK, &all, &callers);
     int code = pthread_create(&watcher->thread, NULL, watch, watcher);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);

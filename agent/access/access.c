@@ -2,6 +2,7 @@
 
 #include "base/folder.h"
 #include "ringbuf/log/folder.h"
+#include "ringbuf/log/log.h"
 #include "ringbuf/mapping.h"
 
 #include <acl/libacl.h>
@@ -218,6 +219,32 @@ static int edit(struct eddy_acl *table, enum eddy_access_verb verb, struct eddy_
     return 0;
 }
 
+/* A reader cannot add symbols, and the dictionary lacks those of the rows from before a reboot. */
+static int intern_old_symbols(const struct eddy_ring *ring, struct eddy_error *err)
+{
+    if (ring->header->origin == 0)
+        return 0;
+    char path[PATH_MAX];
+    eddy_log_path(ring->space, ring->name, path);
+    struct eddy_log_reader *log = eddy_log_reader_open(path, eddy_namespace_symbols(ring->space), err);
+    if (!log)
+        return err->code == EBADMSG ? 0 : -err->code; /* whoever asks for those rows is told */
+    int status = eddy_log_intern_symbols(log, ring->header->origin, err);
+    eddy_log_reader_close(log);
+    return status;
+}
+
+/* Those who have the table open must learn that others may now cut its cursors short. */
+static int announce(const struct eddy_ring *ring, struct eddy_error *err)
+{
+    struct eddy_ring *writable = eddy_ring_attach(ring->space, ring->name, EDDY_WRITE, 0, err);
+    if (!writable)
+        return -err->code;
+    eddy_ring_announce(writable);
+    eddy_ring_close(writable);
+    return 0;
+}
+
 struct change {
     enum eddy_access_verb verb;
     struct eddy_principal who;
@@ -232,12 +259,15 @@ static int change_locked(struct eddy_ring *ring, const struct change *change, st
     struct eddy_table_file rows;
     eddy_table_file(&rows, ring->space, ring->name, ".rows");
     EDDY_TRY(eddy_acl_load(table, rows.path, err));
-    if (change) {
-        EDDY_TRY(edit(table, change->verb, change->who, change->access, err));
-        EDDY_TRY(eddy_acl_store(table, rows.path, ACL_TYPE_ACCESS, err));
-        eddy_acl_set(users, change->who, 0);
-    }
-    return follow_table(ring, table, users, err);
+    if (!change)
+        return follow_table(ring, table, users, err);
+    EDDY_TRY(edit(table, change->verb, change->who, change->access, err));
+    if (change->verb == EDDY_GRANT)
+        EDDY_TRY(intern_old_symbols(ring, err));
+    EDDY_TRY(eddy_acl_store(table, rows.path, ACL_TYPE_ACCESS, err));
+    eddy_acl_set(users, change->who, 0);
+    EDDY_TRY(follow_table(ring, table, users, err));
+    return announce(ring, err);
 }
 
 /* With no `change`, it only makes the other files follow. */

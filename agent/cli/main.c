@@ -1,5 +1,6 @@
 #include "agent/cli/command.h"
 #include "base/near.h"
+#include "shm/guard.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -56,6 +57,7 @@ int main(int argc, char **argv)
         return 0;
     }
     allow_many_files();
+    eddy_guards_arm();
     struct eddy_near near = {.wanted = argv[1]};
     for (size_t i = 0; i < EDDY_COUNT(commands); i++) {
         if (strcmp(commands[i]->name, argv[1]) == 0)

@@ -5,6 +5,7 @@
 #include "agent/persister/scribe.h"
 #include "base/memory.h"
 #include "ringbuf/log/log.h"
+#include "shm/guard.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -127,7 +128,7 @@ struct eddy_persister *eddy_persister_start(struct eddy_namespace *space, uint64
     persister->segment_bytes = segment_bytes;
     persister->survey_due = EDDY_NEVER;
     sigset_t all, before;
-    sigfillset(&all);
+    eddy_blockable_signals(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = pthread_create(&persister->thread, NULL, watch, persister);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

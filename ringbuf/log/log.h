@@ -64,6 +64,9 @@ bool eddy_log_bound(struct eddy_log_reader *reader, size_t column, int64_t low, 
  * oldest row left, if retention took the next one; with EBADMSG, naming file and offset, at damage; with ESTALE if the
  * log was cut below the reader; and with ENOENT if it was removed. */
 int eddy_log_read(struct eddy_log_reader *reader, struct eddy_log_block *block, struct eddy_error *err);
+/* Interns the symbols of all rows below `end`, without loading the rows. Files that are damaged or gone are passed
+ * over. Seek before the next read. */
+int eddy_log_intern_symbols(struct eddy_log_reader *reader, uint64_t end, struct eddy_error *err);
 
 enum { EDDY_LOG_RANGES = 4 };
 

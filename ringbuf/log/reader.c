@@ -285,6 +285,22 @@ int eddy_log_summarize(struct eddy_log_reader *reader, struct eddy_log_summary *
     return status;
 }
 
+/* The last frame of a file leads to all the symbols of that file. */
+int eddy_log_intern_symbols(struct eddy_log_reader *reader, uint64_t end, struct eddy_error *err)
+{
+    for (uint64_t oldest = 0, first = 0; end > oldest; end = first) {
+        EDDY_TRY(find_segment(reader, end - 1, &oldest, &first, err));
+        struct eddy_log_frame frame = {0};
+        eddy_log_seek(reader, end - 1);
+        int status = find_frame(reader, &frame, err);
+        if (status > 0)
+            status = load_symbols(reader, frame.symbols, err);
+        if (status < 0 && status != -EBADMSG && status != -ERANGE && status != -ENOENT)
+            return status;
+    }
+    return 0;
+}
+
 static int gather_info(struct eddy_log_reader *reader, struct eddy_log_info *info, struct eddy_error *err)
 {
     EDDY_TRY(eddy_log_extent(reader, &info->oldest, &info->end, err));

@@ -9,7 +9,10 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { ALICE = 54321, BOB, DESK = 54400 };
@@ -196,6 +199,110 @@ TEST(and_a_log_that_the_table_gets_afterwards)
     share_log(true);
 }
 
+static eddy_span name_for(int64_t number)
+{
+    static char text[32];
+    return (eddy_span){text, snprintf(text, sizeof text, "S%jd", (intmax_t)number / 3)};
+}
+
+TEST(after_a_reboot_a_reader_gets_the_symbols_of_old_rows)
+{
+    eddy_pub *pub = start(64);
+    struct eddy_persister *persister = eddy_persister_start(space, 4096, &err);
+    configure_ticks((struct eddy_ring_settings){.kind = EDDY_RING_PERSISTENT, .pre_cache = 1});
+    for (int64_t number = 0; number < 3000; number++)
+        assert_int_equal(eddy_publish(pub, &(tick){number, eddy_intern(pub, name_for(number).data), 0, 0}, 1, PATIENCE),
+                         1);
+    assert_int_equal(eddy_persister_stop(persister, &err), 0);
+    eddy_pub_close(pub);
+    reboot();
+    eddy_pub_close(publisher(.capacity = 64));
+    change("ticks", EDDY_GRANT, alice, EDDY_READ);
+    AS(ALICE)
+    {
+        eddy_sub *sub = subscriber(.from = EDDY_OLDEST);
+        for (int64_t number = 0; number < 3000; number++) {
+            const tick *row = eddy_next(sub, 0);
+            assert_non_null(row);
+            assert_string_equal(eddy_symbol_text(sub, row->sym), name_for(number).data);
+        }
+    }
+}
+
+static void cut_cursors(void)
+{
+    AS(ALICE)
+    {
+        assert_int_equal(truncate(path_of("ticks.cursors"), 0), 0);
+    }
+}
+
+TEST(a_reader_that_truncates_the_cursors_crashes_nobody_who_came_before_or_after_the_grant)
+{
+    eddy_pub_close(start(64));
+    pid_t children[4];
+    for (size_t i = 0; i < EDDY_COUNT(children); i++) {
+        if (i == 2)
+            change("ticks", EDDY_GRANT, alice, EDDY_READ);
+        if ((children[i] = spawn()) > 0) {
+            await_child();
+            continue;
+        }
+        eddy_pub *pub = i % 2 ? publisher() : NULL;
+        eddy_sub *sub = pub ? NULL : subscriber(.from = EDDY_OLDEST);
+        signal_parent();
+        for (int row = 0; sub && row < 20; row++)
+            assert_true(is_whole(eddy_next(sub, PATIENCE)));
+        if (pub) {
+            raise(SIGSTOP);
+            assert_int_equal(publish_ticks(pub, 0, 10, PATIENCE), 10);
+        }
+        _exit(0);
+    }
+    for (size_t i = 1; i < EDDY_COUNT(children); i += 2) {
+        assert_int_equal(waitpid(children[i], NULL, WUNTRACED), children[i]);
+        cut_cursors();
+        kill(children[i], SIGCONT);
+        expect_clean_exit(children[i]);
+    }
+    expect_clean_exit(children[0]);
+    expect_clean_exit(children[2]);
+}
+
+static void host_handler(int number)
+{
+    _exit(number);
+}
+
+static pid_t spawn_host(sighandler_t handler)
+{
+    pid_t child = spawn();
+    if (child == 0) {
+        signal(SIGBUS, handler);
+        publish_ticks(publisher(), 0, 1, 0);
+    }
+    return child;
+}
+
+TEST(h15_only_a_granted_table_takes_sigbus_and_never_from_the_host)
+{
+    eddy_pub_close(start(64));
+    pid_t host = spawn_host(SIG_DFL);
+    if (host == 0)
+        _exit(signal(SIGBUS, SIG_DFL) != SIG_DFL);
+    expect_clean_exit(host);
+    change("ticks", EDDY_GRANT, alice, EDDY_READ);
+    if ((host = spawn_host(host_handler)) == 0)
+        _exit(signal(SIGBUS, SIG_DFL) != host_handler);
+    expect_clean_exit(host);
+    if ((host = spawn_host(SIG_DFL)) == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        _exit(*(const char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0));
+    }
+    int status = reap_child(host);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS);
+}
+
 static void scribble(uint64_t *seed)
 {
     static uint8_t garbage[sizeof(struct eddy_cursors)];
@@ -241,6 +348,9 @@ int main(void)
         RIGGED(one_user_cleans_up_after_the_crash_of_another),
         RIGGED(a_grant_covers_the_log_with_its_later_files),
         RIGGED(and_a_log_that_the_table_gets_afterwards),
+        RIGGED(after_a_reboot_a_reader_gets_the_symbols_of_old_rows),
+        RIGGED(a_reader_that_truncates_the_cursors_crashes_nobody_who_came_before_or_after_the_grant),
+        RIGGED(h15_only_a_granted_table_takes_sigbus_and_never_from_the_host),
         RIGGED(garbage_from_a_reader_crashes_nobody_and_alters_no_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -223,7 +223,7 @@ void signal_parent_and_hang(void)
         pause();
 }
 
-static int reap_child(pid_t child)
+int reap_child(pid_t child)
 {
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);

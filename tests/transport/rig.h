@@ -76,6 +76,8 @@ pid_t spawn(void);
 void signal_parent(void);
 void await_child(void);
 _Noreturn void signal_parent_and_hang(void);
+/* Waits for it to end, and returns the status as waitpid gives it. */
+int reap_child(pid_t child);
 void kill_child(pid_t child);
 void stop_child(pid_t child);
 /* For a child that asks to be traced and stops itself. If it exits instead, the test is skipped. */

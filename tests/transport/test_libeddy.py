@@ -53,10 +53,21 @@ def test_it_exports_its_headers_and_nothing_else(eddy, library):
     assert "[libeddy.so.1]" in output("readelf", "-d", library)
 
 
-def test_it_never_ends_its_host_or_takes_its_signals(library):
+def test_it_never_ends_its_host(library):
     needed = {name.split("@")[0] for name in output("nm", "-D", "--undefined-only", "-j", library).split()}
     assert "malloc" in needed
-    assert not needed & {"abort", "exit", "_exit", "__assert_fail", "signal", "sigaction", "kill", "raise"}
+    assert not needed & {"abort", "exit", "_exit", "__assert_fail", "kill"}
+
+
+def test_it_leaves_the_signals_of_its_host_alone(eddy, library):
+    build_and_run(eddy, "cc", HERE / "user.c")
+    program = f"""if True:
+        from ctypes import *
+        def signals():
+            return [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "SigCgt"))]
+        before, eddy = signals(), CDLL({str(library)!r})
+        print(bool(eddy.eddy_pub_open(b"ticks", None)), bool(eddy.eddy_sub_open(b"ticks", None)), signals() == before)"""
+    assert output(sys.executable, "-c", program, env=eddy.env) == "True True True\n"
 
 
 def test_another_language_can_load_it_and_call_the_fast_paths(eddy, library):
