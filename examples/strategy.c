@@ -12,7 +12,7 @@ typedef struct {
 } sig;
 static const eddy_column columns[4] = {EDDY_COLUMN(sig, sym, EDDY_SYMBOL), EDDY_COLUMN(sig, time, EDDY_NANOTIMESTAMP),
                                        EDDY_COLUMN(sig, trend, EDDY_DOUBLE)};
-static long took[1000000]; /* how many signals took each number of ns; the last counts all slower ones */
+static long took[1000001]; /* how many signals took each number of ns; the last counts all slower ones */
 
 int main(int argc, char **argv)
 {
@@ -26,14 +26,14 @@ int main(int argc, char **argv)
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
         uint64_t age = now.tv_sec * 1000000000 + now.tv_nsec - row->time;
-        took[age < 999999 ? age : 999999]++;
+        took[age < 1000000 ? age : 1000000]++;
         if (i % 2000 == 0)
             printf("%s %s %+.3f\n", row->trend > 0 ? "buy " : "sell", eddy_symbol_text(sub, row->sym), row->trend);
     }
     for (const int *percent = (const int[]){50, 90, 99, 0}; *percent; percent++) {
         while (seen * 100 < count * *percent)
             seen += took[ns++];
-        printf("tick to signal, p%d: %ld ns\n", *percent, ns - 1);
+        printf("tick to signal, p%d: %s%ld ns\n", *percent, ns > 1000000 ? "at least " : "", ns - 1);
     }
     eddy_sub_close(sub);
 }

@@ -243,6 +243,20 @@ struct eddy_ring *eddy_ring_restore(struct eddy_namespace *space, const char *na
     return eddy_ring_create(space, name, NULL, NULL, err);
 }
 
+struct eddy_ring *eddy_ring_await(struct eddy_namespace *space, const char *name, enum eddy_access access,
+                                  int64_t timeout, struct eddy_error *err)
+{
+    struct eddy_ring *ring = eddy_ring_attach(space, name, access, 0, err);
+    if (ring || err->code != ENOENT)
+        return ring;
+    /* Another user, or another process that is using the name, may yet make it. */
+    ring = eddy_ring_restore(space, name, err);
+    if (!ring && err->code != ENOENT && err->code != EACCES && err->code != EBUSY)
+        return NULL;
+    eddy_ring_close(ring);
+    return eddy_ring_attach(space, name, access, timeout, err);
+}
+
 static int drop_live(struct eddy_ring *ring, unsigned flags, struct eddy_error *err)
 {
     char subscriber[EDDY_MAX_CLIENT_NAME + 1];

@@ -11,6 +11,12 @@ int eddy_reader_fail_gone(const struct eddy_ring *ring, uint64_t offset, struct 
                      ring->name, offset, eddy_ring_oldest(ring));
 }
 
+int64_t eddy_ring_from_origin(const struct eddy_ring *ring)
+{
+    uint64_t origin = ring->header->origin;
+    return origin > eddy_ring_oldest(ring) ? (int64_t)origin : EDDY_FROM_OLDEST;
+}
+
 static int open_saved(struct eddy_ring_reader *reader, const char *name, uint64_t *offset, struct eddy_error *err)
 {
     reader->saved = eddy_log_cursor_open(reader->ring->header->log_path, name, offset, err);

@@ -8,6 +8,10 @@
 
 enum { EDDY_FROM_NEW = -1, EDDY_FROM_OLDEST = -3 };
 
+/* What stands for EDDY_FROM_NEW on a table that was made after it was asked for: every row since is new, however soon
+ * it came. */
+int64_t eddy_ring_from_origin(const struct eddy_ring *ring);
+
 struct eddy_ring_reader_options {
     const char *name; /* for status; the program's name if NULL */
     int64_t from;     /* an offset, or EDDY_FROM_*. ERANGE if that row is no longer kept, or lies past the head */

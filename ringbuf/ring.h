@@ -66,6 +66,10 @@ struct eddy_ring *eddy_ring_restore(struct eddy_namespace *space, const char *na
 /* Waits up to `timeout` ns for the table to exist. NULL with ENOENT, and a near name, if it does not. */
 struct eddy_ring *eddy_ring_attach(struct eddy_namespace *space, const char *name, enum eddy_access access,
                                    int64_t timeout, struct eddy_error *err);
+/* As eddy_ring_attach, for a client that may come before the agent: a missing table is first restored, if it has a
+ * persistent log. */
+struct eddy_ring *eddy_ring_await(struct eddy_namespace *space, const char *name, enum eddy_access access,
+                                  int64_t timeout, struct eddy_error *err);
 /* A reference to the table that writers to `ring` write to: a replica's outbox, made if need be, or else itself. */
 struct eddy_ring *eddy_ring_inlet(struct eddy_ring *ring, struct eddy_error *err);
 /* Another reference, which needs its own close. Readers and writers take their own. */

@@ -76,11 +76,7 @@ static int64_t choose_start(const struct eddy_sdk_table *table, int64_t from)
 {
     if (from != EDDY_NEW)
         return from > 0 ? from - 1 : EDDY_FROM_OLDEST;
-    if (!table->awaited)
-        return EDDY_FROM_NEW;
-    /* Every row of a table that was made after it was asked for is new, however soon it came. */
-    uint64_t origin = table->ring->header->origin;
-    return origin > eddy_ring_oldest(table->ring) ? (int64_t)origin : EDDY_FROM_OLDEST;
+    return table->awaited ? eddy_ring_from_origin(table->ring) : EDDY_FROM_NEW;
 }
 
 static int open_reader(eddy_sub *sub, const eddy_sub_options *options, struct eddy_error *err)

@@ -79,7 +79,7 @@ static struct eddy_ring *attach(struct eddy_namespace *space, const struct eddy_
         return ring;
     *awaited = true;
     if (!request->create)
-        return eddy_ring_attach(space, request->table, access, request->timeout, err);
+        return eddy_ring_await(space, request->table, access, request->timeout, err);
     if (!request->columns) {
         eddy_fail(err, EINVAL, "creating table '%s' needs its columns", request->table);
         return NULL;

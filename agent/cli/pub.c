@@ -46,7 +46,7 @@ static int while_waiting(void *context, struct eddy_error *err)
 static struct eddy_ring *open_table(struct eddy_invocation *call, struct eddy_namespace *space,
                                     struct eddy_reader *reader, int64_t wait)
 {
-    struct eddy_ring *ring = eddy_ring_attach(space, call->args[0], EDDY_WRITE, wait, call->err);
+    struct eddy_ring *ring = eddy_ring_await(space, call->args[0], EDDY_WRITE, wait, call->err);
     if (ring || call->err->code != ENOENT || !eddy_option_flag(call, "create"))
         return ring;
     struct eddy_schema schema = {0};

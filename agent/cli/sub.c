@@ -63,6 +63,18 @@ static int64_t option_from(struct eddy_invocation *call)
     return eddy_option_int(call, "from", 0, 0, INT64_MAX);
 }
 
+static struct eddy_ring *open_table(struct eddy_invocation *call, struct eddy_namespace *space, int64_t wait,
+                                    int64_t *from)
+{
+    struct eddy_ring *ring = eddy_ring_attach(space, call->args[0], EDDY_READ, 0, call->err);
+    if (ring || call->err->code != ENOENT)
+        return ring;
+    ring = eddy_ring_await(space, call->args[0], EDDY_READ, wait, call->err);
+    if (ring && *from == EDDY_FROM_NEW)
+        *from = eddy_ring_from_origin(ring);
+    return ring;
+}
+
 static int run(struct eddy_invocation *call)
 {
     const char *cursor = eddy_option_text(call, "cursor", NULL);
@@ -78,7 +90,7 @@ static int run(struct eddy_invocation *call)
     if (call->wrong)
         return -EINVAL;
     struct eddy_namespace *space = eddy_cli_namespace(call->err);
-    struct eddy_ring *ring = space ? eddy_ring_attach(space, call->args[0], EDDY_READ, wait, call->err) : NULL;
+    struct eddy_ring *ring = space ? open_table(call, space, wait, &options.from) : NULL;
     following.reader = ring ? eddy_ring_reader_open(ring, &options, call->err) : NULL;
     following.printer = following.reader ? eddy_printer_open(stdout, format, eddy_ring_schema(ring), call->err) : NULL;
     int status = following.printer ? follow(&following, cursor, call->err) : -call->err->code;

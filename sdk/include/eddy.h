@@ -23,11 +23,16 @@ typedef struct eddy_sub eddy_sub;
 const char *eddy_error(void);
 
 /* One member of the caller's row struct. A list of them ends with {0}. With no struct, give only name and type. */
-typedef struct {
+typedef struct eddy_column {
     const char *name;
+#if defined(__cplusplus) && __cplusplus >= 201402L /* where {0} would draw a warning for each member after the first \
+                                                    */
+    eddy_type type = 0;
+    uint32_t offset = 0, size = 0, row_size = 0;
+#else
     eddy_type type;
-    uint32_t offset, size;
-    uint32_t row_size;
+    uint32_t offset, size, row_size;
+#endif
 } eddy_column;
 
 // clang-format off

@@ -9,8 +9,10 @@ struct Order {
     eddy_span note;
 };
 
-static const eddy_column columns[] = {
-    EDDY_COLUMN(Order, id, EDDY_LONG), EDDY_COLUMN(Order, sym, EDDY_SYMBOL), EDDY_COLUMN(Order, note, EDDY_STRING), {}};
+static const eddy_column columns[] = {EDDY_COLUMN(Order, id, EDDY_LONG),
+                                      EDDY_COLUMN(Order, sym, EDDY_SYMBOL),
+                                      EDDY_COLUMN(Order, note, EDDY_STRING),
+                                      {0}};
 
 static eddy::subscriber<Order> subscribe()
 {
