@@ -160,7 +160,8 @@ int eddy_snapshot_load(const char *folder, struct eddy_snapshot *snapshot, struc
         return newest == -EBADMSG;
     if (newest == -ENOENT && previous == -ENOENT)
         return 0;
-    return eddy_error_help(err, "restore the file, or start again without the state: eddy deploy --fresh SCRIPT.");
+    return eddy_error_help(
+        err, "restore the file, or start again without the state: give --fresh to eddy agent or eddy deploy.");
 }
 
 int eddy_snapshot_store(const char *folder, const struct eddy_buffer *image, struct eddy_error *err)

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -68,6 +69,18 @@ static int check_epoch(const char *path, const char *name, struct eddy_log_curso
     return status < 0 ? eddy_error_prefix(err, "cursor '%s'", name) : 0;
 }
 
+/* The file is to be mapped, so whoever else could cut it short could end this process. Closes `fd` if it fails. */
+static int require_trusted(const struct eddy_log_folder *cursors, int fd, const char *name, struct eddy_error *err)
+{
+    struct stat file, folder;
+    if (fstat(fd, &file) == 0 && fstat(cursors->fd, &folder) == 0 &&
+        (file.st_uid == geteuid() || file.st_uid == folder.st_uid || file.st_uid == 0))
+        return fd;
+    close(fd);
+    eddy_fail(err, EACCES, "cursor '%s' in %s belongs to another user", name, cursors->path);
+    return eddy_error_help(err, "choose another name");
+}
+
 static int find_or_make(const struct eddy_log_folder *cursors, const char *path, const char *name, uint64_t offset,
                         struct eddy_error *err)
 {
@@ -89,6 +102,8 @@ struct eddy_log_cursor *eddy_log_cursor_open(const char *path, const char *name,
     int fd = open_cursors(&cursors, path, true, err);
     if (fd >= 0)
         fd = find_or_make(&cursors, path, name, *offset, err);
+    if (fd >= 0)
+        fd = require_trusted(&cursors, fd, name, err);
     eddy_log_folder_close(&cursors);
     if (fd < 0)
         return NULL;

@@ -179,6 +179,8 @@ static void share_log(bool grant_comes_first)
             assert_true(open(state, O_RDWR) < 0 && unlink(state) < 0);
         }
     }
+    assert_failure(!eddy_sub_open("ticks", &(eddy_sub_options){.name = "risk", .durable = true}), EACCES,
+                   "belongs to another user");
     change("ticks", EDDY_REVOKE, alice, EDDY_READ);
     assert_int_equal(chmod(path_of("../data"), 0711) | chmod(path_of("../data/tables"), 0711), 0);
     AS(ALICE)

@@ -1,5 +1,6 @@
 """grant, deny and revoke in scripts, with an agent and its clients as three unprivileged users."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -22,29 +23,51 @@ def test_a_wrong_grant_says_why(eddy, call, complaint):
     assert complaint in eddy.run(TABLE + call, status=1).stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become other users")
-def test_users_get_what_the_script_grants_and_no_more(eddy):
-    home = eddy.namespace
-    os.chown(home, OWNER, OWNER)
-    home.chmod(0o755)
-    program = shutil.copy(eddy.program, home)  # the build folder may be private
-    script = home / "feed.dos"
-    script.write_text(f'{TABLE}addAccessControl(ticks)\n'
-                      f'grant("{READER}", TABLE_READ, ["ticks"])\ngrant("{FEED}", TABLE_WRITE, "*")\n')
-    script.chmod(0o644)
-    env = {**eddy.env, "EDDY_DIR": str(home / "tables"), "EDDY_DATA": str(home / "data")}
+class Users:
+    """Runs the program as other users, in a namespace that is OWNER's."""
 
-    def start(user, *args):
-        return subprocess.Popen([program, *args], user=user, group=user, extra_groups=[], env=env, cwd=home, text=True,
-                                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    def __init__(self, eddy):
+        self.eddy, self.home = eddy, eddy.namespace
+        os.chown(self.home, OWNER, OWNER)
+        self.home.chmod(0o755)
+        self.program = shutil.copy(eddy.program, self.home)  # the build folder may be private
+        self.env = {**eddy.env, "EDDY_DIR": str(self.home / "tables"), "EDDY_DATA": str(self.home / "data"),
+                    "XDG_CACHE_HOME": str(self.home / "cache"),
+                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":handle_sigbus=0"}
 
-    def run(user, *args, rows=""):
-        process = start(user, *args)
+    def start(self, user, *command):
+        self.eddy.started.append(subprocess.Popen(
+            command, user=user, group=user, extra_groups=[], env=self.env, cwd=self.home, text=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
+        return self.eddy.started[-1]
+
+    def run(self, user, *args, rows=""):
+        process = self.start(user, self.program, *args)
         printed = process.communicate(rows, timeout=60)[0]
         return process.returncode, printed
 
-    eddy.started.append(start(OWNER, "agent", script))
-    assert any("ready" in line for line in eddy.started[-1].stdout)
+    def start_agent(self, text):
+        script = self.home / "feed.dos"
+        script.write_text(text)
+        script.chmod(0o644)
+        assert any("ready" in line for line in self.start(OWNER, self.program, "agent", script).stdout)
+
+    def processes(self):
+        lines = map(json.loads, self.run(OWNER, "status", "--format", "jsonl")[1].splitlines())
+        return {line["role"]: line["pid"] for line in lines if line["role"] in ("supervisor", "persister", "worker")}
+
+
+@pytest.fixture
+def users(eddy):
+    if os.geteuid() != 0:
+        pytest.skip("only root can become other users")
+    return Users(eddy)
+
+
+def test_users_get_what_the_script_grants_and_no_more(users):
+    users.start_agent(f'{TABLE}addAccessControl(ticks)\n'
+                      f'grant("{READER}", TABLE_READ, ["ticks"])\ngrant("{FEED}", TABLE_WRITE, "*")\n')
+    run = users.run
     rows = "sym,price\nAAPL,187.5\n"
     follow = ["sub", "ticks", "--from", "0", "--count", "1", "--format", "csv"]
     assert run(FEED, "pub", "ticks", rows=rows) == (0, "")
@@ -55,3 +78,25 @@ def test_users_get_what_the_script_grants_and_no_more(eddy):
     assert run(OWNER, "exec", "-c", f'revoke("{READER}", TABLE_READ, "ticks")') == (0, "")
     status, printed = run(READER, *follow)
     assert status == 1 and "Permission denied" in printed
+
+
+@pytest.mark.parametrize("harm", [
+    "head -c $(stat -c %s $0) /dev/urandom 1<> $0",
+    "head -c $(stat -c %s $0) /dev/zero | tr '\\0' '\\377' 1<> $0",
+    ": > $0",
+], ids=["random", "ones", "truncated"])
+def test_what_a_reader_does_to_its_files_stops_no_process_and_alters_no_row(users, harm):
+    users.start_agent(f"""{TABLE}share streamTable(1:0, `sym`total, [SYMBOL, DOUBLE]) as totals
+        sums = createReactiveStateEngine("sums", <cumsum(price)>, ticks, totals, `sym)
+        subscribeTable(tableName="ticks", actionName="sums", handler=sums, persistOffset=true)
+        grant("{READER}", TABLE_READ, "*")""")
+    before = users.processes()
+    follower = users.start(OWNER, users.program, "sub", "totals", "--from", "0", "--count", "300", "--timeout", "30")
+    for _ in range(3):
+        assert users.run(OWNER, "pub", "ticks", rows="sym,price\n" + "A,1\n" * 100) == (0, "")
+        harmed = users.start(READER, "find", "tables", "data/tables/ticks", "-type", "f", "-writable", "-print",
+                             "-exec", "sh", "-c", harm, "{}", ";").communicate(timeout=60)[0]
+        assert {"tables/ticks.cursors", "tables/totals.cursors"} <= set(harmed.split())
+    assert follower.communicate(timeout=60)[0] == "sym,total\n" + "".join(f"A,{n + 1}\n" for n in range(300))
+    assert users.run(OWNER, "exec", "--format", "csv", "-c", "select count(*) from totals") == (0, "count\n300\n")
+    assert users.processes() == before

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def test_sub_gets_the_first_rows_of_a_table_that_it_waited_for(eddy):
     sub = eddy.spawn(eddy.program, "sub", "ticks", "--wait", 30, "--count", 2, "--timeout", 30)
-    while "nanosleep" not in Path(f"/proc/{sub.pid}/wchan").read_text():
+    while not (eddy.namespace / "symbols").exists() or ") S " not in Path(f"/proc/{sub.pid}/stat").read_text():
         assert sub.poll() is None
         time.sleep(0.005)
     sub.send_signal(signal.SIGSTOP)
