@@ -66,8 +66,9 @@ def test_it_leaves_the_signals_of_its_host_alone(eddy, library):
         def signals():
             return [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "SigCgt"))]
         before, eddy = signals(), CDLL({str(library)!r})
-        print(bool(eddy.eddy_pub_open(b"ticks", None)), bool(eddy.eddy_sub_open(b"ticks", None)), signals() == before)"""
-    assert output(sys.executable, "-c", program, env=eddy.env) == "True True True\n"
+        opened = eddy.eddy_pub_open(b"ticks", None) and eddy.eddy_sub_open(b"ticks", None)
+        print(bool(opened), signals() == before)"""
+    assert output(sys.executable, "-c", program, env=eddy.env) == "True True\n"
 
 
 def test_another_language_can_load_it_and_call_the_fast_paths(eddy, library):

@@ -18,7 +18,8 @@ def test_sub_gets_the_first_rows_of_a_table_that_it_waited_for(eddy):
 
 
 def test_after_a_reboot_clients_find_a_persistent_table_without_an_agent(eddy):
-    script = "enableTableShareAndPersistence(streamTable(1:0, [`sym], [SYMBOL]), `ticks)\ninsert into ticks values(`A`B)"
+    script = """enableTableShareAndPersistence(streamTable(1:0, [`sym], [SYMBOL]), `ticks)
+        insert into ticks values(`A`B)"""
     eddy("run", "--data", eddy.env["EDDY_DATA"], eddy.write("fill.dos", script))
     assert eddy("sub", "ticks", "--from", 0, "--count", 2).stdout == "sym\nA\nB\n"
     shutil.rmtree(eddy.namespace)
