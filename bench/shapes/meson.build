@@ -1,0 +1,1 @@
+executable('shapes', 'shapes.c', dependencies: workbench_dep)
