@@ -77,6 +77,7 @@ struct eddy_ring *eddy_ring_retain(struct eddy_ring *ring)
     return ring;
 }
 
+/* Under the lock, or the table might be made and dropped again between the two steps, and lose that tombstone. */
 static void remove_unneeded_tombstone(const struct eddy_namespace *space, const char *name)
 {
     if (!eddy_namespace_is_in_use(space, name))
@@ -88,8 +89,11 @@ void eddy_ring_close(struct eddy_ring *ring)
     if (!ring || --ring->references > 0)
         return;
     eddy_presence_close(&ring->in_use);
-    if (ring->header->dropped)
+    struct eddy_presence lock;
+    if (ring->header->dropped && eddy_namespace_lock(ring->space, ring->name, &lock, &(struct eddy_error){0}) == 0) {
         remove_unneeded_tombstone(ring->space, ring->name);
+        eddy_presence_close(&lock);
+    }
     eddy_ring_unmap(ring);
 }
 

@@ -155,7 +155,11 @@ void eddy_ring_prepare(struct eddy_ring *ring)
 {
     if (atomic_exchange(&ring->prepared, true))
         return;
-    eddy_namespace_mark_in_use(ring->space, ring->name, &ring->in_use);
+    /* A drop that came before the mark left no tombstone, so the mark would look like deleted files. */
+    if (!ring->header->dropped)
+        eddy_namespace_mark_in_use(ring->space, ring->name, &ring->in_use);
+    if (ring->header->dropped)
+        eddy_presence_close(&ring->in_use);
     eddy_populate(ring->header, ring->file_bytes + ring->heap_bytes, ring->writable);
     eddy_populate(ring->cursors, sizeof *ring->cursors, true);
 }
