@@ -32,6 +32,6 @@ const struct eddy_command eddy_run_command = {
     .details = "It prints each top-level query and variable name, waits for the script's jobs, and tells on standard\n"
                "error of rows that were left out or are still waiting. SCRIPT may be - for standard input.",
     .options = {EDDY_FORMAT_OPTION("table"),
-                {"data", "DIR", "keep logs and stored tables here, not in a temporary folder"}},
+                {"data", "DIR", "keep logs and stored tables here, not in a temporary folder", 0}},
     .run = run,
 };

@@ -36,8 +36,9 @@ static bool has_snapshot(const struct eddy_service *service)
 static int run_pipeline(struct worker *worker, struct eddy_pipeline_options options, const char *text,
                         struct eddy_error *err)
 {
-    struct eddy_pipeline *pipeline = worker->pipeline =
+    struct eddy_pipeline *pipeline =
         eddy_pipeline_open(&options, (struct eddy_console){stdout, EDDY_FORMAT_TABLE}, err);
+    worker->pipeline = pipeline;
     eddy_pipeline_close(options.rehearsal);
     EDDY_HELD struct eddy_value *last =
         pipeline ? eddy_pipeline_run(pipeline, worker->definition.file, text, err) : NULL;

@@ -91,7 +91,8 @@ struct eddy_counters *eddy_counters_open(const struct eddy_namespace *space, enu
         eddy_counters_close(counters);
         return NULL;
     }
-    process->item_count = process->is_standing_by = 0;
+    process->item_count = 0;
+    process->is_standing_by = false;
     process->restarts += process->pid != 0;
     process->role = role;
     process->pid = getpid();

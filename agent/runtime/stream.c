@@ -196,7 +196,9 @@ struct eddy_ring *eddy_stream_ring(struct eddy_stream_table *table, struct eddy_
         return ring;
     EDDY_HELD struct eddy_value *rows = NULL;
     pthread_mutex_lock(&table->lock);
-    ring = table->ring = table->ring ? table->ring : make_ring(table, err);
+    ring = table->ring;
+    ring = ring ? ring : make_ring(table, err);
+    table->ring = ring;
     if (ring) {
         rows = table->first_rows;
         table->first_rows = NULL;

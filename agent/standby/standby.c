@@ -94,8 +94,9 @@ static int run_script(struct partition *partition, struct eddy_error *err)
     options.succession = &partition->tenure->succession;
     options.cores += index * cores_each; /* any of them may come to run here at once */
     options.core_count = cores_each;
-    struct eddy_pipeline *pipeline = partition->pipeline =
+    struct eddy_pipeline *pipeline =
         eddy_pipeline_open(&options, (struct eddy_console){stdout, EDDY_FORMAT_TABLE}, err);
+    partition->pipeline = pipeline;
     EDDY_HELD struct eddy_value *last =
         pipeline ? eddy_pipeline_run(pipeline, standby->definition->file, standby->definition->text, err) : NULL;
     return last ? eddy_pipeline_start(pipeline, err) : -err->code;
