@@ -252,7 +252,12 @@ static int check_existing(struct eddy_stream_table *table, const char *name, str
     if (status == 0 && is_rehearsal(pipeline))
         table->ring = eddy_ring_retain(ring);
     eddy_ring_close(ring);
-    return status < 0 ? eddy_error_prefix(err, "table '%s' exists with other columns", name) : 0;
+    if (status == 0)
+        return 0;
+    eddy_error_prefix(err, "table '%s' exists with other columns", name);
+    return eddy_error_help(
+        err, "a table outlives its agent. dropStreamTable(\"%s\") removes it, in this script or with 'eddy exec'.",
+        name);
 }
 
 static void drop_hidden(struct eddy_stream_table *table)

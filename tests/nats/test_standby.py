@@ -10,7 +10,7 @@ import subprocess
 import threading
 
 import pytest
-from nats_cluster import cluster_fixture, server_fixture, until  # noqa: F401
+from nats_cluster import Link, cluster_fixture, server_fixture, until  # noqa: F401
 
 TABLES = """
 {make}(1, table(1:0, `time`sym`price, [TIMESTAMP, SYMBOL, DOUBLE]), "trades", 100000)
@@ -40,8 +40,8 @@ LOCALLY = "def local(group, rows, name, size) { share(streamTable(rows), name) }
 class Host:
     """An agent and all its processes, which are one process group."""
 
-    def __init__(self, cluster, script):
-        self.eddy = cluster.host()
+    def __init__(self, cluster, script, urls=None):
+        self.eddy = cluster.host(urls)
         self.script = self.eddy.write("pipeline.dos", script)
         self.log = self.eddy.folder / "agent.log"
         self.agent = None
@@ -166,6 +166,21 @@ def test_servers_and_hosts_are_killed_in_turn(cluster, hosts):
         until(lambda: [peer["current"] for peer in cluster.stream("result").get("cluster", {}).get("replicas", [])]
               == [True, True])
         active.start()
+    load.check(script)
+
+
+def test_a_host_whose_link_is_cut_is_fenced_out(server, hosts):
+    script, link = CHAIN.format(make="haStreamTable", partitions=1), Link(server.ports[0])
+    hosts += [Host(server, script, link.url), Host(server, script)]
+    first, second = (host.start() for host in hosts)
+    load = Load(server)
+    hosts.append(load.host)
+    load.await_output()
+    link.cut = True
+    until(second.partitions)
+    link.cut = False
+    until(lambda: "another host has taken the lease" in first.log.read_text())
+    load.await_output()
     load.check(script)
 
 
