@@ -217,18 +217,38 @@ static const struct eddy_line *find_same(const struct eddy_overview *overview, c
     return NULL;
 }
 
-static void compare_lines(struct eddy_line *line, const struct eddy_line *before, int64_t now)
+static void compare_lines(struct eddy_line *line, const struct eddy_line *before)
 {
     if (line->position == EDDY_NONE || line->position < before->position)
         return;
     int64_t elapsed = line->counted_at - before->counted_at;
-    if (elapsed > 0)
-        line->rate = llround((double)(line->position - before->position) * EDDY_NS_PER_SECOND / (double)elapsed);
-    else /* an engine is counted about once a second, and only while it has work */
-        line->rate = now - line->counted_at < 2 * EDDY_NS_PER_SECOND ? before->rate : 0;
+    double rows = (double)(line->position - before->position);
+    line->rate = elapsed > 0 ? (uint64_t)llround(rows * EDDY_NS_PER_SECOND / (double)elapsed) : before->rate;
     if (line->timed_batches != EDDY_NONE && line->timed_batches > before->timed_batches &&
         line->timed_ns > before->timed_ns)
         line->latency_ns = (line->timed_ns - before->timed_ns) / (line->timed_batches - before->timed_batches);
+}
+
+static bool is_taking_rows(const struct eddy_overview *overview, const char *pipeline)
+{
+    EDDY_EACH (struct eddy_line, line, overview->lines)
+        if (line->kind == EDDY_LINE_SUBSCRIBER && line->rate != 0 && strcmp(line->pipeline, pipeline) == 0)
+            return true;
+    return false;
+}
+
+/* Engines are counted at snapshots, and keep their rate between them. An idle pipeline takes none. */
+static void stop_idle_engines(struct eddy_overview *overview)
+{
+    const char *pipeline = "";
+    bool is_busy = false;
+    EDDY_EACH (struct eddy_line, line, overview->lines) {
+        if (line->kind != EDDY_LINE_ENGINE || overview->taken_at - line->counted_at < 2 * EDDY_NS_PER_SECOND)
+            continue;
+        if (strcmp(pipeline, line->pipeline) != 0)
+            is_busy = is_taking_rows(overview, pipeline = line->pipeline);
+        line->rate = is_busy ? line->rate : 0;
+    }
 }
 
 int eddy_overview_renew(struct eddy_overview *overview, struct eddy_namespace *space, struct eddy_error *err)
@@ -240,8 +260,9 @@ int eddy_overview_renew(struct eddy_overview *overview, struct eddy_namespace *s
     EDDY_EACH (struct eddy_line, line, overview->lines) {
         const struct eddy_line *same = find_same(&before, line, &next);
         if (same)
-            compare_lines(line, same, overview->taken_at);
+            compare_lines(line, same);
     }
+    stop_idle_engines(overview);
     eddy_overview_free(&before);
     return status;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -46,10 +47,14 @@ static int make_file(const struct eddy_namespace *space, const char *path, const
 {
     if (access(path, F_OK) == 0)
         return 0;
-    EDDY_TRY(eddy_folder_make(eddy_process_path(space, EDDY_SUPERVISOR, NULL).folder, err));
+    struct eddy_process_path at = eddy_process_path(space, EDDY_SUPERVISOR, NULL);
+    EDDY_TRY(eddy_folder_make(at.folder, err));
     int file = eddy_file_create(eddy_namespace_fd(space), label, bytes, path, err);
     EDDY_TRY(file);
-    int status = eddy_file_link(file, AT_FDCWD, path, path, err);
+    struct stat folder; /* root may be asking for another user's workers */
+    int status = stat(at.folder, &folder) < 0 || fchown(file, folder.st_uid, -1) < 0
+                     ? eddy_fail_system(err, errno, "cannot give %s to the agent's user", path)
+                     : eddy_file_link(file, AT_FDCWD, path, path, err);
     close(file);
     return status == -EEXIST ? 0 : status;
 }
