@@ -102,7 +102,8 @@ def test_the_last_rows_are_exact_and_leave_no_subscriber(agents):
     port = serve(agents)
     assert json.loads(get(port, "/rows?table=ticks")[1]) == {"columns": ["offset", "sym", "n"], "rows": []}
     agents.publish("ticks", "sym,n", [("A", 2**53 + n) for n in range(20)])
-    assert json.loads(get(port, "/rows?table=ticks")[1])["rows"] == [[str(n), "A", str(2**53 + n)] for n in range(8, 20)]
+    rows = json.loads(get(port, "/rows?table=ticks")[1])["rows"]
+    assert rows == [[str(n), "A", str(2**53 + n)] for n in range(8, 20)]
     assert [line["name"] for line in agents.status("subscriber")] == ["pipeline/sums"]
 
 

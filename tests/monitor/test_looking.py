@@ -107,6 +107,26 @@ def test_a_trace_outlives_its_worker_keeps_its_last_batches_and_goes_when_it_is_
         assert ".trace" not in maps.read()
 
 
+def test_a_trace_tells_of_a_timer_and_counts_only_the_rows_that_a_keyed_table_kept(eddy, agents):
+    agents.run("""
+        share streamTable(1:0, `sym`n, [SYMBOL, LONG]) as ticks
+        share keyedStreamTable(`sym, 1:0, `sym`n, [SYMBOL, LONG]) as firsts
+        subscribeTable(tableName="ticks", actionName="copy", handler=firsts)
+        share streamTable(1:0, `time`total, [TIMESTAMP, LONG]) as bars
+        bar = createTimeSeriesEngine(name="bar", windowSize=20, step=20, metrics=<sum(n)>, dummyTable=ticks,
+            outputTable=bars, useSystemTime=true)
+        subscribeTable(tableName="ticks", actionName="bar", handler=bar)
+    """)
+    for table in "firsts", "bars":
+        eddy("trace", "--on", table)
+    for names in "A", "AB", "BAC":
+        agents.publish("ticks", "sym,n", [(name, 1) for name in names])
+    wait_for(lambda: agents.status("subscriber", name="pipeline/copy", position=6))
+    assert [way(eddy, "firsts", n)[1] for n in range(3)] == [("ticks", 0, 1), ("ticks", 1, 2), ("ticks", 3, 3)]
+    wait_for(lambda: agents.status("table", name="bars")[0]["position"] and
+             lines_of(eddy, "trace", "bars", "last")[0]["by"] == "pipeline/bar (timer)")
+
+
 def findings(eddy, *words, **options):
     return {line["check"]: line for line in lines_of(eddy, "doctor", *words, **options)}
 
