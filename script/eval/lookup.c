@@ -71,7 +71,8 @@ int eddy_fail_unknown(struct eddy_eval *eval, const struct eddy_ast *name, bool 
         offer_all(&near, builtins);
     memcpy(near.listed, listed, sizeof listed);
     const char *kind = called ? "function" : columns ? "column or variable" : "variable";
-    eddy_fail(err, EINVAL, "there is no %s '%s'", kind, name->name);
+    /* A missing variable may be a table that another script has yet to share. */
+    eddy_fail(err, called || columns ? EINVAL : ENOENT, "there is no %s '%s'", kind, name->name);
     if (eval->frame->in_function && eddy_names_find(&eval->script.variables, name->name, eddy_node_hash(name)))
         return eddy_error_help(err,
                                "a function does not see the script's variables: pass it as an argument, or share it.");

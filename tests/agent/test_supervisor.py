@@ -44,9 +44,10 @@ def test_a_script_raises_a_table_that_a_feed_made_first(eddy, agents):
     assert agents.status("table", name="ticks")[0]["state"] == "persistent"
 
 
-def test_scripts_start_in_any_order_and_meet_in_tables(eddy, agents):
-    agents.start(eddy.write("copy.dos", """
-        share streamTable(1:0, `sym`total, [SYMBOL, LONG]) as copies
+@pytest.mark.parametrize("types", ["[SYMBOL, LONG]", "totals.schema().colDefs.typeString"])
+def test_scripts_start_in_any_order_and_meet_in_tables(eddy, agents, types):
+    agents.start(eddy.write("copy.dos", f"""
+        share streamTable(1:0, `sym`total, {types}) as copies
         subscribeTable(tableName="totals", actionName="copy", handler=copies)
     """), eddy.write("sums.dos", "sleep(50)\n" + SUMS))
     count_up(agents, 0, 2)
