@@ -247,17 +247,29 @@ struct eddy_ring *eddy_ring_restore(struct eddy_namespace *space, const char *na
     return eddy_ring_create(space, name, NULL, NULL, err);
 }
 
+static bool has_persistent_log(const struct eddy_namespace *space, const char *name)
+{
+    char path[PATH_MAX];
+    eddy_log_path(space, name, path);
+    struct eddy_log_info info;
+    bool persistent = eddy_log_describe(path, &info, &(struct eddy_error){0}) == 0 && !info.scratch;
+    eddy_log_info_free(&info);
+    return persistent;
+}
+
 struct eddy_ring *eddy_ring_await(struct eddy_namespace *space, const char *name, enum eddy_access access,
                                   int64_t timeout, struct eddy_error *err)
 {
     struct eddy_ring *ring = eddy_ring_attach(space, name, access, 0, err);
     if (ring || err->code != ENOENT)
         return ring;
-    /* Another user, or another process that is using the name, may yet make it. */
-    ring = eddy_ring_restore(space, name, err);
-    if (!ring && err->code != ENOENT && err->code != EACCES && err->code != EBUSY)
-        return NULL;
-    eddy_ring_close(ring);
+    if (has_persistent_log(space, name)) {
+        ring = eddy_ring_restore(space, name, err);
+        /* Another user, or another process that is using the name, may yet make it. */
+        if (!ring && err->code != ENOENT && err->code != EACCES && err->code != EBUSY)
+            return NULL;
+        eddy_ring_close(ring);
+    }
     return eddy_ring_attach(space, name, access, timeout, err);
 }
 

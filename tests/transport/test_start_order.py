@@ -25,3 +25,12 @@ def test_after_a_reboot_clients_find_a_persistent_table_without_an_agent(eddy):
     shutil.rmtree(eddy.namespace)
     eddy("pub", "ticks", input="sym\nC\n")
     assert eddy("sub", "ticks", "--from", 1, "--count", 2).stdout == "sym\nB\nC\n"
+
+
+def test_a_client_in_the_wrong_namespace_leaves_a_shared_table_s_log_alone(eddy):
+    script = """share streamTable(1:0, [`n], [LONG]) as ticks
+        ticks.append!(table(0..99999 as n))"""
+    agent = eddy.spawn(eddy.program, "agent", eddy.write("fill.dos", script))
+    assert "ready" in agent.stdout.readline()
+    assert "no table 'ticks'" in eddy("sub", "ticks", env={"EDDY_DIR": str(eddy.namespace / "other")}, status=1).stderr
+    assert eddy("sub", "ticks", "--from", 0, "--count", 1).stdout == "n\n0\n"
