@@ -1,4 +1,5 @@
 /* getStreamingStat, and a rehearsed pipeline's description. */
+#include "agent/monitor/subworkers.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -10,33 +11,13 @@
 
 static void add_subscription(struct eddy_value *report, const struct eddy_subscription *subscription)
 {
-    const struct eddy_item_counters *counters = subscription->counters;
-    struct eddy_ring *ring = subscription->ring;
-    uint64_t processed = counters->processed, rows = counters->rows_in, failed_at = counters->failed_at;
-    bool is_bounded = ring && eddy_ring_settings(ring).kind == EDDY_RING_ONLY;
-    char *error = eddy_copy_text(counters->last_error, strnlen(counters->last_error, sizeof counters->last_error));
-    eddy_report_add(report,
-                    (eddy_cell[]){eddy_int_cell(counters->thread),
-                                  eddy_text_cell(subscription->topic),
-                                  eddy_text_cell("shared memory"),
-                                  eddy_int_cell(is_bounded ? eddy_ring_capacity(ring) : (uint64_t)EDDY_NULL_INT),
-                                  eddy_int_cell(ring ? eddy_ring_head(ring) - processed : 0),
-                                  eddy_int_cell(rows),
-                                  eddy_int_cell(rows ? processed - 1 : UINT64_MAX),
-                                  eddy_int_cell(counters->failed),
-                                  eddy_int_cell(counters->failed_offset - 1),
-                                  eddy_int_cell(failed_at ? failed_at / EDDY_NS_PER_MS : (uint64_t)EDDY_NULL_INT),
-                                  eddy_text_cell(error),
-                                  eddy_int_cell(subscription->as_table),
-                                  eddy_int_cell(subscription->batch_size),
-                                  eddy_int_cell(subscription->throttle / EDDY_NS_PER_MS),
-                                  eddy_int_cell(subscription->hash),
-                                  eddy_text_cell(subscription->filter.text),
-                                  eddy_int_cell(subscription->persists_offset),
-                                  eddy_int_cell(subscription->has_time_trigger),
-                                  eddy_int_cell(subscription->needs_id),
-                                  eddy_int_cell(subscription->raft_group)});
-    free(error);
+    eddy_subworkers_add(report, subscription->counters, subscription->topic, subscription->ring,
+                        (eddy_cell[]){eddy_int_cell(subscription->as_table), eddy_int_cell(subscription->batch_size),
+                                      eddy_int_cell(subscription->throttle / EDDY_NS_PER_MS),
+                                      eddy_int_cell(subscription->hash), eddy_text_cell(subscription->filter.text),
+                                      eddy_int_cell(subscription->persists_offset),
+                                      eddy_int_cell(subscription->has_time_trigger),
+                                      eddy_int_cell(subscription->needs_id), eddy_int_cell(subscription->raft_group)});
 }
 
 static struct eddy_value *list_subscriptions(struct eddy_pipeline *pipeline)
@@ -51,6 +32,7 @@ static struct eddy_value *list_subscriptions(struct eddy_pipeline *pipeline)
         if (!(*each)->driver.is_cancelled)
             add_subscription(report, *each);
     pthread_mutex_unlock(&pipeline->lists);
+    eddy_subworkers_add_others(report, &pipeline->options);
     return report;
 }
 

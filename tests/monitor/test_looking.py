@@ -61,6 +61,15 @@ def test_top_redraws_a_terminal_and_leaves_it_as_it_was(eddy, agents, ending):
     os.close(terminal)
 
 
+def test_streaming_stat_has_the_subscriptions_of_every_pipeline(eddy, agents):
+    other = "share streamTable(1:0, [`n], [INT]) as more\nsubscribeTable(, `more, `mute, , def (msg) {})"
+    agents.start(eddy.write("one.dos", SUMS), eddy.write("other.dos", other))
+    agents.publish("ticks", "sym,n", [("A", 1)] * 3)
+    query = "select topic, processedMsgCount, batchSize from getStreamingStat().subWorkers order by topic"
+    wait_for(lambda: agents.query(query) == [["local/more/mute", "0", ""], ["local/ticks/sums", "3", ""]])
+    assert agents.query(query, "--pipeline", "other") == [["local/more/mute", "0", "0"], ["local/ticks/sums", "3", ""]]
+
+
 def handle(agents, *numbers):
     """Publishes one batch, and waits until the chain has handled it."""
     agents.publish("ticks", "sym,n", [("A", n) for n in numbers])
