@@ -27,7 +27,8 @@ def lines_of(eddy, *words, **options):
 
 def test_top_has_rates_and_memory_and_gives_one_frame_to_a_pipe(eddy, agents):
     agents.run(SUMS + 'share streamTable(1:0, [`n], [INT]) as still')
-    eddy.spawn("sh", "-c", f"(echo sym,n; while echo A,1; do sleep 0.01; done) | {eddy.program} pub ticks")
+    feed = eddy.spawn("sh", "-c", "echo sym,n; while echo A,1; do sleep 0.01; done")
+    eddy.spawn(eddy.program, "pub", "ticks", stdin=feed.stdout)
 
     def frame():
         lines = {(line["role"], line["name"]): line for line in lines_of(eddy, "top", "--interval", 0.1)}
