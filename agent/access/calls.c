@@ -24,6 +24,10 @@ static int change_table(const struct request *request, const char *name, struct 
     struct eddy_ring *ring = eddy_stream_ring(eddy_stream_of(value), err);
     if (!ring)
         return -err->code;
+    /* Doing it again would undo what has been denied or revoked since. A standby may never have run its script. */
+    const struct eddy_pipeline_options *options = &request->pipeline->options;
+    if (options->is_rerun && !options->succession && eddy_in_script() && !eddy_stream_of(value)->is_new)
+        return 0;
     EDDY_TRY(eddy_access_change(ring, request->verb, request->who, request->access, err));
     /* The folders above ours are not ours to open. No other user is meant to reach an embedded pipeline's. */
     char *obstacle = request->verb == EDDY_GRANT && request->pipeline->options.mode != EDDY_EMBEDDED

@@ -166,6 +166,7 @@ static int run_worker(struct eddy_invocation *call)
                                                     .cores = worker.cores,
                                                     .core_count = core_count,
                                                     .is_fresh = eddy_option_flag(call, "fresh")};
+    worker.options.is_rerun = !worker.revises && !worker.options.is_fresh;
     eddy_service_run(&worker.service);
 }
 

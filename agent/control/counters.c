@@ -46,6 +46,8 @@ static int open_file(const char *folder, const char *path, struct eddy_error *er
         return eddy_fail_system(err, errno, "cannot make %s", folder);
     if (access(path, F_OK) < 0) {
         int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (directory < 0)
+            return eddy_fail_system(err, errno, "cannot open %s", folder);
         int made = eddy_file_create(directory, &label, bytes_for(0), path, err);
         int status = made < 0 ? made : eddy_file_link(made, AT_FDCWD, path, path, err);
         if (made >= 0)
@@ -208,8 +210,8 @@ int eddy_counters_read(const struct eddy_namespace *space, struct eddy_buffer *c
 {
     struct eddy_process_path at = eddy_process_path(space, EDDY_SUPERVISOR, NULL);
     DIR *folder = opendir(at.folder);
-    if (!folder)
-        return errno == ENOENT ? 0 : eddy_fail_system(err, errno, "cannot list %s", at.folder);
+    if (!folder) /* another user's agent shows nothing of its processes */
+        return errno == ENOENT || errno == EACCES ? 0 : eddy_fail_system(err, errno, "cannot list %s", at.folder);
     int status = 0;
     for (const struct dirent *entry; status == 0 && (entry = readdir(folder));) {
         const char *ending = strrchr(entry->d_name, '.');

@@ -31,6 +31,7 @@ struct eddy_pipeline_options {
     /* Recoverable: what other hosts have left of it, and where it leaves its own state for them. */
     struct eddy_succession *succession;
     bool is_fresh; /* forget what an earlier pipeline of this name left */
+    bool is_rerun; /* its worker has died, after this same script had run to its end */
     /* The script rehearsed, if it may differ from the one that ran before. It is not needed after the open. */
     struct eddy_pipeline *rehearsal;
 };

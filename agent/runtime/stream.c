@@ -164,10 +164,10 @@ static struct eddy_ring *create_named(struct eddy_stream_table *table, struct ed
 {
     struct eddy_namespace *space = table->pipeline->options.space;
     struct eddy_ring_definition definition = table->definition;
-    struct eddy_ring *ring = eddy_ring_create(space, table->name, &definition, NULL, err);
+    struct eddy_ring *ring = eddy_ring_create(space, table->name, &definition, &table->is_new, err);
     if (!ring && err->code == ENOSPC && definition.settings.kind != EDDY_RING_ONLY && !definition.settings.keys[0]) {
         definition.capacity = definition.settings.cache_rows = 0; /* the log has whatever a smaller ring has not */
-        ring = eddy_ring_create(space, table->name, &definition, NULL, err);
+        ring = eddy_ring_create(space, table->name, &definition, &table->is_new, err);
     }
     if (!ring)
         return NULL;

@@ -24,6 +24,7 @@ struct eddy_stream_table {
     struct eddy_ring *hidden;
     struct eddy_value *first_rows;
     bool is_found; /* rather than shared by this pipeline */
+    bool is_new;   /* this process made its ring */
     bool is_gone;
     struct eddy_buffer long_batches; /* in an embedded pipeline: the first offset and the end of each */
     atomic_bool has_long_batches;

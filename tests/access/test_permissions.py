@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -100,3 +102,22 @@ def test_what_a_reader_does_to_its_files_stops_no_process_and_alters_no_row(user
     assert follower.communicate(timeout=60)[0] == "sym,total\n" + "".join(f"A,{n + 1}\n" for n in range(300))
     assert users.run(OWNER, "exec", "--format", "csv", "-c", "select count(*) from totals") == (0, "count\n300\n")
     assert users.processes() == before
+
+
+def test_a_worker_s_crash_does_not_undo_a_revocation(users):
+    users.start_agent(f'{TABLE}grant("{READER}", TABLE_READ, "ticks")')
+    assert users.run(OWNER, "exec", "-c", f'revoke("{READER}", TABLE_READ, "ticks")') == (0, "")
+    os.kill(users.processes()["worker"], signal.SIGKILL)
+    deadline = time.monotonic() + 30
+    while users.run(OWNER, "exec", "-c", "1") != (0, "1\n"):
+        assert time.monotonic() < deadline
+    status, printed = users.run(READER, "sub", "ticks", "--count", "0")
+    assert status == 1 and "Permission denied" in printed
+
+
+def test_a_reader_sees_the_status_of_its_tables_and_cannot_start_an_agent(users):
+    users.start_agent(f'{TABLE}grant("{READER}", TABLE_READ, "ticks")')
+    status, printed = users.run(READER, "status", "--format", "jsonl")
+    assert status == 0 and {json.loads(line)["table"] for line in printed.splitlines()} == {"ticks"}
+    status, printed = users.run(READER, "agent")
+    assert status == 1 and "agent: Permission denied" in printed
