@@ -1,4 +1,5 @@
 #include "agent/cli/support.h"
+#include "agent/control/counters.h"
 #include "agent/monitor/overview.h"
 
 static int run(struct eddy_invocation *call)
@@ -10,7 +11,10 @@ static int run(struct eddy_invocation *call)
     struct eddy_overview overview = {0};
     int status = eddy_overview_take(&overview, space, stderr, call->err);
     if (status >= 0 && format == EDDY_FORMAT_TABLE && !overview.has_agent)
-        fprintf(stderr, "note: no agent is running in %s\n", eddy_namespace_path(space));
+        fprintf(stderr, "note: %s in %s\n",
+                eddy_agent_is_running(space) ? "an agent whose files are another user's, or deleted, is running"
+                                             : "no agent is running",
+                eddy_namespace_path(space));
     EDDY_HELD struct eddy_value *report = eddy_overview_report(&overview, false);
     int printed = status < 0 ? status : eddy_table_print(report, format, stdout, call->err);
     eddy_overview_free(&overview);

@@ -119,5 +119,6 @@ def test_a_reader_sees_the_status_of_its_tables_and_cannot_start_an_agent(users)
     users.start_agent(f'{TABLE}grant("{READER}", TABLE_READ, "ticks")')
     status, printed = users.run(READER, "status", "--format", "jsonl")
     assert status == 0 and {json.loads(line)["table"] for line in printed.splitlines()} == {"ticks"}
+    assert "an agent whose files are another user's" in users.run(READER, "status")[1]
     status, printed = users.run(READER, "agent")
     assert status == 1 and "agent: Permission denied" in printed
