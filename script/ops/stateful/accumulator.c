@@ -149,11 +149,11 @@ EDDY_INLINE void eddy_streak_result(EDDY_STEP_PARAMS)
 }
 EDDY_CUMULATIVE(eddy_streak)
 
-#define IN_FRAME(name, frame, inputs) \
+#define IN_FRAME(name, frame, inputs, frame_state) \
     static void name##_in_##frame(EDDY_STEP_PARAMS) \
     { \
         eddy_##frame((struct eddy_parts){sizeof(struct name), inputs, name##_add, name##_result, name##_merge}, site, \
-                     state, in, out, run); \
+                     frame_state, in, out, run); \
     }
 
 #define LOOP(step, inputs, results) \
@@ -167,9 +167,9 @@ EDDY_CUMULATIVE(eddy_streak)
 /* Kernels inline the aggregate and the cumulative step if there is a `defined_in`. The result types follow. */
 #define ACCUMULATOR(name, defined_in, inputs, can_fail, ...) \
     _Static_assert(sizeof(struct name) <= EDDY_LARGEST_ACCUMULATOR, "struct eddy_partial holds it"); \
-    IN_FRAME(name, short_window, inputs) \
-    IN_FRAME(name, sliding_window, inputs) \
-    IN_FRAME(name, whole_cell, inputs) \
+    IN_FRAME(name, short_window, inputs, state) \
+    IN_FRAME(name, sliding_window, inputs, state) \
+    IN_FRAME(name, whole_cell, inputs, &(struct name){0}) \
     LOOP(name##_add, inputs, 0) \
     LOOP(name##_cumulative, inputs, RESULT_COUNT(__VA_ARGS__)) \
     const struct eddy_accumulator name##_accumulator = { \

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+enum { WORDS_IN_LINE = 8 };
+
 EDDY_INLINE struct eddy_power_sums choose_pivot(enum eddy_powers powers, const struct eddy_site *site, size_t length,
                                                 struct eddy_pivot_window *window)
 {
@@ -13,6 +15,9 @@ EDDY_INLINE struct eddy_power_sums choose_pivot(enum eddy_powers powers, const s
         window->words[series + k].f = 0;
     if (window->count == 0)
         return total;
+
+    for (size_t at = 0; at < length * powers; at += WORDS_IN_LINE)
+        __builtin_prefetch(first + at, 1);
 
     /* The newest row with values stays longest. */
     size_t left = length;
@@ -62,28 +67,11 @@ void eddy_pivot_shape(EDDY_STEP_PARAMS)
     out[3].f = of[3] - shift * (4 * of[2] - shift * (6 * of[1] - 3 * shift * of[0]));
 }
 
-EDDY_INLINE void pivot_comoments(EDDY_STEP_PARAMS)
-{
-    struct eddy_pivot_window *window = state;
-    struct eddy_power_sums sums = eddy_slide_pivot(EDDY_PAIR_POWERS, site, window, in);
-    const double *of = sums.of, share = 1.0 / window->count, shift_x = of[0] * share, shift_y = of[2] * share;
-    const struct eddy_comoments all = {
-        .x = {window->count,
-              eddy_exact_sum(eddy_word_value(EDDY_SITE_X_TYPE(site), window->words[0]), shift_x),
-              {eddy_centred_squares(of[0], of[1], shift_x), -0.0}},
-        .y = {window->count,
-              {eddy_word_value(EDDY_SITE_Y_TYPE(site), window->words[1]) + shift_y, -0.0},
-              {eddy_centred_squares(of[2], of[3], shift_y), -0.0}},
-        .products = {of[4] - of[0] * shift_y, -0.0}, /* adding -0 costs nothing */
-    };
-    eddy_comoments_result(site, (void *)&all, in, out, run);
-}
-
-void eddy_pivot_comoments(EDDY_STEP_PARAMS)
+void eddy_call_pivot_comoments(EDDY_STEP_PARAMS)
 {
     if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE && EDDY_SITE_Y_TYPE(site) == EDDY_DOUBLE)
-        pivot_comoments(&(struct eddy_site){{EDDY_DOUBLE, EDDY_DOUBLE, 0, EDDY_SITE_WINDOW(site)}, .x = {1, 1}}, state,
-                        in, out, run);
+        eddy_pivot_comoments(&(struct eddy_site){{EDDY_DOUBLE, EDDY_DOUBLE, 0, EDDY_SITE_WINDOW(site)}, .x = {1, 1}},
+                             state, in, out, run);
     else
-        pivot_comoments(site, state, in, out, run);
+        eddy_pivot_comoments(site, state, in, out, run);
 }

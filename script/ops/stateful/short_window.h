@@ -133,7 +133,27 @@ EDDY_INLINE void eddy_pivot_moments(EDDY_STEP_PARAMS)
     out[2].f = eddy_finite(eddy_unscaled(eddy_word_value(EDDY_SITE_X_TYPE(site), window->words[0]) + shift, unit));
 }
 
-/* These give what struct eddy_shape and struct eddy_comoments do. */
-eddy_step_fn eddy_pivot_shape, eddy_pivot_comoments;
+/* Gives what struct eddy_comoments does. */
+EDDY_INLINE void eddy_pivot_comoments(EDDY_STEP_PARAMS)
+{
+    struct eddy_pivot_window *window = state;
+    struct eddy_power_sums sums = eddy_slide_pivot(EDDY_PAIR_POWERS, site, window, in);
+    const double *of = sums.of, share = 1.0 / window->count, shift_x = of[0] * share, shift_y = of[2] * share;
+    const struct eddy_comoments all = {
+        .x = {window->count,
+              eddy_exact_sum(eddy_word_value(EDDY_SITE_X_TYPE(site), window->words[0]), shift_x),
+              {eddy_centred_squares(of[0], of[1], shift_x), -0.0}},
+        .y = {window->count,
+              {eddy_word_value(EDDY_SITE_Y_TYPE(site), window->words[1]) + shift_y, -0.0},
+              {eddy_centred_squares(of[2], of[3], shift_y), -0.0}},
+        .products = {of[4] - of[0] * shift_y, -0.0}, /* adding -0 costs nothing */
+    };
+    eddy_comoments_result(site, (void *)&all, in, out, run);
+}
+
+/* The same, out of line. */
+eddy_step_fn eddy_call_pivot_comoments;
+/* Gives what struct eddy_shape does. */
+eddy_step_fn eddy_pivot_shape;
 
 #endif

@@ -95,8 +95,9 @@ static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy
 {
     static const struct eddy_step shape_step = {
         .step_name = "eddy_pivot_shape", .step = eddy_pivot_shape, .slot_size = EDDY_FOURTH_POWERS * sizeof(eddy_word)};
-    static const struct eddy_step pair_step = {.step_name = "eddy_pivot_comoments",
-                                               .step = eddy_pivot_comoments,
+    static const struct eddy_step pair_step = {.header = EDDY_STEP_HEADER,
+                                               .step_name = "eddy_pivot_comoments",
+                                               .step = eddy_call_pivot_comoments,
                                                .slot_size = EDDY_PAIR_POWERS * sizeof(eddy_word)};
     static const struct {
         const struct eddy_accumulator *accumulator;

@@ -145,7 +145,7 @@ EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
     parts.result(site, &total, NULL, out, run);
 }
 
-EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_site *site, struct eddy_partial *total,
+EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_site *site, void *total,
                                   const eddy_cell *arrays, size_t index)
 {
     eddy_cell cells[2];
@@ -157,18 +157,24 @@ EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_sit
     parts.add(site, total, cells, NULL, NULL);
 }
 
-/* Of two cells, an empty one is NULL. */
+/* Of two cells, an empty one is NULL. `state` is an empty accumulator. */
 EDDY_INLINE void eddy_whole_cell(struct eddy_parts parts, EDDY_STEP_PARAMS)
 {
     size_t length = in[0].s.length, other = in[parts.input_count - 1].s.length;
     if (length != other && length > 0 && other > 0 && run->status == 0)
         run->status =
             eddy_fail(run->err, EINVAL, "a row function cannot pair cells of %zu and %zu elements", length, other);
-    struct eddy_partial total;
-    memset(&total, 0, parts.size);
-    for (size_t i = 0; length == other && i < length; i++)
-        eddy_add_element(parts, site, &total, in, i);
-    parts.result(site, &total, NULL, out, run);
+    const eddy_cell arrays[] = {in[0], in[parts.input_count - 1]};
+    const struct eddy_site doubles = {{EDDY_DOUBLE, EDDY_DOUBLE, EDDY_SITE_OPTIONS(site)}, .x = {1, 1}};
+    length = length == other ? length : 0;
+    if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE && (parts.input_count == 1 || EDDY_SITE_Y_TYPE(site) == EDDY_DOUBLE)) {
+        for (size_t i = 0; i < length; i++)
+            eddy_add_element(parts, &doubles, state, arrays, i);
+    } else {
+        for (size_t i = 0; i < length; i++)
+            eddy_add_element(parts, site, state, arrays, i);
+    }
+    parts.result(site, state, NULL, out, run);
 }
 
 /* Gives one cell, of the accumulator's first result, whose type stands in the site's place for Y. */
