@@ -53,9 +53,10 @@ static inline struct eddy_rows eddy_deque_rows(const struct eddy_deque *deque, c
 
 static inline void eddy_deque_pop(struct eddy_deque *deque, const struct eddy_schema *schema, size_t count)
 {
-    deque->head += count * schema->row_size;
-    if (deque->head == deque->rows.length)
-        deque->head = deque->rows.length = 0;
+    size_t head = deque->head + count * schema->row_size;
+    size_t unless_empty = -(size_t)(head != deque->rows.length); /* a branch here cannot be predicted */
+    deque->head = head & unless_empty;
+    deque->rows.length &= unless_empty;
 }
 
 static inline void eddy_deque_clear(struct eddy_deque *deque)

@@ -7,7 +7,9 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-enum { CACHE_LINE = 64, FIRST_CAPACITY = 16 };
+enum { CACHE_LINE = 64, FIRST_CAPACITY = 16, HASHED_AT_ONCE = 64 };
+
+#define SEED UINT64_C(0x2545f4914f6cdd1d)
 
 /* Open addressing with linear probes. */
 struct eddy_key_slot {
@@ -15,9 +17,20 @@ struct eddy_key_slot {
     uint32_t key_after; /* the key's number plus one; 0 if the slot is empty */
 };
 
+typedef unsigned __int128 packed_key __attribute__((aligned(8)));
+
 static bool is_by_symbol(const struct eddy_keymap *map)
 {
     return map->schema.count == 1 && map->schema.fields[0].type == EDDY_SYMBOL;
+}
+
+/* Whether a key's row is at most two words of plain integers, which are hashed and compared as they are. */
+static bool packs(const struct eddy_schema *schema)
+{
+    bool plain = schema->count > 0 && schema->row_size <= sizeof(packed_key);
+    for (const struct eddy_field *field = schema->fields; plain && field < schema->fields + schema->count; field++)
+        plain = eddy_type_lane(field->type) == EDDY_LANE_INT && eddy_type_size(field->type) >= sizeof(int32_t);
+    return plain && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
 }
 
 void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns)
@@ -29,7 +42,8 @@ void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *co
         struct eddy_error never;
         eddy_schema_add(&map->schema, name, columns->fields[i].type, &never);
     }
-    map->key_size = roundup(MAX(eddy_held_row_size(&map->schema), 1), 8);
+    map->is_packed = !is_by_symbol(map) && packs(&map->schema);
+    map->key_size = map->is_packed ? sizeof(packed_key) : roundup(MAX(eddy_held_row_size(&map->schema), 1), 8);
     /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);
     map->entry_size = size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
@@ -81,7 +95,7 @@ static uint32_t next_number(struct eddy_keymap *map)
     return map->end++;
 }
 
-static uint32_t new_key(struct eddy_keymap *map, const eddy_cell *cells)
+static inline uint32_t take_number(struct eddy_keymap *map)
 {
     uint32_t key;
     if (map->vacant.length > 0) {
@@ -90,13 +104,19 @@ static uint32_t new_key(struct eddy_keymap *map, const eddy_cell *cells)
     } else {
         key = next_number(map);
     }
+    map->live[key] = true;
+    map->count++;
+    return key;
+}
+
+static uint32_t new_key(struct eddy_keymap *map, const eddy_cell *cells)
+{
+    uint32_t key = take_number(map);
     char *row = eddy_keymap_key(map, key);
     for (size_t i = 0; i < map->schema.count; i++)
         eddy_field_store(&map->schema.fields[i], row, cells[i]);
     if (map->schema.span_count)
         eddy_held_row_own(row, &map->schema);
-    map->live[key] = true;
-    map->count++;
     return key;
 }
 
@@ -106,11 +126,16 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static uint32_t fold(uint64_t hash)
+{
+    return (uint32_t)(hash ^ hash >> 32);
+}
+
 /* Reads the row's key as cells of the map's own types, and returns their hash. */
 static inline uint32_t read_key(const struct eddy_keymap *map, const struct eddy_field *fields, const void *row,
                                 eddy_cell *cells)
 {
-    uint64_t hash = 0x2545f4914f6cdd1du;
+    uint64_t hash = SEED;
     for (size_t i = 0; i < map->schema.count; i++) {
         eddy_type type = map->schema.fields[i].type;
         eddy_cell cell = eddy_field_load(&fields[i], row);
@@ -128,7 +153,7 @@ static inline uint32_t read_key(const struct eddy_keymap *map, const struct eddy
         }
         cells[i] = cell;
     }
-    return (uint32_t)(hash ^ hash >> 32);
+    return fold(hash);
 }
 
 static inline bool holds(const struct eddy_keymap *map, uint32_t key, const eddy_cell *cells)
@@ -146,6 +171,36 @@ static inline bool holds(const struct eddy_keymap *map, uint32_t key, const eddy
         }
     }
     return true;
+}
+
+EDDY_INLINE packed_key pack(const struct eddy_keymap *map, const struct eddy_field *fields, const char *row)
+{
+    uint64_t low = 0, high = 0;
+    for (size_t i = 0; i < map->schema.count; i++) {
+        const struct eddy_field *own = &map->schema.fields[i];
+        const char *cell = row + fields[i].offset;
+        uint64_t bits;
+        if (own->type == EDDY_SYMBOL)
+            bits = (uint32_t)MAX(*(const int32_t *)cell, 0);
+        else if (own->type != fields[i].type)
+            bits = (uint64_t)eddy_field_load(&fields[i], row).i;
+        else
+            bits = eddy_type_element_size(own->type) == 8 ? *(const uint64_t *)cell : *(const uint32_t *)cell;
+        bits <<= own->offset % 8 * 8;
+        low |= own->offset < 8 ? bits : 0;
+        high |= own->offset < 8 ? 0 : bits;
+    }
+    return (packed_key)high << 64 | low;
+}
+
+static inline packed_key *packed_at(const struct eddy_keymap *map, uint32_t key)
+{
+    return (packed_key *)map->keys + key;
+}
+
+static inline uint32_t hash_packed(packed_key packed)
+{
+    return fold(mix(mix(SEED, (uint64_t)packed), (uint64_t)(packed >> 64)));
 }
 
 static void place(struct eddy_keymap *map, struct eddy_key_slot slot)
@@ -185,8 +240,25 @@ static uint32_t *symbol_slot(struct eddy_keymap *map, eddy_symbol *id)
     return &map->by_symbol[*id];
 }
 
+EDDY_INLINE uint32_t search_packed(struct eddy_keymap *map, packed_key packed, uint32_t hash, bool adds)
+{
+    for (size_t at = hash & map->slot_mask; map->slots[at].key_after; at = (at + 1) & map->slot_mask)
+        if (map->slots[at].hash == hash && *packed_at(map, map->slots[at].key_after - 1) == packed)
+            return map->slots[at].key_after - 1;
+    if (!adds)
+        return EDDY_NO_KEY;
+    uint32_t key = take_number(map);
+    *packed_at(map, key) = packed;
+    index_hash(map, hash, key);
+    return key;
+}
+
 uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row, bool adds)
 {
+    if (map->is_packed) {
+        packed_key packed = pack(map, columns->fields, row);
+        return search_packed(map, packed, hash_packed(packed), adds);
+    }
     if (is_by_symbol(map)) {
         eddy_symbol id = *(const eddy_symbol *)((const char *)row + columns->fields[0].offset);
         uint32_t *slot = symbol_slot(map, &id);
@@ -206,27 +278,73 @@ uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_colum
     return key;
 }
 
-void eddy_keymap_add_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns, const struct eddy_rows *rows,
-                          uint32_t *keys)
+EDDY_INLINE void fetch_entry(const char *entries, size_t entry_size, uint32_t key)
+{
+    __builtin_prefetch((const void *)((uintptr_t)entries + key * entry_size)); /* harmless for EDDY_NO_KEY */
+}
+
+/* From `first` up to a symbol that is new, whose row it returns. In locals, since any store might alias the map. */
+static inline size_t number_known_symbols(const struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                                          struct eddy_rows rows, size_t first, uint32_t *keys)
+{
+    const uint32_t *by_symbol = map->by_symbol;
+    const char *cell = eddy_row_at(&rows, first) + columns->fields[0].offset, *entries = map->entries;
+    size_t i = first;
+    for (size_t symbols = map->symbol_count, entry_size = map->entry_size; i < rows.count; i++, cell += rows.stride) {
+        eddy_symbol id = *(const eddy_symbol *)cell;
+        uint32_t key = id < symbols ? by_symbol[id] : EDDY_NO_KEY;
+        if (key == EDDY_NO_KEY)
+            break;
+        keys[i] = key;
+        fetch_entry(entries, entry_size, key);
+    }
+    return i;
+}
+
+/* Hashes some rows before it looks for any, so that their slots are fetched together. */
+static void number_packed(struct eddy_keymap *map, const struct eddy_key_columns *columns, const struct eddy_rows *rows,
+                          bool adds, uint32_t *keys)
+{
+    packed_key packed[HASHED_AT_ONCE];
+    for (size_t first = 0; first < rows->count; first += HASHED_AT_ONCE, keys += HASHED_AT_ONCE) {
+        size_t count = MIN(rows->count - first, HASHED_AT_ONCE);
+        for (size_t i = 0; i < count; i++) {
+            packed[i] = pack(map, columns->fields, eddy_row_at(rows, first + i));
+            keys[i] = hash_packed(packed[i]);
+            __builtin_prefetch(&map->slots[keys[i] & map->slot_mask]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            keys[i] = search_packed(map, packed[i], keys[i], adds);
+            fetch_entry(map->entries, map->entry_size, keys[i]);
+        }
+    }
+}
+
+void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                             const struct eddy_rows *rows, bool adds, uint32_t *keys)
 {
     if (columns->count == 0 && map->count == 1) {
         memset(keys, 0, rows->count * sizeof *keys);
         return;
     }
-    const char *row = rows->first;
-    size_t second_line = map->entry_size > CACHE_LINE ? CACHE_LINE : 0;
-    for (size_t i = 0, count = rows->count, stride = rows->stride; i < count; i++, row += stride) {
-        uint32_t key = eddy_keymap_add(map, columns, row);
-        __builtin_prefetch(eddy_keymap_entry(map, key));
-        __builtin_prefetch(eddy_keymap_entry(map, key) + second_line);
-        keys[i] = key;
+    if (map->is_packed) {
+        number_packed(map, columns, rows, adds, keys);
+        return;
+    }
+    for (size_t i = 0; i < rows->count; i++) {
+        if (map->symbol_count && (i = number_known_symbols(map, columns, *rows, i, keys)) == rows->count)
+            return;
+        keys[i] = eddy_keymap_search(map, columns, eddy_row_at(rows, i), adds);
+        fetch_entry(map->entries, map->entry_size, keys[i]);
     }
 }
 
 static void unindex_hash(struct eddy_keymap *map, uint32_t key)
 {
     eddy_cell cells[EDDY_MAX_KEY_COLUMNS];
-    size_t mask = map->slot_mask, hole = read_key(map, map->schema.fields, eddy_keymap_key(map, key), cells) & mask;
+    uint32_t hash = map->is_packed ? hash_packed(*packed_at(map, key))
+                                   : read_key(map, map->schema.fields, eddy_keymap_key(map, key), cells);
+    size_t mask = map->slot_mask, hole = hash & mask;
     while (map->slots[hole].key_after != key + 1)
         hole = (hole + 1) & mask;
     /* Later slots move back over the hole unless that would put them before their home. */

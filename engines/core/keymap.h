@@ -27,6 +27,7 @@ struct eddy_keymap {
     uint32_t capacity;
     char *keys;
     size_t key_size;
+    bool is_packed;
     bool *live;
     struct eddy_buffer vacant;
     uint32_t *by_symbol; /* for a lone SYMBOL column: the key of each id, in place of the hash table */
@@ -67,25 +68,35 @@ static inline uint32_t eddy_keymap_add(struct eddy_keymap *map, const struct edd
     return __builtin_expect(key != EDDY_NO_KEY, 1) ? key : eddy_keymap_search(map, columns, row, true);
 }
 
-/* eddy_keymap_add for each row, and starts fetching their entries. */
-void eddy_keymap_add_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns, const struct eddy_rows *rows,
-                          uint32_t *keys);
+/* eddy_keymap_search for each row, and starts fetching their entries. */
+void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                             const struct eddy_rows *rows, bool adds, uint32_t *keys);
 
 static inline char *eddy_keymap_entry(const struct eddy_keymap *map, uint32_t key)
 {
     return map->entries + key * map->entry_size;
 }
 
-/* The entry of each of one or more rows, added if it is new. They are valid until a key is added. */
+/* The entry of each row of a chunk, added if it is new. They are valid until a key is added. */
 static inline void eddy_keymap_entries(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                                        const struct eddy_rows *rows, char **entries)
 {
-    for (const char *array = NULL; array != map->entries || !array;) { /* again if a new key moved them */
-        array = map->entries;
-        const char *row = rows->first;
-        for (size_t i = 0, count = rows->count, stride = rows->stride; i < count; i++, row += stride)
-            entries[i] = eddy_keymap_entry(map, eddy_keymap_add(map, columns, row));
+    char *array = map->entries;
+    const uint32_t *by_symbol = map->by_symbol;
+    const char *cell = rows->first + columns->fields[0].offset;
+    size_t count = rows->count, stride = rows->stride, symbols = map->symbol_count, size = map->entry_size, i = 0;
+    for (; symbols && i < count; i++, cell += stride) {
+        eddy_symbol id = *(const eddy_symbol *)cell;
+        if (__builtin_expect(id >= symbols || by_symbol[id] == EDDY_NO_KEY, 0))
+            break;
+        entries[i] = array + by_symbol[id] * size;
     }
+    if (i == count)
+        return;
+    uint32_t keys[count];
+    eddy_keymap_search_rows(map, columns, rows, true, keys);
+    for (i = 0; i < count; i++)
+        entries[i] = eddy_keymap_entry(map, keys[i]);
 }
 
 /* The key's cells, as a row of `schema`. */

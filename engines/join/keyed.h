@@ -84,7 +84,7 @@ EDDY_INLINE int eddy_keyed_push(struct eddy_engine *engine, size_t port, const s
     struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
     EDDY_TRY(eddy_join_admit(&keyed->join, rows->count, err));
     uint32_t keys[EDDY_ENGINE_CHUNK];
-    eddy_keymap_add_rows(&keyed->join.map, &keyed->join.sides[port].keys, rows, keys);
+    eddy_keymap_search_rows(&keyed->join.map, &keyed->join.sides[port].keys, rows, true, keys);
     int status = 0;
     for (size_t i = 0; i < rows->count && status == 0; i++)
         status = take(keyed, keys[i], port, eddy_row_at(rows, i), err);

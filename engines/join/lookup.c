@@ -37,11 +37,7 @@ static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows 
         return eddy_keyed_push(engine, EDDY_RIGHT, rows, take_right, err);
     struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
     uint32_t keys[EDDY_ENGINE_CHUNK];
-    for (size_t i = 0; i < rows->count; i++) {
-        keys[i] = eddy_keymap_find(&keyed->join.map, &keyed->join.sides[EDDY_LEFT].keys, eddy_row_at(rows, i));
-        if (keys[i] != EDDY_NO_KEY)
-            __builtin_prefetch(eddy_keyed_state(keyed, keys[i]));
-    }
+    eddy_keymap_search_rows(&keyed->join.map, &keyed->join.sides[EDDY_LEFT].keys, rows, false, keys);
     int status = 0;
     for (size_t i = 0; i < rows->count && status == 0; i++)
         status = eddy_keyed_match(keyed, keys[i], EDDY_LEFT, eddy_row_at(rows, i), err);

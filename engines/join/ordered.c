@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-enum { FETCH_AHEAD = 8 };
+enum { FETCH_ROWS_AHEAD = 8, FETCH_ENTRY_AHEAD = 16 };
 
 /* The start of a key's entry. Times are kept with the sign bit flipped, so that zero is "none yet". */
 struct key_state {
@@ -117,8 +117,8 @@ EDDY_INLINE int release_oldest(struct eddy_ordered_join *ordered, struct key_sta
 }
 
 /* Releases the key's rows whose time plus `lag` is below `clock`. */
-static inline int release_before(struct eddy_ordered_join *ordered, struct key_state *key, int64_t lag, int64_t clock,
-                                 struct eddy_error *err)
+EDDY_INLINE int release_before(struct eddy_ordered_join *ordered, struct key_state *key, int64_t lag, int64_t clock,
+                               struct eddy_error *err)
 {
     while (is_waiting(ordered, key) && shifted(oldest_time(ordered, key), lag) < clock)
         EDDY_TRY(release_oldest(ordered, key, err));
@@ -193,8 +193,9 @@ static int64_t arrival_time(struct eddy_ordered_join *ordered)
                MAX(clocks[EDDY_LEFT], ordered->join.engine.now.wall / EDDY_NS_PER_MS);
 }
 
-/* With thousands of keys their rows lie outside the nearer caches, and each push would wait for them in turn. */
-static inline void fetch_rows(const struct eddy_ordered_join *ordered, uint32_t number, size_t port)
+/* With thousands of keys their rows lie outside the nearer caches, and each push would wait for them in turn.
+ * It must be inlined: GCC drops the call of a function that only prefetches. */
+EDDY_INLINE void fetch_rows(const struct eddy_ordered_join *ordered, uint32_t number, size_t port)
 {
     const struct eddy_deque *own = rows_of(ordered, state_of(ordered, number), port);
     const struct eddy_deque *other = rows_of(ordered, state_of(ordered, number), !port);
@@ -210,10 +211,15 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
     const struct eddy_join_side *side = &join->sides[port];
     int64_t arrival = ordered->by_arrival ? arrival_time(ordered) : join->engine.now.steady;
     uint32_t numbers[EDDY_ENGINE_CHUNK];
-    eddy_keymap_add_rows(&join->map, &side->keys, rows, numbers);
+    eddy_keymap_search_rows(&join->map, &side->keys, rows, true, numbers);
     for (size_t i = 0; i < rows->count; i++) {
-        if (i + FETCH_AHEAD < rows->count)
-            fetch_rows(ordered, numbers[i + FETCH_AHEAD], port);
+        if (i + FETCH_ENTRY_AHEAD < rows->count) {
+            struct key_state *ahead = state_of(ordered, numbers[i + FETCH_ENTRY_AHEAD]);
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(rows_of(ordered, ahead, EDDY_RIGHT));
+        }
+        if (i + FETCH_ROWS_AHEAD < rows->count)
+            fetch_rows(ordered, numbers[i + FETCH_ROWS_AHEAD], port);
         const char *row = eddy_join_stamp(join, port, eddy_row_at(rows, i), arrival);
         struct key_state *key = state_of(ordered, numbers[i]);
         int64_t time = eddy_join_time(side, row);

@@ -101,7 +101,7 @@ static int test_timed_rows(struct eddy_window *window, const struct eddy_rows *r
         while (end < rows->count && times[end] != EDDY_NULL_INT)
             end++;
         struct eddy_rows run = {eddy_row_at(rows, first), rows->stride, end - first};
-        eddy_keymap_add_rows(&window->entries, &window->keys, &run, keys);
+        eddy_keymap_search_rows(&window->entries, &window->keys, &run, true, keys);
         EDDY_TRY(test_rows(window, &run, times + first, keys, err));
         if (end < rows->count)
             EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, end), "no time", err));

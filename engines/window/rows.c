@@ -210,27 +210,9 @@ static int leave_out(struct eddy_window *window, struct chunk *chunk, size_t ind
 
 static void find_keys(struct eddy_window *window, struct chunk *chunk, size_t first)
 {
-    const struct eddy_keymap *map = &window->entries;
-    const char *row = eddy_row_at(chunk->rows, first), *entries = map->entries;
-    size_t count = chunk->rows->count, stride = chunk->rows->stride, entry_size = map->entry_size;
+    struct eddy_rows rest = {eddy_row_at(chunk->rows, first), chunk->rows->stride, chunk->rows->count - first};
     window->forgot_keys = false;
-    if (window->keys.count == 0) {
-        memset(chunk->keys + first, map->count ? 0 : 0xff, (count - first) * sizeof *chunk->keys);
-        return;
-    }
-    const uint32_t *by_symbol = map->by_symbol;
-    size_t symbols = map->symbol_count, offset = window->keys.fields[0].offset;
-    for (size_t i = first; i < count; i++, row += stride) {
-        uint32_t id;
-        if (symbols) {
-            eddy_symbol symbol = *(const eddy_symbol *)(row + offset);
-            id = symbol < symbols ? by_symbol[symbol] : EDDY_NO_KEY;
-        } else {
-            id = eddy_keymap_find(&window->entries, &window->keys, row);
-        }
-        chunk->keys[i] = id;
-        __builtin_prefetch((const void *)((uintptr_t)entries + id * entry_size));
-    }
+    eddy_keymap_search_rows(&window->entries, &window->keys, &rest, false, chunk->keys + first);
 }
 
 /* A row that does more than join its key's current step. Every row before it has been joined. */

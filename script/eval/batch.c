@@ -138,7 +138,7 @@ static void fill_column(const struct eddy_rows *room, const struct eddy_field *f
 }
 
 /* A column is read in bursts too short for the processor's own prefetcher. */
-static void fetch_cells(const struct eddy_value *column, size_t first, size_t end)
+EDDY_INLINE void fetch_cells(const struct eddy_value *column, size_t first, size_t end)
 {
     size_t stride = eddy_value_stride(column);
     for (size_t at = first * stride; at < end * stride; at += CACHE_LINE)

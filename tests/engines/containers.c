@@ -97,6 +97,42 @@ TEST(a_keymap_finds_what_was_added_and_not_removed_across_snapshots)
     eddy_schema_free(&schema);
 }
 
+TEST(integer_keys_match_by_value_whatever_their_width)
+{
+    enum { ROWS = 200, VALUES = 7 };
+    struct wide_row {
+        int32_t group;
+        int64_t number;
+    } wide[ROWS];
+    int32_t narrow[ROWS][2];
+    struct eddy_key_columns wide_columns = {2, {{.type = EDDY_INT, .offset = 0}, {.type = EDDY_LONG, .offset = 8}}};
+    struct eddy_key_columns narrow_columns = {2, {{.type = EDDY_INT, .offset = 4}, {.type = EDDY_INT, .offset = 0}}};
+    uint64_t seed = 4;
+    for (size_t i = 0; i < ROWS; i++) {
+        int32_t group = (int32_t)draw(&seed, VALUES) - 3, number = (int32_t)draw(&seed, VALUES) - 3;
+        wide[i] = (struct wide_row){group, number ? number : EDDY_NULL_INT};
+        narrow[i][0] = number ? number : INT32_MIN;
+        narrow[i][1] = group;
+    }
+    struct eddy_keymap map = {0};
+    eddy_keymap_init(&map, &wide_columns);
+    uint32_t added[ROWS], found[ROWS];
+    eddy_keymap_search_rows(&map, &wide_columns, &(struct eddy_rows){(char *)wide, sizeof *wide, ROWS}, true, added);
+    for (size_t i = 0; i < ROWS; i++) {
+        assert_int_equal(eddy_field_load(&map.schema.fields[0], eddy_keymap_key(&map, added[i])).i, wide[i].group);
+        assert_int_equal(eddy_field_load(&map.schema.fields[1], eddy_keymap_key(&map, added[i])).i, wide[i].number);
+        for (size_t k = 0; k < i; k++)
+            assert_int_equal(added[i] == added[k], wide[i].group == wide[k].group && wide[i].number == wide[k].number);
+    }
+    for (uint32_t key = 0; key < map.end; key += 2)
+        eddy_keymap_remove(&map, key);
+    struct eddy_rows narrow_rows = {(char *)narrow, sizeof *narrow, ROWS};
+    eddy_keymap_search_rows(&map, &narrow_columns, &narrow_rows, false, found);
+    for (size_t i = 0; i < ROWS; i++)
+        assert_int_equal(found[i], added[i] % 2 ? added[i] : EDDY_NO_KEY);
+    eddy_keymap_free(&map);
+}
+
 TEST(deadlines_come_out_by_time_and_then_by_arrival)
 {
     static int64_t due[STEPS];
@@ -127,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_deque_keeps_its_rows_and_their_text_in_bounded_memory),
         cmocka_unit_test(a_keymap_finds_what_was_added_and_not_removed_across_snapshots),
+        cmocka_unit_test(integer_keys_match_by_value_whatever_their_width),
         cmocka_unit_test(deadlines_come_out_by_time_and_then_by_arrival),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
