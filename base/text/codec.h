@@ -37,4 +37,15 @@ int eddy_reader_infer(struct eddy_reader *reader, struct eddy_schema *schema, st
 int eddy_reader_copy(struct eddy_reader *reader, struct eddy_sink *sink, uint64_t *rows, struct eddy_error *err);
 void eddy_reader_close(struct eddy_reader *reader);
 
+struct eddy_parser;
+
+/* Reads messages that lie in memory. CSV has its cells in the columns' order, with or without their names above them.
+ * JSON is objects, one after another or in an array. `schema` must outlive it. */
+struct eddy_parser *eddy_parser_open(const struct eddy_schema *schema, enum eddy_text_format format);
+/* Gives all the rows of one message, or fails, naming row and column. No message has a bearing on another. The rows
+ * last until the next call, and as long as `message`. */
+int eddy_parser_read(struct eddy_parser *parser, eddy_span message, struct eddy_rows *rows, struct eddy_error *err);
+/* Accepts NULL. */
+void eddy_parser_close(struct eddy_parser *parser);
+
 #endif

@@ -5,9 +5,10 @@
 
 #include <jansson.h>
 
-/* Python writes a missing number as a bare NaN, which is not JSON. */
-static eddy_span with_nan_as_null(struct eddy_buffer *copy, eddy_span line)
+eddy_span eddy_json_without_nan(struct eddy_buffer *copy, eddy_span line)
 {
+    if (!memmem(line.data, line.length, "NaN", 3))
+        return line;
     const char *at = line.data, *end = at + line.length;
     copy->length = 0;
     for (bool in_string = false; at < end;) {
@@ -66,6 +67,17 @@ static void spell_value(struct eddy_buffer *out, const json_t *value)
     }
 }
 
+struct eddy_piece eddy_records_spell_json(struct eddy_records *records, const json_t *value)
+{
+    struct eddy_buffer *text = &records->scratch;
+    text->length = 0;
+    if (!json_is_null(value))
+        spell_value(text, value);
+    return (struct eddy_piece){{eddy_arena_copy(&records->arena, text->data, text->length), text->length},
+                               json_is_string(value),
+                               json_is_string(value)};
+}
+
 /* Keys mostly come in the same order, so the column after the last one is tried first. */
 static int find_column(struct eddy_schema *columns, const char *key, size_t likely, struct eddy_error *err)
 {
@@ -90,13 +102,7 @@ static int split_object(struct eddy_records *records, json_t *object, struct edd
         struct eddy_piece *cell = &records->cells[column];
         if (cell->text.length > 0)
             return eddy_fail(err, EINVAL, "the key '%s' comes twice", json_object_iter_key(entry));
-        struct eddy_buffer *text = &records->scratch;
-        text->length = 0;
-        if (!json_is_null(value))
-            spell_value(text, value);
-        *cell = (struct eddy_piece){{eddy_arena_copy(&records->arena, text->data, text->length), text->length},
-                                    json_is_string(value),
-                                    json_is_string(value)};
+        *cell = eddy_records_spell_json(records, value);
     }
     return 1;
 }
@@ -105,8 +111,7 @@ int eddy_records_split_json(struct eddy_records *records, eddy_span line, struct
 {
     if (line.length == 0)
         return 0;
-    if (memmem(line.data, line.length, "NaN", 3))
-        line = with_nan_as_null(&records->scratch, line);
+    line = eddy_json_without_nan(&records->scratch, line);
     json_error_t fault;
     json_t *object = json_loadb(line.data, line.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (json_is_object(object)) {

@@ -1,21 +1,19 @@
 /* Reads a file's records into a sink's rows. */
 #include "base/near.h"
-#include "base/symbols.h"
 #include "base/text/characters.h"
+#include "base/text/piece.h"
 #include "base/text/source.h"
 #include "base/text/survey.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
 enum {
     FILL_BYTES = 1 << 18,
     LONGEST_RECORD = 64 << 20,
     STAGE_BYTES = 1 << 14,
     GLANCE_RECORDS = 1000, /* surveyed for the dialect when the types are given */
-    SYMBOL_CACHE = 1 << 15,
 };
 
 #define NO_COLUMN SIZE_MAX
@@ -47,11 +45,7 @@ struct copy {
     struct eddy_rows stage;
     size_t stage_capacity;
     uint64_t sent;
-    struct cached_symbol {
-        const void *text;
-        uint32_t length;
-        eddy_symbol id;
-    } * symbols;
+    struct eddy_piece_store store;
 };
 
 static int fail_at(const struct eddy_reader *reader, uint64_t line, size_t column, struct eddy_error *err)
@@ -280,69 +274,6 @@ static int bind_columns(struct copy *copy, struct eddy_error *err)
     return 0;
 }
 
-static int check_utf8(eddy_span text, struct eddy_error *err)
-{
-    return eddy_utf8_prefix(text) == text.length ? 0 : eddy_fail(err, EILSEQ, "the text is not valid UTF-8");
-}
-
-static int read_symbol(struct copy *copy, eddy_span text, eddy_cell *cell, struct eddy_error *err)
-{
-    struct cached_symbol *cached = &copy->symbols[XXH3_64bits(text.data, text.length) % SYMBOL_CACHE];
-    if (cached->length != text.length || memcmp(cached->text, text.data, text.length) != 0) {
-        eddy_symbol id;
-        EDDY_TRY(check_utf8(text, err));
-        EDDY_TRY(eddy_symbol_intern(text, &id, err));
-        eddy_span kept = eddy_symbol_span(id);
-        *cached = (struct cached_symbol){kept.data, (uint32_t)kept.length, id};
-    }
-    cell->i = cached->id;
-    return 0;
-}
-
-static int hex_value(char digit)
-{
-    return eddy_is_digit(digit)                         ? digit - '0'
-           : (digit | 32) >= 'a' && (digit | 32) <= 'f' ? (digit | 32) - 'a' + 10
-                                                        : -1;
-}
-
-/* \x and pairs of hex digits are bytes; any other text stands for itself. */
-static eddy_span read_blob(eddy_span text, struct eddy_arena *arena)
-{
-    const char *at = text.data, *end = at + text.length;
-    if (text.length % 2 != 0 || !eddy_skip(&at, end, "\\x"))
-        return text;
-    unsigned char *bytes = eddy_arena_alloc(arena, text.length / 2);
-    for (size_t i = 0; at < end; at += 2) {
-        if (hex_value(at[0]) < 0 || hex_value(at[1]) < 0)
-            return text;
-        bytes[i++] = (unsigned char)(hex_value(at[0]) << 4 | hex_value(at[1]));
-    }
-    return (eddy_span){bytes, text.length / 2 - 1};
-}
-
-static int read_cell(struct copy *copy, struct binding *binding, eddy_cell *cell, struct eddy_error *err)
-{
-    struct eddy_records *records = &copy->reader->records;
-    eddy_type type = binding->field->type;
-    bool is_text = type == EDDY_SYMBOL || type == EDDY_STRING || type == EDDY_BLOB;
-    struct eddy_piece piece = {.text = {"", 0}};
-    if (binding->column < records->count)
-        piece = records->cells[binding->column];
-    if (piece.quoted && !is_text)
-        piece.text = eddy_trim(piece.text);
-    if (piece.text.length == 0 || (is_text && !piece.is_literal && eddy_spells_null_text(piece.text))) {
-        *cell = eddy_cell_null(type);
-        return 0;
-    }
-    if (!is_text)
-        return eddy_dialect_parse(&binding->dialect, piece.text, type, &records->arena, cell, err);
-    if (type == EDDY_SYMBOL)
-        return read_symbol(copy, piece.text, cell, err);
-    cell->s = type == EDDY_BLOB ? read_blob(piece.text, &records->arena) : piece.text;
-    return type == EDDY_BLOB ? 0 : check_utf8(piece.text, err);
-}
-
 static int stage_row(struct copy *copy, struct eddy_error *err)
 {
     struct eddy_reader *reader = copy->reader;
@@ -351,10 +282,10 @@ static int stage_row(struct copy *copy, struct eddy_error *err)
     char *row = eddy_row_at(&copy->stage, copy->stage.count);
     for (struct binding *binding = copy->bindings, *end = binding + copy->sink->schema->count; binding < end;
          binding++) {
-        eddy_cell cell;
-        if (read_cell(copy, binding, &cell, err) < 0)
-            return fail_at(reader, reader->records.line, binding->column, err);
-        eddy_field_store(binding->field, row, cell);
+        struct eddy_records *records = &reader->records;
+        if (eddy_piece_store(binding->column < records->count ? &records->cells[binding->column] : NULL, binding->field,
+                             &binding->dialect, &copy->store, row, err) < 0)
+            return fail_at(reader, records->line, binding->column, err);
     }
     copy->stage.count++;
     return 1;
@@ -407,12 +338,12 @@ int eddy_reader_copy(struct eddy_reader *reader, struct eddy_sink *sink, uint64_
                         .bindings = eddy_alloc(sink->schema->count, sizeof *copy.bindings),
                         .stage = {.first = eddy_alloc(capacity, row_size), .stride = row_size},
                         .stage_capacity = capacity,
-                        .symbols = eddy_alloc(SYMBOL_CACHE, sizeof *copy.symbols)};
+                        .store = eddy_piece_store_new(&reader->records.arena)};
     int status = eddy_sink_finish(sink, copy_rows(&copy, err), err);
     *rows = copy.sent;
     free(copy.bindings);
     free(copy.stage.first);
-    free(copy.symbols);
+    free(copy.store.symbols);
     return status;
 }
 

@@ -48,6 +48,11 @@ bool eddy_records_all_quoted(const struct eddy_records *records);
 bool eddy_records_skip_to(struct eddy_records *records, uint64_t line);
 
 /* For the JSON side: */
+struct json_t;
+/* Python writes a missing number as a bare NaN, which is not JSON. Gives `line`, or a `copy` with null for each. */
+eddy_span eddy_json_without_nan(struct eddy_buffer *copy, eddy_span line);
+/* A value as a cell, in the arena. */
+struct eddy_piece eddy_records_spell_json(struct eddy_records *records, const struct json_t *value);
 void eddy_records_add(struct eddy_records *records, eddy_span text, bool quoted);
 int eddy_records_split_json(struct eddy_records *records, eddy_span line, struct eddy_error *err);
 
