@@ -37,7 +37,12 @@ static int run(struct eddy_invocation *call)
         .core_count = core_count,
         .is_fresh = eddy_option_flag(call, "fresh"),
         .http_port = (int)eddy_option_int(call, "http", -1, 0, UINT16_MAX),
+        .listening = {eddy_option_text(call, "listen", NULL), eddy_option_text(call, "cert", NULL),
+                      eddy_option_text(call, "key", NULL), eddy_option_text(call, "tokens", NULL)},
     };
+    if (!options.listening.endpoint &&
+        (options.listening.certificate || options.listening.key || options.listening.tokens))
+        eddy_wrong_call(call, "--cert, --key and --tokens are for --listen");
     int status = call->wrong ? -EINVAL : read_scripts(call, options.scripts);
     options.space = status < 0 ? NULL : eddy_namespace_open(NULL, NULL, call->err);
     status = options.space ? eddy_supervise(&options, call->err) : -call->err->code;
@@ -57,6 +62,10 @@ const struct eddy_command eddy_agent_command = {
                "foreground, prints 'ready' once they run, and drains them on SIGTERM or Ctrl-C.",
     .options = {{"cores", "LIST", "pin spinning engine threads to these cores, as in 2,4-6", 0},
                 {"http", "PORT", "serve a live page and /metrics on 127.0.0.1; 0 takes a free port", 0},
+                {"listen", "HOST:PORT", "serve the tables to remote subscribers; a PORT alone is on 127.0.0.1", 0},
+                {"cert", "FILE", "its TLS certificate chain, as PEM", 0},
+                {"key", "FILE", "that certificate's key", 0},
+                {"tokens", "FILE", "who may subscribe: a user and a token on each line", 0},
                 {"fresh", NULL, "start the scripts without their snapshots", 0}},
     .run = run,
 };

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/near.h"
+#include "ringbuf/reader.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -154,6 +155,16 @@ int64_t eddy_option_int(struct eddy_invocation *call, const char *name, int64_t 
         eddy_wrong_call(call, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", name, least, most,
                         text);
     return absent;
+}
+
+int64_t eddy_option_offset(struct eddy_invocation *call, const char *name, const char *absent)
+{
+    const char *from = eddy_option_text(call, name, absent);
+    if (strcmp(from, "new") == 0 || strcmp(from, "-1") == 0)
+        return EDDY_FROM_NEW;
+    if (strcmp(from, "oldest") == 0 || strcmp(from, "-3") == 0)
+        return EDDY_FROM_OLDEST;
+    return eddy_option_int(call, name, 0, 0, INT64_MAX);
 }
 
 int64_t eddy_option_seconds(struct eddy_invocation *call, const char *name, int64_t absent)

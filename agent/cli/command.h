@@ -45,6 +45,8 @@ int eddy_command_main(const struct eddy_command *command, int argc, char **argv)
 const char *eddy_option_text(const struct eddy_invocation *call, const char *name, const char *absent);
 bool eddy_option_flag(const struct eddy_invocation *call, const char *name);
 int64_t eddy_option_int(struct eddy_invocation *call, const char *name, int64_t absent, int64_t least, int64_t most);
+/* An offset, or EDDY_FROM_* for "new" and "oldest". */
+int64_t eddy_option_offset(struct eddy_invocation *call, const char *name, const char *absent);
 /* In ns. */
 int64_t eddy_option_seconds(struct eddy_invocation *call, const char *name, int64_t absent);
 enum eddy_text_format eddy_option_format(struct eddy_invocation *call, enum eddy_text_format absent);

@@ -9,7 +9,7 @@
 // clang-format off
 #define COMMANDS(X) \
     X(run) X(agent) X(deploy) X(stop) X(exec) X(shell) \
-    X(pub) X(sub) X(import) X(replay) \
+    X(pub) X(sub) X(import) X(replay) X(mirror) X(bridge) \
     X(ls) X(status) X(top) X(trace) X(doctor) \
     X(gen) X(explain) X(compile) X(bench) X(help) \
     X(worker) X(persister) X(sweep)

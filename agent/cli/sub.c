@@ -2,7 +2,6 @@
 #include "ringbuf/reader.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 struct following {
     struct eddy_ring_reader *reader;
@@ -53,16 +52,6 @@ static int follow(struct following *following, bool is_durable, struct eddy_erro
     return eddy_sink_finish(following->printer, status, err);
 }
 
-static int64_t option_from(struct eddy_invocation *call)
-{
-    const char *from = eddy_option_text(call, "from", "new");
-    if (strcmp(from, "new") == 0 || strcmp(from, "-1") == 0)
-        return EDDY_FROM_NEW;
-    if (strcmp(from, "oldest") == 0 || strcmp(from, "-3") == 0)
-        return EDDY_FROM_OLDEST;
-    return eddy_option_int(call, "from", 0, 0, INT64_MAX);
-}
-
 static struct eddy_ring *open_table(struct eddy_invocation *call, struct eddy_namespace *space, int64_t wait,
                                     int64_t *from)
 {
@@ -79,7 +68,7 @@ static int run(struct eddy_invocation *call)
 {
     const char *cursor = eddy_option_text(call, "cursor", NULL);
     struct eddy_ring_reader_options options = {.name = cursor ? cursor : "eddy sub",
-                                               .from = option_from(call),
+                                               .from = eddy_option_offset(call, "from", "new"),
                                                .lossy = eddy_option_flag(call, "lossy"),
                                                .durable = cursor,
                                                .resume = cursor};

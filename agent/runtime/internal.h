@@ -91,6 +91,7 @@ struct eddy_pipeline {
     struct eddy_eval *eval;
     struct eddy_job_host job_host;
     struct eddy_jobs *jobs;
+    struct eddy_bridges *bridges;
     struct eddy_history history;
     struct eddy_counters *counters;
     struct eddy_recovery *recovery; /* NULL unless it is recoverable */

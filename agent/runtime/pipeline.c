@@ -1,4 +1,5 @@
 #include "agent/access/calls.h"
+#include "agent/bridge/calls.h"
 #include "agent/recovery/recovery.h"
 #include "agent/replay/replay.h"
 #include "agent/runtime/strand.h"
@@ -91,6 +92,7 @@ static void open_runtime(struct eddy_pipeline *pipeline)
     eddy_runtime_add_builtins(runtime, eddy_history_builtins, &pipeline->history);
     eddy_runtime_add_builtins(runtime, eddy_replay_builtins, pipeline->jobs);
     eddy_access_add_builtins(pipeline);
+    eddy_bridges_open(pipeline);
     if (is_rehearsal)
         eddy_runtime_add_builtins(runtime, eddy_rehearsal_builtins, NULL);
     pipeline->eval = eddy_eval_new(runtime);
@@ -134,6 +136,7 @@ void eddy_pipeline_close(struct eddy_pipeline *pipeline)
     eddy_jobs_free(pipeline->jobs);
     eddy_recovery_stop_saving(pipeline, false);
     eddy_strands_join(pipeline);
+    eddy_bridges_close(pipeline);
     EDDY_EACH (struct eddy_subscription *, subscription, pipeline->subscriptions)
         eddy_subscription_free(*subscription);
     EDDY_EACH (struct eddy_member *, member, pipeline->members)
@@ -215,6 +218,7 @@ int eddy_pipeline_finish(struct eddy_pipeline *pipeline, FILE *report, struct ed
         report_count(report, "subscription", counters->name, counters->waiting, "row", "still waiting for batchSize");
         free(where);
     }
+    EDDY_TRY(eddy_bridges_finish(pipeline, err));
     return pipeline->has_failed;
 }
 

@@ -1,4 +1,5 @@
 /* getStreamingStat, and a rehearsed pipeline's description. */
+#include "agent/bridge/calls.h"
 #include "agent/monitor/subworkers.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/strand.h"
@@ -37,7 +38,7 @@ static struct eddy_value *list_subscriptions(struct eddy_pipeline *pipeline)
 }
 
 struct table_reports {
-    struct eddy_value *published, *persisted;
+    struct eddy_value *connections, *published, *persisted;
 };
 
 static bool is_open_in(const struct eddy_client_status *client, int pid)
@@ -76,6 +77,7 @@ static void add_subscriber(struct eddy_value *report, const char *table, const s
 static void add_table(void *context, struct eddy_ring *ring, const struct eddy_ring_status *status)
 {
     struct table_reports *reports = context;
+    eddy_report_remote_readers(reports->connections, eddy_ring_name(ring), status);
     for (size_t i = 0; i < status->subscriber_count; i++)
         add_subscriber(reports->published, eddy_ring_name(ring), status, i);
     if (status->settings.kind == EDDY_RING_PERSISTENT)
@@ -96,16 +98,15 @@ static struct eddy_value *streaming_stat(struct eddy_call *call)
         return NULL;
     struct eddy_value *tables[] = {
         eddy_report_new("client STRING, queueDepthLimit LONG, queueDepth LONG, tables STRING"),
-        eddy_report_new(
-            "publisher STRING, cumMsgCount LONG, cumMsgLatency DOUBLE, lastMsgLatency DOUBLE, lastUpdate TIMESTAMP"),
+        eddy_report_remote_sources(pipeline),
         eddy_report_new(
             "tableName STRING, subscriber STRING, msgOffset LONG, actions STRING, lostRows LONG, discardedRows LONG"),
         list_subscriptions(pipeline),
         eddy_report_new("workerId INT, queueDepthLimit LONG, queueDepth LONG, tables STRING"),
         eddy_report_new("tableName STRING, channel STRING, msgOffset LONG, actions STRING, subNum INT"),
     };
-    int status = eddy_each_table(pipeline->options.space, add_table, &(struct table_reports){tables[2], tables[4]},
-                                 NULL, call->err);
+    int status = eddy_each_table(pipeline->options.space, add_table,
+                                 &(struct table_reports){tables[0], tables[2], tables[4]}, NULL, call->err);
     EDDY_HELD struct eddy_value *all = eddy_dictionary_new(EDDY_STRING, EDDY_ANY);
     for (size_t i = 0; i < EDDY_COUNT(tables); i++)
         eddy_report_put(all, names[i], tables[i]);

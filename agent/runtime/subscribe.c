@@ -1,4 +1,6 @@
 /* The built-ins that make and end subscriptions. */
+#include "agent/bridge/calls.h"
+#include "agent/bridge/mirror.h"
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -11,11 +13,14 @@
 
 enum { OFFSET_NEXT = -1, OFFSET_SAVED = -2, OFFSET_OLDEST = -3, LONGEST_ACTION = 90, MOST_PARTITIONS = 64 };
 
-static const char topic_prefix[] = "local/";
-
-static char *topic_of(const char *table, const char *action)
+static char *topic_of(const char *site, const char *table, const char *action)
 {
-    return eddy_format("%s%s/%s", topic_prefix, table, action);
+    return eddy_format("%s/%s/%s", site, table, action);
+}
+
+static const char *without_site(const struct eddy_subscription *subscription)
+{
+    return strchr(subscription->topic, '/') + 1;
 }
 
 /* With `lists` held. */
@@ -56,7 +61,7 @@ static struct eddy_ring_reader *open_reader(const struct eddy_subscription *subs
 {
     char name[EDDY_MAX_CLIENT_NAME + 1];
     if (subscription->persists_offset)
-        snprintf(name, sizeof name, "%s", subscription->topic + strlen(topic_prefix));
+        snprintf(name, sizeof name, "%s", without_site(subscription));
     else
         snprintf(name, sizeof name, "%s/%s", subscription->driver.pipeline->options.name, subscription->action);
     struct eddy_ring_reader_options options = {
@@ -71,7 +76,7 @@ static void settle_saved_offset(struct eddy_subscription *subscription)
     if (subscription->keeps_offset)
         eddy_ring_reader_close(open_reader(subscription, (int64_t)subscription->driver.position, false, &ignored));
     else
-        eddy_ring_forget(subscription->ring, subscription->topic + strlen(topic_prefix), &ignored);
+        eddy_ring_forget(subscription->ring, without_site(subscription), &ignored);
 }
 
 void eddy_subscription_free(struct eddy_subscription *subscription)
@@ -79,6 +84,8 @@ void eddy_subscription_free(struct eddy_subscription *subscription)
     eddy_ring_reader_close(subscription->reader);
     if (subscription->reader && subscription->persists_offset)
         settle_saved_offset(subscription);
+    eddy_remote_feed_close(subscription->feed, subscription->driver.is_cancelled &&
+                                                   !(subscription->persists_offset && subscription->keeps_offset));
     if (subscription->counters)
         subscription->counters->kind = EDDY_ITEM_UNUSED;
     eddy_sink_close(subscription->target);
@@ -92,15 +99,6 @@ void eddy_subscription_free(struct eddy_subscription *subscription)
     free(subscription->topic);
     free(subscription->key);
     free(subscription);
-}
-
-static void refuse_remote(struct eddy_call *call)
-{
-    struct eddy_value *server = eddy_arg(call, "server");
-    if (server && (server->form != EDDY_SCALAR || server->type != EDDY_STRING || eddy_value_text(server, 0).length))
-        eddy_arg_fail(call, "server", "must be empty: the table is one of this namespace");
-    if (eddy_arg_bool(call, "udpMulticast", false))
-        eddy_arg_fail(call, "udpMulticast", "is not supported: subscribers read the table's shared memory");
 }
 
 /* The name in `tableName`, which may also be given the shared table itself. */
@@ -196,6 +194,8 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
     subscription->has_time_trigger = eddy_arg_bool(call, "timeTrigger", false);
     subscription->needs_id = eddy_arg_bool(call, "handlerNeedMsgId", false);
     eddy_arg_bool(call, "reconnect", false);
+    if (eddy_arg_bool(call, "udpMulticast", false))
+        eddy_arg_fail(call, "udpMulticast", "is not supported: subscribers read the table's shared memory");
     if (subscription->batch_size && !(throttle >= 0 && throttle <= 1e9))
         eddy_arg_fail(call, "throttle", "must be from 0 to 1e9 seconds");
     subscription->throttle = throttle >= 0 && throttle <= 1e9 ? (int64_t)(throttle * 1e9) : 0;
@@ -250,7 +250,9 @@ static int start_reading(struct eddy_subscription *subscription, struct eddy_err
         eddy_recovery_claim_subscription(&subscription->driver, subscription->key, subscription->ring)) {
         EDDY_TRY(resume(subscription, err));
     } else {
-        int64_t offset = subscription->offset;
+        /* A remote offset is the feed's to start at. */
+        int64_t offset =
+            subscription->feed && subscription->offset != OFFSET_SAVED ? OFFSET_NEXT : subscription->offset;
         subscription->has_resumed = offset == OFFSET_SAVED;
         subscription->reader = open_reader(subscription,
                                            offset == OFFSET_NEXT ? EDDY_FROM_NEW
@@ -274,6 +276,7 @@ static int enlist(struct eddy_subscription *subscription, struct eddy_error *err
     if (!counters)
         return -err->code;
     EDDY_TRY(start_reading(subscription, err));
+    EDDY_TRY(eddy_remote_feed_start(subscription, err));
     EDDY_SET_TEXT(counters->table, subscription->stream->name);
     eddy_note_target(counters, subscription->handler);
     eddy_counter_set(&counters->position, subscription->driver.position);
@@ -290,24 +293,28 @@ static int enlist(struct eddy_subscription *subscription, struct eddy_error *err
 static struct eddy_value *subscribe(struct eddy_call *call)
 {
     struct eddy_pipeline *pipeline = eddy_call_context(call);
-    refuse_remote(call);
+    const char *site = eddy_arg_site(call);
     const char *name = arg_table_name(call), *action = eddy_arg_text(call, "actionName", "");
     if (strlen(action) > LONGEST_ACTION)
         eddy_arg_fail(call, "actionName", "is longer than %d bytes", LONGEST_ACTION);
-    struct eddy_value *table = call->failed ? NULL : eddy_stream_find(pipeline, name, call->err);
+    struct eddy_remote_feed *feed = NULL;
+    char *subject = call->failed ? NULL : topic_of(site, name, action);
+    struct eddy_value *table = subject ? eddy_remote_feed_open(call, name, subject, &feed) : NULL;
+    free(subject);
     if (!table)
         return NULL;
     struct eddy_subscription *subscription = eddy_alloc_lines(sizeof *subscription);
     eddy_driver_init(&subscription->driver, pipeline, EDDY_DRIVER_SUBSCRIPTION);
     subscription->table = table;
+    subscription->feed = feed;
     subscription->stream = eddy_stream_of(table);
     subscription->action = eddy_format("%s", action);
-    subscription->topic = topic_of(name, action);
+    subscription->topic = topic_of(site, name, action);
     subscription->eval = eddy_eval_fork(call->eval);
     if (has_topic(pipeline, subscription->topic))
         eddy_arg_fail(call, "actionName", "'%s' is already subscribed to table '%s'", action, name);
     else if (eddy_in_script())
-        subscription->key = eddy_pipeline_key(pipeline, subscription->topic + strlen(topic_prefix), true);
+        subscription->key = eddy_pipeline_key(pipeline, without_site(subscription), true);
     read_parameters(subscription, call);
     read_handler(subscription, call);
     struct eddy_value *topic = eddy_string_new(subscription->topic);
@@ -321,12 +328,12 @@ static struct eddy_value *subscribe(struct eddy_call *call)
 static struct eddy_value *unsubscribe(struct eddy_call *call)
 {
     struct eddy_pipeline *pipeline = eddy_call_context(call);
-    refuse_remote(call);
+    const char *site = eddy_arg_site(call);
     const char *name = arg_table_name(call), *action = eddy_arg_text(call, "actionName", "");
     bool removes_offset = eddy_arg_bool(call, "removeOffset", true);
     if (call->failed || eddy_pipeline_deliver(pipeline, call->err) < 0)
         return NULL;
-    char *topic = topic_of(name, action);
+    char *topic = topic_of(site, name, action);
     pthread_mutex_lock(&pipeline->lists);
     struct eddy_subscription *subscription = find_topic(pipeline, topic);
     if (subscription) {
@@ -346,25 +353,30 @@ static struct eddy_value *unsubscribe(struct eddy_call *call)
 
 static struct eddy_value *exists_topic(struct eddy_call *call)
 {
-    refuse_remote(call);
+    const char *site = eddy_arg_site(call);
     const char *name = arg_table_name(call), *action = eddy_arg_text(call, "actionName", "");
     if (call->failed)
         return NULL;
-    char *topic = topic_of(name, action);
+    char *topic = topic_of(site, name, action);
     bool exists = has_topic(eddy_call_context(call), topic);
     free(topic);
     return eddy_int_new(EDDY_BOOL, exists);
+}
+
+static bool is_remote(const char *topic)
+{
+    return topic[strcspn(topic, ":/")] == ':';
 }
 
 /* The ring of the call's topic and, in `cursor`, the name of its saved offset; NULL if there is no such table. */
 static struct eddy_ring *ring_of_topic(struct eddy_call *call, const char **cursor)
 {
     struct eddy_pipeline *pipeline = eddy_call_context(call);
-    const char *slash = strchr(eddy_arg_text(call, "topic", ""), '/');
+    const char *topic = eddy_arg_text(call, "topic", ""), *slash = strchr(topic, '/');
     if (!slash || pipeline->options.mode == EDDY_REHEARSAL)
         return NULL;
     *cursor = slash + 1;
-    char *name = eddy_copy_text(*cursor, strcspn(*cursor, "/"));
+    char *name = is_remote(topic) ? eddy_remote_feed_table_of(topic) : eddy_copy_text(*cursor, strcspn(*cursor, "/"));
     struct eddy_error ignored;
     struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, name, EDDY_WRITE, 0, &ignored);
     free(name);
@@ -381,12 +393,14 @@ static struct eddy_value *processed_offset(struct eddy_call *call)
     pthread_mutex_lock(&pipeline->lists);
     const struct eddy_subscription *live = find_topic(pipeline, topic);
     if (live && live->persists_offset && (live->has_resumed || live->counters->rows_in > 0))
-        next = eddy_counter_get(&live->counters->processed);
+        next = eddy_remote_feed_offset(live->feed, eddy_counter_get(&live->counters->processed));
     pthread_mutex_unlock(&pipeline->lists);
     struct eddy_ring *ring = live ? NULL : ring_of_topic(call, &cursor);
     struct eddy_error none;
     if (ring && eddy_ring_saved_offset(ring, cursor, &next, &none) < 0)
         next = 0;
+    else if (ring && is_remote(topic))
+        next = eddy_mirror_saved_offset(ring, next);
     eddy_ring_close(ring);
     return eddy_int_new(EDDY_LONG, (int64_t)next - 1);
 }
@@ -396,6 +410,8 @@ static struct eddy_value *remove_offset(struct eddy_call *call)
     const char *cursor;
     struct eddy_ring *ring = ring_of_topic(call, &cursor);
     int status = ring ? eddy_ring_forget(ring, cursor, call->err) : 0;
+    if (ring && status == 0 && is_remote(eddy_arg_text(call, "topic", "")))
+        eddy_mirror_drop(ring);
     eddy_ring_close(ring);
     return status < 0 || call->failed ? NULL : eddy_void_new();
 }

@@ -1,5 +1,6 @@
 #include "agent/runtime/subscription.h"
 
+#include "agent/bridge/calls.h"
 #include "agent/monitor/watch.h"
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
@@ -156,8 +157,10 @@ static int call_handler(struct eddy_subscription *subscription, struct eddy_valu
         subscription->as_table ? eddy_table_read(rows, err) : eddy_tuple_new(columns);
     for (size_t i = 0; !subscription->as_table && i < columns; i++)
         message->items[i] = eddy_ref(eddy_table_column(rows, i));
-    int64_t last = (int64_t)eddy_ring_reader_offset(subscription->reader) - 1;
-    EDDY_HELD struct eddy_value *id = subscription->needs_id ? eddy_int_new(EDDY_LONG, last) : NULL;
+    uint64_t end = eddy_ring_reader_offset(subscription->reader);
+    EDDY_HELD struct eddy_value *id =
+        subscription->needs_id ? eddy_int_new(EDDY_LONG, (int64_t)eddy_remote_feed_offset(subscription->feed, end) - 1)
+                               : NULL;
     EDDY_HELD struct eddy_value *result = eddy_eval_call(subscription->eval, subscription->handler,
                                                          (struct eddy_value *[]){message, id}, NULL, id ? 2 : 1, err);
     return result ? 0 : -err->code;

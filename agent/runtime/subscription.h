@@ -30,7 +30,8 @@ struct eddy_subscription {
     uint64_t saved_position; /* in the last snapshot */
 
     struct eddy_value *table;
-    struct eddy_ring *ring; /* borrowed from it; in a rehearsal there may be none */
+    struct eddy_ring *ring;        /* borrowed from it; in a rehearsal there may be none */
+    struct eddy_remote_feed *feed; /* fills it, if it mirrors another agent's */
     char *action, *topic;
     char *key;      /* NULL unless the script made it */
     int64_t offset; /* as the call gave it */

@@ -42,6 +42,7 @@ struct eddy_supervisor {
     struct eddy_http *http;
     struct eddy_counters *counters;
     struct eddy_presence mark;
+    struct eddy_server *server;
     char *program;
     struct eddy_buffer children; /* pointers; the persister is first */
     struct eddy_buffer clients;

@@ -241,6 +241,19 @@ static void supervise(struct eddy_supervisor *supervisor, int signals, int liste
     }
 }
 
+static int listen_for_subscribers(struct eddy_supervisor *supervisor, struct eddy_error *err)
+{
+    const struct eddy_supervisor_options *options = &supervisor->options;
+    if (!options->listening.endpoint)
+        return 0;
+    eddy_symbols_use(eddy_namespace_symbols(options->space));
+    supervisor->server = eddy_server_start(options->space, &options->listening, err);
+    if (!supervisor->server)
+        return -err->code;
+    fprintf(stderr, "note: listening on %s\n", eddy_server_endpoint(supervisor->server));
+    return 0;
+}
+
 static int run(struct eddy_supervisor *supervisor, struct eddy_error *err)
 {
     struct eddy_namespace *space = supervisor->options.space;
@@ -263,6 +276,7 @@ static int run(struct eddy_supervisor *supervisor, struct eddy_error *err)
     int port = supervisor->options.http_port;
     if (port >= 0 && !(supervisor->http = eddy_http_start(space, port, err)))
         return -err->code;
+    EDDY_TRY(listen_for_subscribers(supervisor, err));
     EDDY_TRY(add_children(supervisor, err));
     eddy_persister_restore(space);
     struct eddy_process_path at = eddy_process_path(space, EDDY_SUPERVISOR, NULL);
@@ -284,6 +298,7 @@ int eddy_supervise(const struct eddy_supervisor_options *options, struct eddy_er
     struct eddy_supervisor supervisor = {.options = *options};
     int status = run(&supervisor, err);
     eddy_http_stop(supervisor.http);
+    eddy_server_stop(supervisor.server);
     while (supervisor.children.length > 0)
         eddy_child_remove(&supervisor, *(struct eddy_child **)supervisor.children.data);
     eddy_buffer_free(&supervisor.children);

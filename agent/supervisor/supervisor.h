@@ -3,6 +3,7 @@
 #ifndef EDDY_AGENT_SUPERVISOR_SUPERVISOR_H
 #define EDDY_AGENT_SUPERVISOR_SUPERVISOR_H
 
+#include "agent/bridge/server.h"
 #include "agent/supervisor/definition.h"
 
 struct eddy_supervisor_options {
@@ -11,8 +12,9 @@ struct eddy_supervisor_options {
     size_t script_count;
     const int *cores;
     size_t core_count;
-    int http_port; /* -1 for no web server */
-    bool is_fresh; /* the scripts forget their snapshots */
+    struct eddy_server_options listening; /* with no endpoint, nothing listens */
+    int http_port;                        /* -1 for no web server */
+    bool is_fresh;                        /* the scripts forget their snapshots */
 };
 
 /* Returns after SIGTERM or SIGINT, once its children have drained; or when one of the scripts fails to start. */
