@@ -66,8 +66,10 @@ void eddy_strand_run(struct eddy_strand *strand, int64_t deadline)
         }
         if (atomic_load_explicit(&strand->interrupt, memory_order_relaxed))
             return;
-        if (sleeps && !has_fired) /* a round is long enough for a spinning strand to need no pause */
+        if (sleeps && !has_fired)
             wait_for_rows(strand, timeout);
+        else if (!has_worked)
+            eddy_pause();
     }
 }
 
