@@ -42,6 +42,13 @@ static int check_latest(const struct eddy_ring_settings *settings, const struct 
     return 0;
 }
 
+/* They come from files, and a bool that is neither 0 nor 1 must not even be loaded. */
+static bool has_sound_flags(const struct eddy_ring_settings *settings)
+{
+    return (*(const uint8_t *)&settings->stamped | *(const uint8_t *)&settings->synchronous |
+            *(const uint8_t *)&settings->flush_batches | *(const uint8_t *)&settings->uncompressed) <= 1;
+}
+
 int eddy_settings_check(const struct eddy_ring_settings *settings, const struct eddy_schema *schema, const char *table,
                         struct eddy_error *err)
 {
@@ -55,6 +62,8 @@ int eddy_settings_check(const struct eddy_ring_settings *settings, const struct 
         return eddy_fail(err, EINVAL, "table '%s' has no column number %u", table, highest);
     if (settings->kind > EDDY_RING_PERSISTENT)
         return eddy_fail(err, EINVAL, "table '%s' cannot be of kind %u", table, settings->kind);
+    if (!has_sound_flags(settings))
+        return eddy_fail(err, EINVAL, "table '%s' has a setting that is neither true nor false", table);
     if (settings->latest[0] || settings->latest[1])
         EDDY_TRY(check_latest(settings, schema, table, err));
     if (settings->purge_column && !is_time(schema->fields[settings->purge_column - 1].type))

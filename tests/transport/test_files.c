@@ -190,7 +190,7 @@ TEST(garbage_in_the_header_or_the_cursors_crashes_nobody)
     } parts[] = {
         {"ticks.rows", sizeof(struct eddy_label), 40},
         {"ticks.rows", offsetof(struct eddy_ring_header, horizon), 8},
-        {"ticks.rows", offsetof(struct eddy_ring_header, settings), offsetof(struct eddy_ring_settings, stamped)},
+        {"ticks.rows", offsetof(struct eddy_ring_header, settings), sizeof(struct eddy_ring_settings)},
         {"ticks.rows", offsetof(struct eddy_ring_header, tail),
          sizeof(struct eddy_tail) + sizeof(struct eddy_key_state)},
         {"ticks.cursors", offsetof(struct eddy_cursors, bell), 160},
