@@ -37,11 +37,14 @@ bool eddy_gate_has_asked(const struct eddy_gate *gate)
     return cursor_of(gate)->has_asked;
 }
 
-void eddy_gate_move(const struct eddy_gate *gate, int64_t time)
+void eddy_gate_set_time(const struct eddy_gate *gate, int64_t time)
 {
-    struct eddy_cursor *cursor = cursor_of(gate);
-    cursor->time = time;
-    cursor->gate = eddy_ring_head(gate->ring) + 1;
+    cursor_of(gate)->time = time;
+}
+
+void eddy_gate_move(const struct eddy_gate *gate)
+{
+    cursor_of(gate)->gate = eddy_ring_head(gate->ring) + 1;
     eddy_bell_ring(&gate->ring->cursors->bell);
 }
 
@@ -79,7 +82,10 @@ size_t eddy_gate_allowance(const struct eddy_ring_reader *reader)
         return SIZE_MAX;
     }
     /* One step that overfills a ring-only table could otherwise never end. */
-    return reader->holds && eddy_holds_back(reader->ring, offset, head) ? head - offset : 0;
+    if (!reader->holds || !eddy_holds_back(reader->ring, offset, head))
+        return 0;
+    data_time = cursor->time;
+    return head - offset;
 }
 
 int64_t eddy_gate_time(void)

@@ -20,8 +20,10 @@ int eddy_gates_keep(struct eddy_ring *ring, struct eddy_presence *presence, stru
 bool eddy_gate_find(struct eddy_gate *gate, const char *name);
 /* Whether it has read all that there was and asked for more. */
 bool eddy_gate_has_asked(const struct eddy_gate *gate);
-/* From now on it may read the rows that the table has now, and no later ones, at `time`. */
-void eddy_gate_move(const struct eddy_gate *gate, int64_t time);
+/* The time of the rows to come. It is set before they are written, as rows that overfill the ring pass the gate. */
+void eddy_gate_set_time(const struct eddy_gate *gate, int64_t time);
+/* From now on it may read the rows that the table has now, and no later ones. */
+void eddy_gate_move(const struct eddy_gate *gate);
 
 enum eddy_gate_state {
     EDDY_GATE_LEVEL,   /* it has handled every row */

@@ -99,7 +99,7 @@ int eddy_lockstep_settle(struct eddy_lockstep *lockstep, struct eddy_error *err)
         EDDY_EACH (struct follower, follower, lockstep->followers) {
             enum eddy_gate_state state = eddy_gate_state(&follower->gate);
             if (state == EDDY_GATE_HELD)
-                eddy_gate_move(&follower->gate, lockstep->time);
+                eddy_gate_move(&follower->gate);
             if (state == EDDY_GATE_HELD || state == EDDY_GATE_WORKING) {
                 EDDY_TRY(await_follower(follower, err));
                 moved = true;
@@ -109,15 +109,22 @@ int eddy_lockstep_settle(struct eddy_lockstep *lockstep, struct eddy_error *err)
     return 0;
 }
 
+static void advance(struct eddy_lockstep *lockstep, int64_t time)
+{
+    lockstep->time = time;
+    EDDY_EACH (struct follower, follower, lockstep->followers)
+        eddy_gate_set_time(&follower->gate, time);
+}
+
 /* Each timer on the way fires at its own time. The clock never goes back. */
 static int before_batch(struct eddy_replay_guide *guide, int64_t time, struct eddy_error *err)
 {
     struct eddy_lockstep *lockstep = (struct eddy_lockstep *)guide;
     while (lockstep->deadline <= time && lockstep->time < time) {
-        lockstep->time = MAX(lockstep->deadline, lockstep->time + 1);
+        advance(lockstep, MAX(lockstep->deadline, lockstep->time + 1));
         EDDY_TRY(eddy_lockstep_settle(lockstep, err));
     }
-    lockstep->time = MAX(time, lockstep->time);
+    advance(lockstep, MAX(time, lockstep->time));
     return 0;
 }
 
@@ -133,7 +140,8 @@ int eddy_lockstep_begin(struct eddy_lockstep *lockstep, struct eddy_error *err)
     EDDY_EACH (struct follower, follower, lockstep->followers) {
         if (!follower->table->keeper.open)
             EDDY_TRY(eddy_gates_keep(follower->table->ring, &follower->table->keeper, err));
-        eddy_gate_move(&follower->gate, lockstep->time);
+        eddy_gate_set_time(&follower->gate, lockstep->time);
+        eddy_gate_move(&follower->gate);
     }
     return eddy_lockstep_settle(lockstep, err);
 }

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import time
+from collections import Counter
 
 import pytest
 
@@ -113,12 +114,13 @@ def test_in_lockstep_subscribers_and_timers_live_by_the_data(history):
 
 
 def test_in_lockstep_a_time_with_more_rows_than_the_ring_goes_through(eddy):
-    eddy("import", "dfs://db/trades", eddy.write("t.csv", "time\n" + "1970-01-01T00:00:01.000\n" * 70000))
+    times = "".join(f"1970-01-01T00:00:0{second}.000\n" * 70000 for second in (1, 2))
+    eddy("import", "dfs://db/trades", eddy.write("t.csv", "time\n" + times))
     with open(eddy.folder / "seen", "w") as seen:
         follower = eddy.spawn(eddy.build / "tests" / "log" / "follower", "trades", stdout=seen)
         eddy("replay", "dfs://db/trades", "--lockstep", "--wait-for", "follower")
     assert follower.wait(60) == 0
-    assert (eddy.folder / "seen").read_text() == "1000 trades\n" * 70000
+    assert Counter((eddy.folder / "seen").read_text().splitlines()) == {"1000 trades": 70000, "2000 trades": 70000}
 
 
 def test_in_lockstep_a_dead_subscriber_is_named(history):
