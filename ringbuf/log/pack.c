@@ -146,6 +146,8 @@ VECTORISED static char *pack_lane(enum eddy_log_scalar scalar, struct eddy_rows 
 {
     int64_t bits[EDDY_LOG_GROUP], decimals[EDDY_LOG_GROUP];
     size_t size = eddy_log_scalar_size(scalar), count = cells.count;
+    if (count == 0) /* no group is empty, which the compiler cannot see */
+        __builtin_unreachable();
     gather(size, cells, bits);
     bool floating = scalar == EDDY_SCALAR_DOUBLE || scalar == EDDY_SCALAR_FLOAT;
     int digits = plain                          ? -1
