@@ -81,6 +81,12 @@ void forbid(long call, int code)
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){EDDY_COUNT(filter), filter}) == 0);
 }
 
+void skip_unless_calls_can_be_forbidden(void)
+{
+    if (prctl(PR_GET_SECCOMP) < 0)
+        skip();
+}
+
 /* New symbols keep coming, so that they are spread over a segment's frames. */
 static struct tick tick_without_symbol(uint64_t offset, char *name, size_t size)
 {

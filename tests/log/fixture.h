@@ -35,6 +35,8 @@ _Noreturn void child_fails(const char *condition, const char *file, int line);
 void in_child(void (*work)(void));
 /* Makes a system call fail with `code` in this thread and those that it starts. */
 void forbid(long call, int code);
+/* That takes seccomp, which qemu-user lacks. */
+void skip_unless_calls_can_be_forbidden(void);
 
 struct tick tick_at(struct eddy_symbols *symbols, uint64_t offset);
 bool is_tick_at(struct eddy_symbols *symbols, const void *row, uint64_t offset);

@@ -152,6 +152,7 @@ static void write_without_io_uring(void)
 
 TEST(h16_plain_writes_give_the_same_bytes)
 {
+    skip_unless_calls_can_be_forbidden();
     write_blocks(1, 100000);
     struct eddy_buffer usual = {0};
     assert_ok(eddy_file_read(segment_file(0, ".rows"), &usual, &err));
@@ -193,6 +194,7 @@ static void fail_to_sync(void)
 
 TEST(h17_a_short_write_or_a_failed_sync_is_reported_and_never_counted_durable)
 {
+    skip_unless_calls_can_be_forbidden();
     write_blocks(1, 60);
     in_child(run_out_of_room);
     assert_ticks(0, 60);

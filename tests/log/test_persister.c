@@ -271,6 +271,7 @@ static void persist_without_io_uring(void)
 
 TEST(h16_plain_writes_are_shown_in_status)
 {
+    skip_unless_calls_can_be_forbidden();
     in_child(persist_without_io_uring);
     assert_ticks(0, 20000);
 }
