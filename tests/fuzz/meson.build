@@ -1,3 +1,13 @@
 # Built by run.sh, with clang.
-executable('plan_fuzzer', 'plan_fuzzer.c', dependencies: script_dep, link_args: '-fsanitize=fuzzer',
-  build_by_default: false)
+fuzzers = {
+  'engine_snapshot': engines_dep,
+  'log': log_writer_dep,
+  'pipeline_snapshot': agent_dep,
+  'plan': script_dep,
+  'table': ringbuf_dep,
+  'text': text_dep,
+}
+foreach name, uses : fuzzers
+  executable(name + '_fuzzer', name + '_fuzzer.c', 'fuzz.c', dependencies: uses, link_args: '-fsanitize=fuzzer',
+    build_by_default: false)
+endforeach

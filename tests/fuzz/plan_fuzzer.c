@@ -1,11 +1,11 @@
 /* A libFuzzer target. It parses the input, defines its functions, and prints and plans each of its expressions in every
  * mode, over a table of many types. No other statement runs. */
+#include "tests/fuzz/fuzz.h"
+
 #include "script/plan/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Planning folds constant calls, so those that reach outside the process are hidden. */
 static struct eddy_value *refuse(struct eddy_call *call)
@@ -42,7 +42,6 @@ static void add_columns(struct eddy_schema *schema)
         {"y", EDDY_FLOAT},
         {"fee", EDDY_SCALED(EDDY_DECIMAL64, 4)},
     };
-    struct eddy_error err;
     for (size_t i = 0; i < EDDY_COUNT(columns); i++)
         eddy_schema_add(schema, columns[i].name, columns[i].type, &err);
 }
@@ -51,7 +50,6 @@ static void plan_in_every_mode(struct eddy_eval *eval, const struct eddy_schema 
                                const struct eddy_ast *expression)
 {
     for (enum eddy_plan_mode mode = EDDY_PLAN_STATELESS; mode <= EDDY_PLAN_GROUPS; mode++) {
-        struct eddy_error err;
         struct eddy_buffer explained = {0};
         struct eddy_plan *plan = eddy_plan_new(eval, mode);
         eddy_plan_add_input(plan, &(struct eddy_plan_input){.schema = schema, .qualifier = "t"});
@@ -65,7 +63,6 @@ static void plan_in_every_mode(struct eddy_eval *eval, const struct eddy_schema 
 /* Runs a FUNCTION node as a script of its own, which only defines it. */
 static void define(struct eddy_eval *eval, const struct eddy_ast *function)
 {
-    struct eddy_error err;
     char *text = eddy_format("%s%.*s", function->flags & EDDY_AST_IS_STATE ? "@state " : "",
                              (int)(function->end - function->start), function->source->text + function->start);
     struct eddy_source *source = eddy_parse("definition", text, strlen(text), &err);
@@ -86,7 +83,6 @@ static bool has_loop(const struct eddy_ast *node)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct eddy_error err;
     struct eddy_source *source = eddy_parse("input", (const char *)data, size, &err);
     if (!source || has_loop(source->root)) {
         eddy_source_unref(source);

@@ -1,0 +1,37 @@
+/* A libFuzzer target. It reads the input as a file of CSV or JSON Lines, with inferred types and with given ones, and
+ * prints the rows. */
+#include "tests/fuzz/fuzz.h"
+
+#include "base/text/codec.h"
+
+#include <string.h>
+
+static int print_rows(struct eddy_reader *reader, const struct eddy_schema *schema, enum eddy_text_format format)
+{
+    uint64_t rows = 0;
+    FILE *nowhere = fopen("/dev/null", "w");
+    struct eddy_sink *printer = eddy_printer_open(nowhere, format, schema, &err);
+    REQUIRE(printer);
+    int status = eddy_reader_copy(reader, printer, &rows, &err);
+    eddy_sink_close(printer);
+    fclose(nowhere);
+    return status;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_write("input", data, size);
+    enum eddy_text_format format = size % 3;
+    struct eddy_schema inferred = {0};
+    struct eddy_reader *reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){0}, &err);
+    if (reader && eddy_reader_infer(reader, &inferred, &err) == 0) /* then its types hold every cell but for zones */
+        REQUIRE(print_rows(reader, &inferred, format) == 0 || strstr(err.message, "has a time zone"));
+    eddy_reader_close(reader);
+    eddy_schema_free(&inferred);
+
+    reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){.by_position = size % 2}, &err);
+    if (reader)
+        print_rows(reader, fuzz_schema(), format);
+    eddy_reader_close(reader);
+    return 0;
+}
