@@ -74,11 +74,6 @@ bool eddy_unit_parse(const char *text, size_t length, enum eddy_unit *unit)
     return false;
 }
 
-int64_t eddy_unit_ns(enum eddy_unit unit)
-{
-    return units[unit].ns;
-}
-
 bool eddy_duration_in(int64_t duration, eddy_type temporal, int64_t *count)
 {
     enum eddy_unit unit = eddy_duration_unit(duration);

@@ -57,8 +57,6 @@ EDDY_INLINE enum eddy_unit eddy_duration_unit(int64_t duration)
 /* As scripts spell it: "ms", "H". */
 const char *eddy_unit_name(enum eddy_unit unit);
 bool eddy_unit_parse(const char *text, size_t length, enum eddy_unit *unit);
-/* 0 for months and years. */
-int64_t eddy_unit_ns(enum eddy_unit unit);
 /* The duration in the unit of a temporal type. False if that is not a whole number, or overflows. */
 bool eddy_duration_in(int64_t duration, eddy_type temporal, int64_t *count);
 

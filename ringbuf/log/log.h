@@ -11,7 +11,6 @@
 
 /* Each row has a mark: its producer, in 31 bits, and whether it ends its batch. */
 #define EDDY_LOG_MARK(producer, ends_batch) ((uint32_t)(producer) << 1 | !!(ends_batch))
-#define EDDY_LOG_PRODUCER(mark) ((mark) >> 1)
 #define EDDY_LOG_ENDS_BATCH(mark) ((mark)&1)
 
 /* A log as a whole. */

@@ -169,7 +169,8 @@ struct eddy_value *eddy_value_store_as(struct eddy_value *value, eddy_type type,
     return store_cells(value, type, err);
 }
 
-struct eddy_value *eddy_tuple_of(struct eddy_value *list)
+/* The elements of a scalar or a list, as a new tuple. */
+static struct eddy_value *tuple_of(struct eddy_value *list)
 {
     struct eddy_value *tuple = eddy_tuple_new(list->count);
     for (size_t i = 0; i < list->count; i++)
@@ -181,7 +182,7 @@ struct eddy_value *eddy_store_each(struct eddy_value *value, eddy_type type, str
 {
     if (!eddy_type_is_array(type) || value->form != EDDY_VECTOR || eddy_type_is_array(value->type))
         return eddy_value_store_as(value, type, err);
-    EDDY_HELD struct eddy_value *items = eddy_tuple_of(value);
+    EDDY_HELD struct eddy_value *items = tuple_of(value);
     return store_items(items, type, err);
 }
 

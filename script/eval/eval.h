@@ -66,7 +66,6 @@ void eddy_eval_cancel(struct eddy_eval *eval, bool cancelled);
 /* Runs a script. Gives the value of its last statement, or an untyped NULL. */
 struct eddy_value *eddy_eval_source(struct eddy_eval *eval, struct eddy_source *source, struct eddy_error *err);
 struct eddy_value *eddy_eval_text(struct eddy_eval *eval, const char *file, const char *text, struct eddy_error *err);
-struct eddy_value *eddy_eval_file(struct eddy_eval *eval, const char *path, struct eddy_error *err);
 
 /* Names that come before the variables, such as a query's columns. */
 struct eddy_scope {

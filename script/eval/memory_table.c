@@ -130,7 +130,7 @@ struct eddy_value *eddy_keyed_table_new(const struct eddy_schema *schema, const 
     return table;
 }
 
-bool eddy_table_is_key(const struct eddy_value *table, size_t column)
+static bool is_key(const struct eddy_value *table, size_t column)
 {
     const struct keys *keys = table->table->keys;
     for (size_t k = 0; keys && k < keys->count; k++)
@@ -288,7 +288,7 @@ static void upsert_rows(struct eddy_table *self, const struct source *sources, s
         place_rows(self, sources, first, chunk, positions);
         for (size_t i = 0; i < width; i++) {
             const struct source *source = &sources[i];
-            if (eddy_table_is_key(&self->value, i))
+            if (is_key(&self->value, i))
                 continue;
             eddy_vector_resize(self->columns[i], self->rows);
             if (eddy_type_lane(source->type) != EDDY_LANE_SPAN)

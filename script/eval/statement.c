@@ -324,19 +324,10 @@ struct eddy_value *eddy_eval_source(struct eddy_eval *eval, struct eddy_source *
     return returned || value ? eddy_ref(returned ? returned : value) : eddy_void_new();
 }
 
-static struct eddy_value *run_parsed(struct eddy_eval *eval, struct eddy_source *source, struct eddy_error *err)
+struct eddy_value *eddy_eval_text(struct eddy_eval *eval, const char *file, const char *text, struct eddy_error *err)
 {
+    struct eddy_source *source = eddy_parse(file, text, strlen(text), err);
     struct eddy_value *value = source ? eddy_eval_source(eval, source, err) : NULL;
     eddy_source_unref(source);
     return value;
-}
-
-struct eddy_value *eddy_eval_text(struct eddy_eval *eval, const char *file, const char *text, struct eddy_error *err)
-{
-    return run_parsed(eval, eddy_parse(file, text, strlen(text), err), err);
-}
-
-struct eddy_value *eddy_eval_file(struct eddy_eval *eval, const char *path, struct eddy_error *err)
-{
-    return run_parsed(eval, eddy_parse_file(path, err), err);
 }

@@ -59,7 +59,6 @@ struct eddy_value *eddy_table_of(const char *const *names, struct eddy_value *co
 
 /* An empty memory table in which a row replaces the one that has the same cells in these columns. */
 struct eddy_value *eddy_keyed_table_new(const struct eddy_schema *schema, const size_t *keys, size_t key_count);
-bool eddy_table_is_key(const struct eddy_value *table, size_t column);
 /* Keeps other threads from a memory table, across a read and a replace. The holder may use the table. */
 void eddy_table_lock(struct eddy_value *table);
 void eddy_table_unlock(struct eddy_value *table);

@@ -13,7 +13,4 @@ extern const struct eddy_builtin *const eddy_whole_vector_builtins[];
 /* What max and min are when they have a second argument. */
 extern const struct eddy_op eddy_binary_max, eddy_binary_min;
 
-/* hashBucket of a cell that is an integer, a time or text: 0 to buckets - 1, or EDDY_NULL_INT for NULL. */
-int64_t eddy_hash_bucket(eddy_type type, eddy_cell cell, int64_t buckets);
-
 #endif

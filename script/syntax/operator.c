@@ -76,7 +76,8 @@ static bool is_infix_name(const struct eddy_token *name)
     return after->kind == EDDY_TOKEN_LITERAL || !find_binary(after) || eddy_token_is(after + 1, "(");
 }
 
-bool eddy_at_prefix_call(const struct eddy_parser *parser)
+/* Whether the name at hand is a function that is applied to everything on its right. */
+static bool at_prefix_call(const struct eddy_parser *parser)
 {
     const struct eddy_token *name = parser->next, *next = eddy_peek(parser, 1);
     if (name->kind != EDDY_TOKEN_NAME || next->starts_line || eddy_token_is_word(name, "select") ||
@@ -128,7 +129,7 @@ static struct eddy_ast *parse_unary(struct eddy_parser *parser, int least)
         node = eddy_operator_node(parser, mark.start, minus ? "neg" : "not", text, parse_unary(parser, least), NULL);
     } else if (eddy_at(parser, ":") && least <= 1) {
         node = null_node(parser); /* x[:2] */
-    } else if (eddy_at_prefix_call(parser)) {
+    } else if (at_prefix_call(parser)) {
         if (eddy_token_is_word(parser->next, "not"))
             parser->next->text = "not";
         if (eddy_token_is_word(parser->next, "case"))

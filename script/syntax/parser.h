@@ -95,8 +95,6 @@ bool eddy_starts_operand(const struct eddy_token *token);
 bool eddy_is_keyword(const struct eddy_token *token);
 /* The built-in that an operator's sign stands for, or NULL. */
 const char *eddy_sign_function(const struct eddy_token *token);
-/* Whether the name at hand is a function that is applied to everything on its right. */
-bool eddy_at_prefix_call(const struct eddy_parser *parser);
 
 /* From def or defg, or from the parameters of an arrow function. */
 struct eddy_ast *eddy_parse_function(struct eddy_parser *parser);

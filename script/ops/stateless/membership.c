@@ -164,7 +164,8 @@ static uint32_t murmur2(eddy_span text)
     return hash ^ hash >> 15;
 }
 
-int64_t eddy_hash_bucket(eddy_type type, eddy_cell cell, int64_t buckets)
+/* hashBucket of a cell that is an integer, a time or text: 0 to buckets - 1, or EDDY_NULL_INT for NULL. */
+static int64_t bucket_of(eddy_type type, eddy_cell cell, int64_t buckets)
 {
     if (eddy_cell_is_null(type, cell))
         return EDDY_NULL_INT;
@@ -175,7 +176,7 @@ int64_t eddy_hash_bucket(eddy_type type, eddy_cell cell, int64_t buckets)
 
 static void hash_bucket(EDDY_STEP_PARAMS)
 {
-    out->i = eddy_hash_bucket((eddy_type)site->n[0], in[0], site->n[1]);
+    out->i = bucket_of((eddy_type)site->n[0], in[0], site->n[1]);
 }
 
 EDDY_OUT_OF_LINE(hash_bucket);
