@@ -1,0 +1,183 @@
+/* Adding rows to a table in memory, from values or through a sink. In a keyed table a row replaces that of its key. */
+#include "script/eval/memory_table.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* Cells of one column, wherever they lie. */
+struct source {
+    const char *first;
+    size_t stride;
+    eddy_type type;
+};
+
+static bool is_key(const struct eddy_table *self, size_t column)
+{
+    const struct keys *keys = self->keys;
+    for (size_t k = 0; keys && k < keys->count; k++)
+        if (keys->columns[k] == column)
+            return true;
+    return false;
+}
+
+static eddy_cell source_cell(const struct source *source, size_t row)
+{
+    return eddy_cell_load(source->type, source->first + row * source->stride);
+}
+
+static void append_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
+{
+    for (size_t i = 0; i < width; i++) {
+        if (!eddy_type_inline_length(sources[i].type))
+            eddy_vector_append(self->columns[i], sources[i].first, sources[i].stride, count);
+        else
+            for (size_t row = 0; row < count; row++)
+                eddy_vector_push(self->columns[i], source_cell(&sources[i], row));
+    }
+    self->rows += count;
+}
+
+/* Finds where each of the rows from `first` goes, and gives a new key its row. */
+static void place_rows(struct eddy_table *self, const struct source *sources, size_t first, size_t count,
+                       uint32_t *positions)
+{
+    struct keys *keys = self->keys;
+    struct eddy_key key = {keys->vectors, keys->cells, keys->count};
+    for (size_t k = 0; k < keys->count; k++)
+        keys->vectors[k] = self->columns[keys->columns[k]];
+    for (size_t row = 0; row < count; row++) {
+        for (size_t k = 0; k < keys->count; k++)
+            keys->cells[k] = source_cell(&sources[keys->columns[k]], first + row);
+        positions[row] = eddy_index_add(&keys->index, &key, (uint32_t)self->rows);
+        if (positions[row] < self->rows)
+            continue;
+        self->rows++;
+        for (size_t k = 0; k < keys->count; k++) {
+            eddy_vector_resize(keys->vectors[k], self->rows); /* a column may be listed twice */
+            eddy_vector_set(keys->vectors[k], positions[row], keys->cells[k]);
+        }
+    }
+}
+
+static void upsert_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
+{
+    uint32_t positions[256];
+    for (size_t first = 0; first < count; first += EDDY_COUNT(positions)) {
+        size_t chunk = MIN(count - first, EDDY_COUNT(positions));
+        place_rows(self, sources, first, chunk, positions);
+        for (size_t i = 0; i < width; i++) {
+            const struct source *source = &sources[i];
+            if (is_key(self, i))
+                continue;
+            eddy_vector_resize(self->columns[i], self->rows);
+            if (eddy_type_lane(source->type) != EDDY_LANE_SPAN)
+                eddy_vector_scatter(self->columns[i], positions, source->first + first * source->stride, source->stride,
+                                    chunk);
+            else
+                for (size_t row = 0; row < chunk; row++)
+                    eddy_vector_set(self->columns[i], positions[row], source_cell(source, first + row));
+        }
+    }
+}
+
+/* The caller holds the lock. */
+static int take_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count,
+                     struct eddy_error *err)
+{
+    if (count > EDDY_MAX_ELEMENTS - self->rows)
+        return eddy_fail(err, ENOSPC, "a table in memory holds at most %zu rows", EDDY_MAX_ELEMENTS);
+    for (size_t i = 0; i < width; i++)
+        eddy_value_own(&self->columns[i]);
+    (self->keys ? upsert_rows : append_rows)(self, sources, width, count);
+    return 0;
+}
+
+static int take_batch(struct eddy_table *self, const struct eddy_batch *batch, struct eddy_error *err)
+{
+    struct source sources[batch->count + 1];
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct eddy_value *column = batch->columns[i];
+        sources[i] = (struct source){column->cells, eddy_value_stride(column), column->type};
+    }
+    return take_rows(self, sources, batch->count, batch->rows, err);
+}
+
+int eddy_memory_insert(struct eddy_value *table, struct eddy_value *rows, size_t *count, struct eddy_error *err)
+{
+    /* Read first, so that no two tables are ever locked together. */
+    bool is_table = rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT;
+    EDDY_HELD struct eddy_value *given = is_table ? eddy_table_read(rows, err) : eddy_ref(rows);
+    if (!given)
+        return -err->code;
+    struct eddy_batch batch;
+    eddy_table_lock(table);
+    int status = eddy_batch_convert(&batch, given, eddy_memory_schema(table), err);
+    if (status == 0)
+        status = take_batch(table->table, &batch, err);
+    eddy_table_unlock(table);
+    *count = batch.rows;
+    eddy_batch_free(&batch);
+    return status;
+}
+
+/* Holds the table's lock from a batch's first row to its end, so that readers see batches whole. */
+struct table_sink {
+    struct eddy_staged_sink staged;
+    struct eddy_value *table;
+    bool locked;
+    struct source sources[];
+};
+
+static int write_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    struct table_sink *self = (struct table_sink *)sink;
+    if (!self->locked)
+        eddy_table_lock(self->table);
+    self->locked = true;
+    const struct eddy_schema *schema = sink->schema;
+    for (size_t i = 0; i < schema->count; i++)
+        self->sources[i] =
+            (struct source){rows->first + schema->fields[i].offset, rows->stride, schema->fields[i].type};
+    return take_rows(self->table->table, self->sources, schema->count, rows->count, err);
+}
+
+static int end_batch(struct eddy_sink *sink, struct eddy_error *err)
+{
+    (void)err;
+    struct table_sink *self = (struct table_sink *)sink;
+    if (self->locked)
+        eddy_table_unlock(self->table);
+    self->locked = false;
+    return 0;
+}
+
+static void close_sink(struct eddy_sink *sink)
+{
+    struct table_sink *self = (struct table_sink *)sink;
+    if (!self->locked)
+        eddy_table_lock(self->table);
+    self->table->table->open_sinks--;
+    eddy_table_unlock(self->table);
+    eddy_unref(self->table);
+    free(self->staged.stage.first);
+    free(self);
+}
+
+struct eddy_sink *eddy_memory_sink(struct eddy_value *table, struct eddy_error *err)
+{
+    eddy_table_lock(table);
+    table->table->open_sinks++;
+    const struct eddy_schema *schema = eddy_memory_schema(table);
+    eddy_table_unlock(table);
+    struct table_sink *self = eddy_alloc(1, sizeof *self + schema->count * sizeof *self->sources);
+    struct eddy_sink *sink = &self->staged.sink;
+    self->table = eddy_ref(table);
+    if (eddy_staged_sink_init(&self->staged, schema, err) < 0) {
+        close_sink(sink);
+        return NULL;
+    }
+    sink->write = write_rows;
+    sink->end_batch = end_batch;
+    sink->close = close_sink;
+    return sink;
+}
