@@ -56,10 +56,45 @@ static int commit_stage(struct eddy_sink *sink, size_t count, struct eddy_error 
     return count ? sink->write(sink, &rows, err) : 0;
 }
 
+static int do_nothing(struct eddy_sink *sink, struct eddy_error *err)
+{
+    (void)sink, (void)err;
+    return 0;
+}
+
 int eddy_staged_sink_init(struct eddy_staged_sink *staged, const struct eddy_schema *schema, struct eddy_error *err)
 {
     size_t size = MAX(schema->row_size, 1), count = MIN(MAX(STAGE_BYTES / size, 1), STAGE_ROWS);
-    staged->sink = (struct eddy_sink){.schema = schema, .claim = claim_stage, .commit = commit_stage};
+    staged->sink =
+        (struct eddy_sink){.schema = schema, .claim = claim_stage, .commit = commit_stage, .end_batch = do_nothing};
     staged->stage = (struct eddy_rows){calloc(count, size), size, count};
     return staged->stage.first ? 0 : eddy_fail_system(err, ENOMEM, "cannot stage rows of %zu bytes", size);
+}
+
+static int discard_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    (void)sink, (void)rows, (void)err;
+    return 0;
+}
+
+static void close_discarding(struct eddy_sink *sink)
+{
+    free(((struct eddy_staged_sink *)sink)->stage.first);
+    free(sink);
+}
+
+struct eddy_sink *eddy_discarding_sink(const struct eddy_schema *schema, struct eddy_error *err)
+{
+    struct eddy_staged_sink *staged = malloc(sizeof *staged);
+    if (!staged) {
+        eddy_fail_system(err, ENOMEM, "cannot make a sink");
+        return NULL;
+    }
+    if (eddy_staged_sink_init(staged, schema, err) < 0) {
+        free(staged);
+        return NULL;
+    }
+    staged->sink.write = discard_rows;
+    staged->sink.close = close_discarding;
+    return &staged->sink;
 }

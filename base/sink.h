@@ -34,7 +34,11 @@ struct eddy_staged_sink {
     struct eddy_rows stage;
 };
 
-/* Sets schema, claim and commit. The caller sets the rest, and frees `stage.first` when it closes. */
+/* Sets schema, claim, commit and an end_batch that does nothing. The caller sets the rest, and frees `stage.first` when
+ * it closes. */
 int eddy_staged_sink_init(struct eddy_staged_sink *staged, const struct eddy_schema *schema, struct eddy_error *err);
+
+/* Takes any rows and keeps none. */
+struct eddy_sink *eddy_discarding_sink(const struct eddy_schema *schema, struct eddy_error *err);
 
 #endif

@@ -131,13 +131,6 @@ static int write_rows(struct eddy_sink *sink, const struct eddy_rows *rows, stru
     return eddy_log_append(((struct import *)sink)->writer, rows, NULL, err);
 }
 
-/* The whole import is one batch. */
-static int go_on(struct eddy_sink *sink, struct eddy_error *err)
-{
-    (void)sink, (void)err;
-    return 0;
-}
-
 static int parse_types(struct eddy_invocation *call, struct eddy_schema *types)
 {
     char *list = eddy_format("%s", eddy_option_text(call, "types", "")), *rest = list;
@@ -184,7 +177,6 @@ static int load(struct import *import, const char *path, const struct eddy_schem
     EDDY_TRY(choose_columns(import, path, types, err));
     EDDY_TRY(eddy_staged_sink_init(&import->staged, &import->schema, err));
     import->staged.sink.write = write_rows;
-    import->staged.sink.end_batch = go_on;
     struct eddy_log_options options = {
         .schema = &import->schema, .symbols = eddy_process_symbols(), .atomic = true, .wait = true};
     import->writer = eddy_log_writer_open(path, &options, err);

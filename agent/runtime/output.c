@@ -272,37 +272,6 @@ static void close_output(struct eddy_sink *sink)
     free(output);
 }
 
-static int discard_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
-{
-    (void)sink, (void)rows, (void)err;
-    return 0;
-}
-
-static int end_discarded(struct eddy_sink *sink, struct eddy_error *err)
-{
-    (void)sink, (void)err;
-    return 0;
-}
-
-static void close_discarding(struct eddy_sink *sink)
-{
-    free(((struct eddy_staged_sink *)sink)->stage.first);
-    free(sink);
-}
-
-static struct eddy_sink *open_discarding(const struct eddy_schema *schema, struct eddy_error *err)
-{
-    struct eddy_staged_sink *staged = eddy_alloc(1, sizeof *staged);
-    if (eddy_staged_sink_init(staged, schema, err) < 0) {
-        free(staged);
-        return NULL;
-    }
-    staged->sink.write = discard_rows;
-    staged->sink.end_batch = end_discarded;
-    staged->sink.close = close_discarding;
-    return &staged->sink;
-}
-
 static struct eddy_sink *open_output(struct eddy_stream_table *table, struct eddy_sink calls, struct eddy_error *err)
 {
     calls.schema = &table->schema;
@@ -312,7 +281,7 @@ static struct eddy_sink *open_output(struct eddy_stream_table *table, struct edd
         calls.write = NULL;
     }
     if (table->pipeline->options.mode == EDDY_REHEARSAL)
-        return open_discarding(calls.schema, err);
+        return eddy_discarding_sink(calls.schema, err);
     struct output *output = eddy_alloc(1, sizeof *output);
     output->sink = calls;
     output->table = table;
