@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 enum { LONGEST = sizeof((struct eddy_near *)0)->best - 1 };
@@ -59,4 +60,15 @@ int eddy_near_help(const struct eddy_near *near, const char *plural, struct eddy
     if (near->best[0] != '\0')
         return eddy_error_help(err, "did you mean '%s'?", near->best);
     return lists ? eddy_error_help(err, "the %s are %s.", plural, near->listed) : -err->code;
+}
+
+int eddy_choice_find(const char *const *choices, const char *text, struct eddy_error *err)
+{
+    for (int i = 0; choices[i]; i++)
+        if (strcasecmp(choices[i], text) == 0)
+            return i;
+    eddy_fail(err, EINVAL, "must be '%s'", choices[0]);
+    for (int i = 1; choices[i]; i++)
+        eddy_fail(err, EINVAL, "%s%s'%s'", err->message, choices[i + 1] ? ", " : " or ", choices[i]);
+    return eddy_fail(err, EINVAL, "%s, not '%.64s'", err->message, text);
 }

@@ -244,16 +244,11 @@ eddy_type eddy_arg_type(struct eddy_call *call, const char *name, eddy_type abse
 
 int eddy_arg_choice(struct eddy_call *call, const char *name, const char *const *choices)
 {
-    const char *text = eddy_arg_text(call, name, choices[0]);
-    for (int i = 0; choices[i]; i++)
-        if (strcasecmp(choices[i], text) == 0)
-            return i;
-    struct eddy_buffer listed = {0};
-    for (int i = 0; choices[i]; i++)
-        eddy_buffer_printf(&listed, "%s'%s'", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    eddy_arg_fail(call, name, "must be %s, not '%s'", listed.data, text);
-    eddy_buffer_free(&listed);
-    return 0;
+    struct eddy_error err;
+    int choice = eddy_choice_find(choices, eddy_arg_text(call, name, choices[0]), &err);
+    if (choice < 0)
+        eddy_arg_fail(call, name, "%s", err.message);
+    return MAX(choice, 0);
 }
 
 static bool is_function(const struct eddy_value *value)
