@@ -1,6 +1,7 @@
 #include "ringbuf/log/folder.h"
 
 #include "base/clock.h"
+#include "base/folder.h"
 #include "ringbuf/log/log.h"
 
 #include <dirent.h>
@@ -46,36 +47,14 @@ int eddy_log_put(struct eddy_log_bytes *bytes, const void *data, size_t size, st
     return 0;
 }
 
-/* Syncs the parent of each folder that it makes, or a power loss could take the folder and all in it. */
-static int make_folders(char *path)
-{
-    char *slash = strrchr(path, '/');
-    bool nested = slash && slash != path;
-    int made = mkdir(path, 0700);
-    if (made < 0 && errno == ENOENT && nested) {
-        *slash = '\0';
-        made = make_folders(path);
-        *slash = '/';
-        made = made < 0 ? made : mkdir(path, 0700);
-    }
-    if (made < 0)
-        return errno == EEXIST ? 0 : -1;
-    char above[PATH_MAX];
-    snprintf(above, sizeof above, "%s/..", path);
-    int parent = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (parent >= 0) {
-        fsync(parent);
-        close(parent);
-    }
-    return 0;
-}
-
 int eddy_log_folder_open(struct eddy_log_folder *folder, const char *path, bool make, struct eddy_error *err)
 {
-    *folder = (struct eddy_log_folder){.path = strdup(path), .fd = -1};
-    if (!folder->path || (make && make_folders(folder->path) < 0))
-        return eddy_fail_system(err, errno, "cannot make the folder %s", path);
-    folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *folder = (struct eddy_log_folder){.fd = -1};
+    if (make)
+        EDDY_TRY(eddy_folder_make(path, err));
+    folder->path = strdup(path);
+    if (folder->path)
+        folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder->fd < 0 ? eddy_fail_system(err, errno, "cannot open the log %s", path) : 0;
 }
 

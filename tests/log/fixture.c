@@ -3,7 +3,6 @@
 #include "ringbuf/log/segment.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
@@ -32,22 +31,11 @@ int make_folder(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 int remove_folder(void **state)
 {
     (void)state;
     eddy_schema_free(&tick_schema);
-    remove_tree(folder);
+    eddy_folder_remove(folder);
     return 0;
 }
 

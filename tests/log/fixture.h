@@ -2,6 +2,7 @@
 #ifndef EDDY_TESTS_LOG_FIXTURE_H
 #define EDDY_TESTS_LOG_FIXTURE_H
 
+#include "base/folder.h"
 #include "ringbuf/log/log.h"
 #include "tests/unit.h"
 
@@ -20,7 +21,6 @@ extern char folder[PATH_MAX / 2], log_path[PATH_MAX];
 
 int make_folder(void **state);
 int remove_folder(void **state);
-void remove_tree(const char *path);
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
 
 #define assert_ok(call) \

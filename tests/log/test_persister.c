@@ -58,7 +58,7 @@ static void reboot(void)
 {
     char shared[PATH_MAX];
     snprintf(shared, sizeof shared, "%s/space", folder);
-    remove_tree(shared);
+    eddy_folder_remove(shared);
     open_space();
     eddy_persister_restore(space);
     REQUIRE(persister = eddy_persister_start(space, SEGMENT_BYTES, &err));

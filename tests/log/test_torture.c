@@ -243,13 +243,13 @@ static uint64_t play_round(uint64_t *seed, uint64_t count)
     }
     check_table(head);
     /* And so it is after a reboot. */
-    remove_tree(directory);
+    eddy_folder_remove(directory);
     ring = open_table(0);
     assert_int_equal(eddy_ring_head(ring), head);
     eddy_ring_close(ring);
     check_table(head);
-    remove_tree(directory);
-    remove_tree(data);
+    eddy_folder_remove(directory);
+    eddy_folder_remove(data);
     return head;
 }
 
