@@ -1,38 +1,14 @@
-/* An engine's outputs, and the sinks that mute them or add a batch's timing. */
+/* An engine's outputs, and the sink that adds a batch's timing. */
 #include "engines/core/internal.h"
 
 #include "base/clock.h"
 
 #include <stdlib.h>
 
-static int discard_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
-{
-    (void)sink, (void)rows, (void)err;
-    return 0;
-}
-
-static int discard_batch(struct eddy_sink *sink, struct eddy_error *err)
-{
-    return discard_rows(sink, NULL, err);
-}
-
 static void close_staged(struct eddy_sink *sink)
 {
     free(((struct eddy_staged_sink *)sink)->stage.first);
     free(sink);
-}
-
-static struct eddy_sink *muting_sink(const struct eddy_schema *schema, struct eddy_error *err)
-{
-    struct eddy_staged_sink *staged = eddy_alloc(1, sizeof *staged);
-    if (eddy_staged_sink_init(staged, schema, err) < 0) {
-        free(staged);
-        return NULL;
-    }
-    staged->sink.write = discard_rows;
-    staged->sink.end_batch = discard_batch;
-    staged->sink.close = close_staged;
-    return &staged->sink;
 }
 
 static void swap_sinks(struct eddy_output *output)
@@ -66,7 +42,7 @@ struct eddy_output *eddy_output_open(struct eddy_engine *engine, struct eddy_eva
     struct eddy_sink *sink = target->form == EDDY_FUNCTION ? eddy_handler_sink(eval, target, schema, as_table, err)
                                                            : open_target(engine, target, schema, err);
     schema = schema || !sink ? schema : sink->schema;
-    struct eddy_sink *aside = sink ? muting_sink(schema, err) : NULL;
+    struct eddy_sink *aside = sink ? eddy_discarding_sink(schema, err) : NULL;
     if (!aside) {
         eddy_sink_close(sink);
         return NULL;

@@ -1,10 +1,11 @@
 /* How a type rule reads its arguments and refuses them. */
 #include "script/plan/graph.h"
 
+#include "base/near.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
-#include <strings.h>
 
 static size_t slot_of(const struct eddy_binding *binding, const char *name)
 {
@@ -122,14 +123,10 @@ int eddy_const_choice(struct eddy_binding *binding, const char *name, const char
     const struct eddy_term *term = constant_arg(binding, name, 1 << EDDY_FAMILY_TEXT, "a string");
     if (!term)
         return 0;
-    const char *text = eddy_value_text(term->constant, 0).data;
-    for (int i = 0; choices[i]; i++)
-        if (strcasecmp(choices[i], text) == 0)
-            return i;
-    struct eddy_buffer listed = {0};
-    for (int i = 0; choices[i]; i++)
-        eddy_buffer_printf(&listed, "%s'%s'", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    eddy_bind_fail(binding, name, "must be %s, not '%.64s'", listed.data, text);
-    eddy_buffer_free(&listed);
+    struct eddy_error err;
+    int choice = eddy_choice_find(choices, eddy_value_text(term->constant, 0).data, &err);
+    if (choice >= 0)
+        return choice;
+    eddy_bind_fail(binding, name, "%s", err.message);
     return 0;
 }
