@@ -69,8 +69,8 @@ void eddy_runtime_reference(struct eddy_runtime *runtime, struct eddy_buffer *ou
     eddy_buffer_printf(out,
                        "# Functions\n\n"
                        "`eddy help --reference` writes this page, and `eddy help NAME` shows one entry. `[p]` is an "
-                       "optional parameter, and\npositions count from 0. [language.md](language.md) has the syntax, "
-                       "the NULL rules, and where Eddy departs from DolphinDB.\n");
+                       "optional parameter, and\npositions count from 0. [language.md](language.md) has the syntax "
+                       "and the NULL rules.\n");
     for (size_t section = 0; section < EDDY_COUNT(sections); section++) {
         eddy_buffer_printf(out, "\n## %s\n\n%s\n\n| Function | What it gives |\n|---|---|\n", sections[section].title,
                            sections[section].about);
