@@ -115,9 +115,9 @@ int eddy_remote_table_write(const struct eddy_remote_table *table, struct eddy_b
             return dump(NULL, out, err);
         }
     }
-    return dump(json_pack("{so sI sI sI si sb}", "columns", columns, "id", (json_int_t)table->id, "head",
+    return dump(json_pack("{so sI sI sI si}", "columns", columns, "id", (json_int_t)table->id, "head",
                           (json_int_t)table->head, "origin", (json_int_t)table->origin, "filterColumn",
-                          (int)table->filter_column, "persistent", table->is_persistent),
+                          (int)table->filter_column),
                 out, err);
 }
 
@@ -128,12 +128,12 @@ int eddy_remote_table_parse(const struct eddy_frame *frame, struct eddy_remote_t
     HELD_JSON *json = load(frame);
     json_t *columns;
     json_int_t id, head, origin;
-    int filter_column, is_persistent;
-    if (json_unpack(json, "{so sI sI sI si sb}", "columns", &columns, "id", &id, "head", &head, "origin", &origin,
-                    "filterColumn", &filter_column, "persistent", &is_persistent) < 0 ||
+    int filter_column;
+    if (json_unpack(json, "{so sI sI sI si}", "columns", &columns, "id", &id, "head", &head, "origin", &origin,
+                    "filterColumn", &filter_column) < 0 ||
         json_array_size(columns) == 0 || (size_t)filter_column > json_array_size(columns) || head < 0 || origin < 0)
         return malformed(err);
-    *table = (struct eddy_remote_table){{0}, id, head, origin, filter_column, is_persistent};
+    *table = (struct eddy_remote_table){{0}, id, head, origin, filter_column};
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const char *name, *spelling;
         eddy_type type;

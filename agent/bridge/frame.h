@@ -46,7 +46,6 @@ struct eddy_remote_table {
     uint64_t id, head;
     uint64_t origin; /* the offsets from here on were first given out under this id */
     uint32_t filter_column;
-    bool is_persistent;
 };
 
 struct eddy_start {

@@ -64,18 +64,32 @@ int eddy_remote_describe(const struct eddy_remote *remote, struct eddy_remote_ta
     return status < 0 ? eddy_error_prefix(err, "%s:%d", remote->host, remote->port) : 0;
 }
 
+static char *place_path(const struct eddy_namespace *space, const char *name)
+{
+    return eddy_format("%s/mirrors/%s", eddy_namespace_data(space), name);
+}
+
+static void forget_place(const struct eddy_namespace *space, const char *name)
+{
+    char *path = place_path(space, name);
+    unlink(path);
+    free(path);
+}
+
 struct eddy_ring *eddy_mirror_table(struct eddy_namespace *space, const char *name,
                                     const struct eddy_remote_table *source, enum eddy_ring_kind kind,
                                     struct eddy_error *err)
 {
-    struct eddy_ring_settings settings = {
-        .kind = kind, .filter_column = source->filter_column, .retention_minutes = RETENTION_MINUTES};
-    return eddy_ring_create(space, name, &(struct eddy_ring_definition){&source->schema, settings, 0, 0}, NULL, err);
-}
-
-static char *place_path(struct eddy_ring *ring, const char *name)
-{
-    return eddy_format("%s/mirrors/%s", eddy_namespace_data(eddy_ring_namespace(ring)), name);
+    struct eddy_ring *ring = eddy_ring_restore(space, name, err);
+    if (ring || err->code != ENOENT)
+        return ring;
+    struct eddy_ring_definition definition = {
+        .schema = &source->schema,
+        .settings = {.kind = kind, .filter_column = source->filter_column, .retention_minutes = RETENTION_MINUTES}};
+    ring = eddy_ring_create(space, name, &definition, NULL, err);
+    if (ring)
+        forget_place(space, name);
+    return ring;
 }
 
 static int save_place(struct mirror *mirror, struct eddy_error *err)
@@ -83,7 +97,8 @@ static int save_place(struct mirror *mirror, struct eddy_error *err)
     struct eddy_ring *ring = mirror->bridge.ring;
     /* A power cut must leave no fewer rows than it says. */
     EDDY_TRY(eddy_bridge_sync(&mirror->bridge, mirror->writer, err));
-    char *folder = place_path(ring, ""), *path = place_path(ring, eddy_ring_name(ring));
+    char *folder = place_path(eddy_ring_namespace(ring), ""),
+         *path = place_path(eddy_ring_namespace(ring), eddy_ring_name(ring));
     char *draft = eddy_format("%s.new", path);
     int status = eddy_folder_make(folder, err);
     status = status < 0 ? status : eddy_file_write_synced(draft, &mirror->place, sizeof mirror->place, err);
@@ -101,7 +116,7 @@ static int save_place(struct mirror *mirror, struct eddy_error *err)
 /* Its version is 0 if there is none for these rows. */
 static struct place load_place(struct eddy_ring *ring)
 {
-    char *path = place_path(ring, eddy_ring_name(ring));
+    char *path = place_path(eddy_ring_namespace(ring), eddy_ring_name(ring));
     struct eddy_buffer bytes = {0};
     struct eddy_error missing;
     struct place place = {0};
@@ -109,8 +124,8 @@ static struct place load_place(struct eddy_ring *ring)
         memcpy(&place, bytes.data, sizeof place);
     eddy_buffer_free(&bytes);
     free(path);
-    bool is_restored = eddy_ring_settings(ring).kind == EDDY_RING_PERSISTENT && eddy_ring_head(ring) > 0;
-    bool is_ours = place.local <= eddy_ring_head(ring) && (place.local_id == eddy_ring_id(ring) || is_restored);
+    bool outlasts = eddy_ring_settings(ring).kind == EDDY_RING_PERSISTENT;
+    bool is_ours = place.local <= eddy_ring_head(ring) && (place.local_id == eddy_ring_id(ring) || outlasts);
     return place.version == VERSION && is_ours ? place : (struct place){0};
 }
 
@@ -340,8 +355,6 @@ uint64_t eddy_mirror_saved_offset(struct eddy_ring *ring, uint64_t local)
 void eddy_mirror_drop(struct eddy_ring *ring)
 {
     struct eddy_error ignored;
-    char *path = place_path(ring, eddy_ring_name(ring));
     if (eddy_ring_drop(eddy_ring_namespace(ring), eddy_ring_name(ring), 0, &ignored) == 0)
-        unlink(path);
-    free(path);
+        forget_place(eddy_ring_namespace(ring), eddy_ring_name(ring));
 }

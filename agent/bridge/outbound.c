@@ -196,7 +196,8 @@ static int prepare(struct outbound *out, int64_t from, struct eddy_error *err)
     struct eddy_bridge *bridge = &out->connector.bridge;
     EDDY_TRY(out->connector.format == EDDY_MESSAGE_BINARY ? 0 : open_printer(out, err));
     EDDY_TRY(open_cursor(out, from, err));
-    uint64_t saved = bridge->position = eddy_ring_reader_offset(out->cursor);
+    uint64_t saved = eddy_ring_reader_offset(out->cursor);
+    bridge->position = saved;
     struct eddy_ring_reader_options options = {
         .name = bridge->name, .from = (int64_t)saved, .lossy = true, .unlisted = true};
     out->ahead = eddy_ring_reader_open(bridge->ring, &options, err);

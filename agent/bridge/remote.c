@@ -110,16 +110,26 @@ static struct eddy_value *rehearse_table(struct eddy_pipeline *pipeline, const c
 static int make_table(struct eddy_pipeline *pipeline, const char *name, const struct eddy_remote_table *source,
                       bool persists_offset, struct eddy_error *err)
 {
-    bool outlasts = persists_offset || (source->is_persistent && pipeline->options.mode == EDDY_RECOVERABLE);
+    bool outlasts = persists_offset || pipeline->options.mode == EDDY_RECOVERABLE;
     struct eddy_ring *ring = eddy_mirror_table(pipeline->options.space, name, source,
                                                outlasts ? EDDY_RING_PERSISTENT : EDDY_RING_SHARED, err);
     if (!ring)
         return -err->code;
     struct eddy_ring_settings settings = eddy_ring_settings(ring);
     settings.filter_column = source->filter_column;
-    int status = eddy_ring_configure(ring, &settings, err);
+    int status = eddy_schema_match(eddy_ring_schema(ring), &source->schema, err) < 0
+                     ? eddy_error_prefix(err, "the remote table has changed; drop its mirror, table '%s'", name)
+                     : eddy_ring_configure(ring, &settings, err);
     eddy_ring_close(ring);
     return status;
+}
+
+static struct eddy_value *restore_table(struct eddy_pipeline *pipeline, const char *name)
+{
+    struct eddy_error missing;
+    if (pipeline->options.mode != EDDY_REHEARSAL)
+        eddy_ring_close(eddy_ring_restore(pipeline->options.space, name, &missing));
+    return eddy_stream_attach(pipeline, name, &missing);
 }
 
 /* A mirror that is there already serves while its source is down. */
@@ -127,10 +137,9 @@ static struct eddy_value *open_table(struct eddy_pipeline *pipeline, struct eddy
                                      bool persists_offset, struct eddy_error *err)
 {
     struct eddy_remote_table source;
-    struct eddy_error missing;
     struct eddy_value *table = NULL;
     if (eddy_remote_describe(&feed->remote, &source, err) < 0)
-        table = eddy_stream_attach(pipeline, name, &missing);
+        table = restore_table(pipeline, name);
     else if (pipeline->options.mode == EDDY_REHEARSAL)
         table = rehearse_table(pipeline, name, &source);
     else if (make_table(pipeline, name, &source, persists_offset, err) == 0)

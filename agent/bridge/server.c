@@ -84,8 +84,7 @@ static int describe(struct eddy_peer *peer, struct eddy_ring *ring, struct eddy_
                                       .id = eddy_ring_id(ring),
                                       .head = eddy_ring_head(ring),
                                       .origin = ring->header->origin,
-                                      .filter_column = settings.filter_column,
-                                      .is_persistent = settings.kind == EDDY_RING_PERSISTENT};
+                                      .filter_column = settings.filter_column};
     struct eddy_buffer body = {0};
     int status = eddy_remote_table_write(&table, &body, err);
     status = status < 0 ? status : eddy_peer_send(peer, EDDY_FRAME_TABLE, (eddy_span){body.data, body.length}, err);

@@ -3,6 +3,7 @@
 #include "agent/bridge/tls.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
 
 static int refuse(struct eddy_error *err)
 {
@@ -42,3 +43,4 @@ int eddy_tls_get(struct eddy_peer *peer, void *bytes, size_t most, struct eddy_e
 {
     return refuse(err);
 }
+// NOLINTEND(misc-unused-parameters)
