@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 # Each folder adds its cmocka programs: unit_tests += {'name': {'sources': files(...), 'uses': [...]}}
 unit_tests = {}
 foreach area : ['base', 'text', 'transport', 'log', 'language', 'plan', 'stateless', 'stateful', 'engines', 'window',
-  'cross', 'route', 'agent', 'access', 'packaging', 'fuzz']
+  'cross', 'route', 'agent', 'access', 'bridge', 'packaging', 'fuzz']
   subdir(area)
 endforeach
 

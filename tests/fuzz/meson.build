@@ -1,6 +1,7 @@
 # Built by run.sh, with clang.
 fuzzers = {
   'engine_snapshot': engines_dep,
+  'frame': agent_dep,
   'log': log_writer_dep,
   'pipeline_snapshot': agent_dep,
   'plan': script_dep,

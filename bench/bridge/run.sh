@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+set -euo pipefail
+"$1/bench/bridge/remote"
