@@ -1,9 +1,10 @@
 /* counters.h: what the supervisor, the persister and each worker show of themselves, in a file each of the namespace.
  * The positions of a table's publishers and subscribers are in the table itself: see ringbuf/status.h.
  * Owner:     the process that holds the file's lock, which is also what keeps it from running twice. Each counter has
- * one writing thread at a time, and all stores are relaxed. Invariant: readers copy the file and never map it. Counters
- * may be of slightly different moments, and a text that is being replaced may be mixed. Crash:     the file stays, with
- * the last error, and the next process of that name takes it over. */
+ *            one writing thread at a time, and all stores are relaxed.
+ * Invariant: readers copy the file and never map it. Counters may be of slightly different moments, and a text that is
+ *            being replaced may be mixed.
+ * Crash:     the file stays, with the last error, and the next process of that name takes it over. */
 #ifndef EDDY_AGENT_CONTROL_COUNTERS_H
 #define EDDY_AGENT_CONTROL_COUNTERS_H
 
