@@ -5,11 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-static size_t round_up(size_t size, size_t align)
-{
-    return (size + align - 1) / align * align;
-}
+#include <sys/param.h>
 
 int eddy_schema_add(struct eddy_schema *schema, const char *name, eddy_type type, struct eddy_error *err)
 {
@@ -25,7 +21,7 @@ int eddy_schema_add(struct eddy_schema *schema, const char *name, eddy_type type
 
     const struct eddy_field *last = schema->count ? &schema->fields[schema->count - 1] : NULL;
     size_t align = eddy_type_align(type);
-    size_t offset = round_up(last ? last->offset + eddy_type_size(last->type) : 0, align);
+    size_t offset = last ? roundup(last->offset + eddy_type_size(last->type), align) : 0;
     size_t end = offset + eddy_type_size(type);
     if (end > EDDY_MAX_ROW_SIZE)
         return eddy_fail(err, EINVAL, "column '%s' takes the row past the limit of %d bytes", name, EDDY_MAX_ROW_SIZE);
@@ -39,7 +35,7 @@ int eddy_schema_add(struct eddy_schema *schema, const char *name, eddy_type type
     fields[schema->count++] = (struct eddy_field){copy, type, (uint32_t)offset};
     if (align > schema->row_align)
         schema->row_align = align;
-    schema->row_size = round_up(end, schema->row_align);
+    schema->row_size = roundup(end, schema->row_align);
     schema->span_count += eddy_type_is_span(type);
     return 0;
 }

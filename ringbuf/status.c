@@ -120,21 +120,3 @@ void eddy_ring_status_free(struct eddy_ring_status *status)
     free(status->publishers);
     *status = (struct eddy_ring_status){0};
 }
-
-bool eddy_ring_handled(struct eddy_ring *ring, const char *name, uint64_t *position)
-{
-    bool found = false;
-    uint64_t head = eddy_ring_head(ring);
-    *position = head;
-    for (size_t i = 0, used = eddy_cursors_used(ring); i < used; i++) {
-        if ((ring->cursors->flags[i] & (EDDY_CURSOR_OPEN | EDDY_CURSOR_UNLISTED)) != EDDY_CURSOR_OPEN ||
-            (name && !eddy_cursor_is_named(ring, i, name)))
-            continue;
-        uint64_t handled = ring->cursors->cursors[i].position;
-        if (handled >= head || eddy_cursor_is_alive(ring, i)) {
-            *position = MIN(*position, handled);
-            found = true;
-        }
-    }
-    return found;
-}

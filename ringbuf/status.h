@@ -52,8 +52,4 @@ struct eddy_ring_status {
 int eddy_ring_status(struct eddy_ring *ring, struct eddy_ring_status *status, struct eddy_error *err);
 void eddy_ring_status_free(struct eddy_ring_status *status);
 
-/* The least position of the open subscribers of this name, or of all if it is NULL: they have handled every row below
- * it. False if there is none. Makes a system call only for a subscriber that is behind. */
-bool eddy_ring_handled(struct eddy_ring *ring, const char *name, uint64_t *position);
-
 #endif

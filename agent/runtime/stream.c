@@ -267,7 +267,8 @@ static void drop_hidden(struct eddy_stream_table *table)
         eddy_ring_drop(table->pipeline->options.space, eddy_ring_name(table->hidden), 0, &ignored);
 }
 
-int eddy_stream_name(struct eddy_stream_table *table, const char *name, struct eddy_error *err)
+/* Gives it a name in the namespace, as sharing does. */
+static int give_name(struct eddy_stream_table *table, const char *name, struct eddy_error *err)
 {
     if (table->name)
         return strcmp(table->name, name) == 0 && !table->is_gone
@@ -454,7 +455,7 @@ static int count(struct eddy_object *object, size_t *rows, struct eddy_error *er
 
 static int on_share(struct eddy_object *object, const char *name, struct eddy_error *err)
 {
-    return eddy_stream_name((struct eddy_stream_table *)object, name, err);
+    return give_name((struct eddy_stream_table *)object, name, err);
 }
 
 static int on_unshare(struct eddy_object *object, struct eddy_error *err)

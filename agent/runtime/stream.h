@@ -43,8 +43,6 @@ struct eddy_value *eddy_stream_find(struct eddy_pipeline *pipeline, const char *
 struct eddy_value *eddy_stream_rejects(struct eddy_pipeline *pipeline, const char *name,
                                        const struct eddy_schema *schema, struct eddy_error *err);
 
-/* Gives it a name in the namespace, as sharing does. */
-int eddy_stream_name(struct eddy_stream_table *table, const char *name, struct eddy_error *err);
 /* Borrowed, and made if need be. A rehearsal makes none, and fails with ENOENT. */
 struct eddy_ring *eddy_stream_ring(struct eddy_stream_table *table, struct eddy_error *err);
 struct eddy_ring_settings eddy_stream_settings(struct eddy_stream_table *table);

@@ -127,11 +127,9 @@ TEST(a_reader_by_batch_stops_at_each_end)
         assert_int_equal(delivery.rows.count, count);
         assert_int_equal(eddy_row_producer(delivery.rows.first), 77);
     }
-    uint64_t handled;
-    assert_true(eddy_ring_handled(ring, "engine", &handled) && handled == 3);
+    assert_int_equal(status_of("ticks")->subscribers[0].position, 3);
     eddy_ring_release(reader);
-    assert_true(eddy_ring_handled(ring, NULL, &handled) && handled == 6);
-    assert_false(eddy_ring_handled(ring, "another", &handled));
+    assert_int_equal(status_of("ticks")->subscribers[0].position, 6);
     assert_int_equal(eddy_ring_produced(ring, 77), 6);
     eddy_ring_forget_producer(ring, 77);
     assert_int_equal(eddy_ring_produced(ring, 77), 0);
