@@ -5,8 +5,8 @@ agent_sources = files(
   'recovery/snapshot.c', 'recovery/succession.c',
   'runtime/arrange.c', 'runtime/embedded.c', 'runtime/filter.c', 'runtime/guard.c', 'runtime/host.c', 'runtime/strand.c',
   'runtime/members.c', 'runtime/output.c', 'runtime/pipeline.c', 'runtime/reach.c', 'runtime/report.c',
-  'runtime/stat.c', 'runtime/stream.c', 'runtime/stream_calls.c', 'runtime/subscribe.c', 'runtime/subscription.c',
-  'runtime/turns.c')
+  'runtime/stat.c', 'runtime/stream.c', 'runtime/stream_calls.c', 'runtime/stream_read.c', 'runtime/subscribe.c',
+  'runtime/subscription.c', 'runtime/turns.c')
 agent_libraries = [engines_dep, sdk_dep]
 # The program: a part that brings a command adds its file here and its name to cli/main.c.
 command_sources = files(

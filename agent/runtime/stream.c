@@ -20,11 +20,6 @@ struct eddy_stream_table *eddy_stream_of(const struct eddy_value *value)
     return (struct eddy_stream_table *)eddy_object_of(value, &stream_class);
 }
 
-static bool is_rehearsal(const struct eddy_pipeline *pipeline)
-{
-    return pipeline->options.mode == EDDY_REHEARSAL;
-}
-
 /* Sinks that are open keep the schema that they began with. */
 static void note_stamp(struct eddy_stream_table *table, const struct eddy_ring_settings *settings)
 {
@@ -71,7 +66,8 @@ struct eddy_value *eddy_stream_attach(struct eddy_pipeline *pipeline, const char
     if (value)
         return value;
     struct eddy_namespace *space = pipeline->options.space;
-    struct eddy_ring *ring = eddy_ring_attach(space, name, is_rehearsal(pipeline) ? EDDY_READ : EDDY_WRITE, 0, err);
+    struct eddy_ring *ring =
+        eddy_ring_attach(space, name, eddy_is_rehearsal(pipeline) ? EDDY_READ : EDDY_WRITE, 0, err);
     if (!ring && err->code == EACCES)
         ring = eddy_ring_attach(space, name, EDDY_READ, 0, err);
     if (!ring)
@@ -182,7 +178,7 @@ static struct eddy_ring *create_named(struct eddy_stream_table *table, struct ed
 
 static struct eddy_ring *make_ring(struct eddy_stream_table *table, struct eddy_error *err)
 {
-    if (is_rehearsal(table->pipeline)) {
+    if (eddy_is_rehearsal(table->pipeline)) {
         eddy_fail(err, ENOENT, "a rehearsal makes no table");
         return NULL;
     }
@@ -210,7 +206,7 @@ struct eddy_ring *eddy_stream_ring(struct eddy_stream_table *table, struct eddy_
 struct eddy_ring_settings eddy_stream_settings(struct eddy_stream_table *table)
 {
     pthread_mutex_lock(&table->lock);
-    bool is_live = table->ring && !is_rehearsal(table->pipeline);
+    bool is_live = table->ring && !eddy_is_rehearsal(table->pipeline);
     struct eddy_ring_settings settings = is_live ? eddy_ring_settings(table->ring) : table->definition.settings;
     pthread_mutex_unlock(&table->lock);
     return settings;
@@ -220,7 +216,8 @@ int eddy_stream_configure(struct eddy_stream_table *table, const struct eddy_rin
                           struct eddy_error *err)
 {
     pthread_mutex_lock(&table->lock);
-    int status = table->ring && !is_rehearsal(table->pipeline) ? eddy_ring_configure(table->ring, settings, err) : 0;
+    int status =
+        table->ring && !eddy_is_rehearsal(table->pipeline) ? eddy_ring_configure(table->ring, settings, err) : 0;
     if (status == 0) {
         table->definition.settings = *settings;
         table->definition.capacity = capacity ? capacity : table->definition.capacity;
@@ -243,13 +240,13 @@ static bool is_rehearsed_away(struct eddy_pipeline *pipeline, const char *name, 
 static int check_existing(struct eddy_stream_table *table, const char *name, struct eddy_error *err)
 {
     struct eddy_pipeline *pipeline = table->pipeline;
-    if (is_rehearsal(pipeline) && is_rehearsed_away(pipeline, name, false))
+    if (eddy_is_rehearsal(pipeline) && is_rehearsed_away(pipeline, name, false))
         return 0;
     struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, name, EDDY_READ, 0, err);
     if (!ring)
         return err->code == ENOENT ? 0 : -err->code;
     int status = eddy_schema_match(eddy_ring_schema(ring), &table->schema, err);
-    if (status == 0 && is_rehearsal(pipeline))
+    if (status == 0 && eddy_is_rehearsal(pipeline))
         table->ring = eddy_ring_retain(ring);
     eddy_ring_close(ring);
     if (status == 0)
@@ -286,7 +283,7 @@ static int give_name(struct eddy_stream_table *table, const char *name, struct e
         eddy_ring_close(atomic_exchange(&table->ring, NULL));
         drop_hidden(table);
     }
-    bool has_rows = table->first_rows && !is_rehearsal(table->pipeline);
+    bool has_rows = table->first_rows && !eddy_is_rehearsal(table->pipeline);
     pthread_mutex_lock(&table->pipeline->lists);
     eddy_buffer_append(&table->pipeline->streams, &table->value, sizeof table->value);
     pthread_mutex_unlock(&table->pipeline->lists);
@@ -323,7 +320,7 @@ int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *t
                      struct eddy_error *err)
 {
     EDDY_TRY(eddy_subscriptions_refuse_drop(pipeline, name, err));
-    if (is_rehearsal(pipeline))
+    if (eddy_is_rehearsal(pipeline))
         is_rehearsed_away(pipeline, name, true);
     else if (!eddy_recovery_has_dropped(pipeline))
         EDDY_TRY(drop_ring(pipeline, table, name, flags, err));
@@ -355,7 +352,7 @@ static int rest_streams(struct eddy_pipeline *pipeline, bool makes_rings, struct
 
 int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err)
 {
-    return rest_streams(pipeline, !is_rehearsal(pipeline), err);
+    return rest_streams(pipeline, !eddy_is_rehearsal(pipeline), err);
 }
 
 void eddy_streams_rest(struct eddy_pipeline *pipeline)
@@ -377,43 +374,6 @@ int eddy_pipeline_make_tables(struct eddy_pipeline *rehearsal, struct eddy_error
     return 0;
 }
 
-void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end)
-{
-    pthread_mutex_lock(&table->lock);
-    eddy_buffer_append(&table->long_batches, (uint64_t[]){first, end}, 2 * sizeof first);
-    table->has_long_batches = true;
-    pthread_mutex_unlock(&table->lock);
-}
-
-bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset)
-{
-    bool is_inside = false;
-    pthread_mutex_lock(&table->lock);
-    EDDY_EACH (uint64_t[2], batch, table->long_batches)
-        is_inside |= (*batch)[0] < offset && offset < (*batch)[1];
-    pthread_mutex_unlock(&table->lock);
-    return is_inside;
-}
-
-int eddy_ring_copy(struct eddy_ring *ring, int64_t from, uint64_t end, struct eddy_sink *sink, struct eddy_error *err)
-{
-    struct eddy_ring_reader *reader =
-        eddy_ring_reader_open(ring, &(struct eddy_ring_reader_options){.from = from, .unlisted = true}, err);
-    if (!reader)
-        return -err->code;
-    int status = 0;
-    for (uint64_t at; status == 0 && (at = eddy_ring_reader_offset(reader)) < end;) {
-        struct eddy_delivery delivery;
-        status = eddy_ring_read(reader, end - at, &delivery, err);
-        if (status > 0)
-            status = eddy_sink_write(sink, &delivery.rows, err);
-        else if (status == 0)
-            eddy_ring_wait(&reader, 1, EDDY_WAIT_SPIN_THEN_SLEEP, EDDY_NEVER, NULL);
-    }
-    eddy_ring_reader_close(reader);
-    return status;
-}
-
 static const struct eddy_schema *schema_of(struct eddy_object *object)
 {
     return &((struct eddy_stream_table *)object)->schema;
@@ -422,35 +382,6 @@ static const struct eddy_schema *schema_of(struct eddy_object *object)
 static struct eddy_sink *open_sink(struct eddy_object *object, struct eddy_error *err)
 {
     return eddy_stream_open_sink((struct eddy_stream_table *)object, err);
-}
-
-static int scan(struct eddy_object *object, const struct eddy_scan *needed, struct eddy_sink *sink,
-                struct eddy_error *err)
-{
-    struct eddy_stream_table *table = (struct eddy_stream_table *)object;
-    if (!table->ring && (!table->name || is_rehearsal(table->pipeline)) && !table->definition.settings.keys[0])
-        return table->first_rows ? eddy_table_scan(table->first_rows, needed, sink, err) : 0;
-    struct eddy_ring *ring = eddy_stream_ring(table, err);
-    if (!ring)
-        return is_rehearsal(table->pipeline) ? 0 : -err->code;
-    return eddy_ring_copy(ring, EDDY_FROM_OLDEST, eddy_ring_head(ring), sink, err);
-}
-
-static int count(struct eddy_object *object, size_t *rows, struct eddy_error *err)
-{
-    struct eddy_stream_table *table = (struct eddy_stream_table *)object;
-    *rows = 0;
-    if (!table->ring && (is_rehearsal(table->pipeline) || !table->first_rows) &&
-        (!table->name || is_rehearsal(table->pipeline)))
-        return 0;
-    struct eddy_ring *ring = eddy_stream_ring(table, err);
-    struct eddy_ring_reader_options oldest = {.from = EDDY_FROM_OLDEST, .unlisted = true};
-    struct eddy_ring_reader *reader = ring ? eddy_ring_reader_open(ring, &oldest, err) : NULL;
-    if (!reader)
-        return -err->code;
-    *rows = eddy_ring_head(ring) - eddy_ring_reader_offset(reader);
-    eddy_ring_reader_close(reader);
-    return 0;
 }
 
 static int on_share(struct eddy_object *object, const char *name, struct eddy_error *err)
@@ -485,8 +416,8 @@ static const struct eddy_class stream_class = {
     .name = "stream table",
     .schema = schema_of,
     .open_sink = open_sink,
-    .scan = scan,
-    .count = count,
+    .scan = eddy_stream_scan,
+    .count = eddy_stream_count,
     .share = on_share,
     .unshare = on_unshare,
     .destroy = destroy,

@@ -30,6 +30,11 @@ struct eddy_stream_table {
     atomic_bool has_long_batches;
 };
 
+static inline bool eddy_is_rehearsal(const struct eddy_pipeline *pipeline)
+{
+    return pipeline->options.mode == EDDY_REHEARSAL;
+}
+
 /* `rows` is a memory table with its columns and first rows. */
 struct eddy_value *eddy_stream_new(struct eddy_pipeline *pipeline, struct eddy_value *rows,
                                    const struct eddy_ring_settings *settings);
@@ -53,10 +58,6 @@ int eddy_stream_configure(struct eddy_stream_table *table, const struct eddy_rin
 int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *table, const char *name, unsigned flags,
                      struct eddy_error *err);
 
-/* A batch that outgrows the ring goes through it in pieces. Where a log keeps them all, they still make one message. */
-void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end);
-bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset);
-
 /* The script pauses or has ended: makes the rings that it has shared, and closes its idle writers, which would keep an
  * exclusive publisher out. */
 int eddy_streams_publish(struct eddy_pipeline *pipeline, struct eddy_error *err);
@@ -65,8 +66,18 @@ void eddy_streams_rest(struct eddy_pipeline *pipeline);
 /* Drops the hidden rings that an earlier process of the pipeline left. */
 void eddy_streams_sweep(struct eddy_pipeline *pipeline);
 
+/* stream_read.c */
+
+/* The `scan` and `count` of its class. */
+int eddy_stream_scan(struct eddy_object *object, const struct eddy_scan *needed, struct eddy_sink *sink,
+                     struct eddy_error *err);
+int eddy_stream_count(struct eddy_object *object, size_t *rows, struct eddy_error *err);
 /* Writes the rows from `from`, which may be EDDY_FROM_OLDEST, up to `end`, without ending the batch. */
 int eddy_ring_copy(struct eddy_ring *ring, int64_t from, uint64_t end, struct eddy_sink *sink, struct eddy_error *err);
+
+/* A batch that outgrows the ring goes through it in pieces. Where a log keeps them all, they still make one message. */
+void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end);
+bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset);
 
 /* output.c */
 
