@@ -1,55 +1,26 @@
-/* streamEngineParser: works out the columns between the stages, and makes each engine by calling its built-in. */
+/* streamEngineParser: reads its parameters, and works out the columns between the stages. */
+#include "engines/route/parser.h"
+
 #include "engines/route/route.h"
-#include "engines/route/stages.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_ARGUMENTS = 32, SAMPLE_ROWS = 3 };
+enum { SAMPLE_ROWS = 3 };
 
 #define MADE_TIME "datatime"
 
-struct parser {
-    struct eddy_chain chain;
-    struct eddy_call *call;
-    const char *name;
-    const struct eddy_ast *place;
-    const struct eddy_field *time[2]; /* a date and a time of day, or one column, or none */
-    size_t time_count;
-    bool uses_clock;
-    struct eddy_field time_out; /* between stages; VOID if there is none */
-};
-
-/* A call of an engine's built-in. It holds a count on its values. */
-struct arguments {
-    const char *names[MOST_ARGUMENTS];
-    struct eddy_value *values[MOST_ARGUMENTS];
-    size_t count;
-};
-
-static struct eddy_stage *stage_at(struct parser *parser, size_t index)
+struct eddy_stage_name eddy_stage_name(const struct eddy_chain_parser *parser, size_t index)
 {
-    return &parser->chain.stages[index];
-}
-
-static bool is_first(const struct parser *parser, size_t index)
-{
-    return index + 1 == parser->chain.count;
-}
-
-static struct engine_name {
-    char text[160];
-} engine_name(const struct parser *parser, size_t index)
-{
-    struct engine_name name;
+    struct eddy_stage_name name;
     snprintf(name.text, sizeof name.text, "%.130s%zu", parser->name, parser->chain.count - 1 - index);
     return name;
 }
 
-static struct eddy_value *code_of(struct parser *parser, size_t index, const struct eddy_formula *formula)
+struct eddy_value *eddy_stage_code(struct eddy_chain_parser *parser, size_t index, const struct eddy_formula *formula)
 {
-    return eddy_formula_code(&parser->chain.formulas, formula, engine_name(parser, index).text);
+    return eddy_formula_code(&parser->chain.formulas, formula, eddy_stage_name(parser, index).text);
 }
 
 /* A stage's input as a few made-up rows. */
@@ -77,11 +48,11 @@ static struct eddy_value *sample_column(const struct eddy_scope *scope, const ch
 }
 
 /* EDDY_ANY for several results, or after a failure. Functions across keys have no plan, so they run on a sample. */
-static eddy_type result_type(struct parser *parser, size_t index, const struct eddy_formula *formula)
+static eddy_type result_type(struct eddy_chain_parser *parser, size_t index, const struct eddy_formula *formula)
 {
-    const struct eddy_stage *stage = stage_at(parser, index);
+    const struct eddy_stage *stage = eddy_stage_at(parser, index);
     struct eddy_eval *eval = parser->chain.formulas.eval;
-    struct eddy_value *code EDDY_HELD = code_of(parser, index, formula);
+    struct eddy_value *code EDDY_HELD = eddy_stage_code(parser, index, formula);
     if (!code)
         return EDDY_ANY;
     if (stage->kind == EDDY_CROSS_STAGE) {
@@ -99,7 +70,7 @@ static eddy_type result_type(struct parser *parser, size_t index, const struct e
     return type;
 }
 
-static void add_column(struct parser *parser, struct eddy_schema *schema, const char *name, eddy_type type)
+static void add_column(struct eddy_chain_parser *parser, struct eddy_schema *schema, const char *name, eddy_type type)
 {
     if (!parser->call->failed)
         parser->call->failed =
@@ -112,7 +83,7 @@ static bool is_column_of(const struct eddy_schema *schema, const char *name)
 }
 
 /* Whether a stage with this input can group by contextByColumn. */
-static bool has_context(const struct parser *parser, const struct eddy_schema *input)
+static bool has_context(const struct eddy_chain_parser *parser, const struct eddy_schema *input)
 {
     struct eddy_value *names = eddy_arg(parser->call, "contextByColumn");
     bool has_all = names && names->form <= EDDY_VECTOR && eddy_type_family(names->type) == EDDY_FAMILY_TEXT;
@@ -121,16 +92,11 @@ static bool has_context(const struct parser *parser, const struct eddy_schema *i
     return has_all;
 }
 
-static bool passes_time(const struct parser *parser, const struct eddy_stage *stage)
-{
-    return stage->kind != EDDY_REACTIVE_STAGE || parser->time_count > 0;
-}
-
 /* The columns that stage `index` writes, in its kind's layout, for the next to read. */
-static void derive_next_input(struct parser *parser, size_t index)
+static void derive_next_input(struct eddy_chain_parser *parser, size_t index)
 {
-    const struct eddy_stage *stage = stage_at(parser, index);
-    struct eddy_schema *next = &stage_at(parser, index - 1)->input;
+    const struct eddy_stage *stage = eddy_stage_at(parser, index);
+    struct eddy_schema *next = &eddy_stage_at(parser, index - 1)->input;
     const struct eddy_key_columns *keys = &parser->chain.keys;
     if (stage->kind != EDDY_REACTIVE_STAGE)
         add_column(parser, next, parser->time_out.name, parser->time_out.type);
@@ -144,7 +110,7 @@ static void derive_next_input(struct parser *parser, size_t index)
     }
     for (size_t i = 0; i < keys->count; i++)
         add_column(parser, next, keys->fields[i].name, keys->fields[i].type);
-    if (stage->kind == EDDY_REACTIVE_STAGE && passes_time(parser, stage))
+    if (stage->kind == EDDY_REACTIVE_STAGE && eddy_stage_passes_time(parser, stage))
         add_column(parser, next, parser->time_out.name, parser->time_out.type);
     for (size_t i = 0; i < eddy_stage_result_count(stage) && !parser->call->failed; i++) {
         const struct eddy_stage_result *result = eddy_stage_result(stage, i);
@@ -157,30 +123,14 @@ static void derive_next_input(struct parser *parser, size_t index)
     }
 }
 
-/* Takes the count on `value`. */
-static void give(struct arguments *arguments, const char *name, struct eddy_value *value)
-{
-    if (!value)
-        return;
-    arguments->names[arguments->count] = name;
-    arguments->values[arguments->count++] = value;
-}
-
-/* Passes on the parser's own arguments; `names` ends with NULL. */
-static void forward(const struct parser *parser, struct arguments *arguments, const char *const *names)
-{
-    for (; *names; names++)
-        give(arguments, *names, eddy_ref(eddy_arg(parser->call, *names)));
-}
-#define FORWARD(parser, arguments, ...) forward(parser, arguments, (const char *const[]){__VA_ARGS__, NULL})
-
 /* Whether a condition reads a column that only other stages have. */
-static bool lacks_columns(struct parser *parser, const struct eddy_ast *node, const struct eddy_schema *schema)
+static bool lacks_columns(struct eddy_chain_parser *parser, const struct eddy_ast *node,
+                          const struct eddy_schema *schema)
 {
     if (node->kind == EDDY_AST_NAME && !is_column_of(schema, node->name)) {
         bool is_elsewhere = is_column_of(eddy_table_schema(eddy_arg(parser->call, "outputTable")), node->name);
         for (size_t i = 0; i < parser->chain.count; i++)
-            is_elsewhere |= is_column_of(&stage_at(parser, i)->input, node->name);
+            is_elsewhere |= is_column_of(&eddy_stage_at(parser, i)->input, node->name);
         return is_elsewhere;
     }
     for (size_t i = node->kind == EDDY_AST_CALL; i < node->count; i++)
@@ -189,15 +139,14 @@ static bool lacks_columns(struct parser *parser, const struct eddy_ast *node, co
     return false;
 }
 
-static const struct eddy_schema *output_schema(struct parser *parser, size_t index)
+static const struct eddy_schema *output_schema(struct eddy_chain_parser *parser, size_t index)
 {
-    return index ? &stage_at(parser, index - 1)->input : eddy_table_schema(eddy_arg(parser->call, "outputTable"));
+    return index ? &eddy_stage_at(parser, index - 1)->input : eddy_table_schema(eddy_arg(parser->call, "outputTable"));
 }
 
-/* Whether this stage takes filter, keyPurgeFilter or contextByColumn: it is of their kind and has their columns. */
-static bool takes(struct parser *parser, size_t index, const char *parameter)
+bool eddy_stage_takes(struct eddy_chain_parser *parser, size_t index, const char *parameter)
 {
-    const struct eddy_stage *stage = stage_at(parser, index);
+    const struct eddy_stage *stage = eddy_stage_at(parser, index);
     struct eddy_value *given = eddy_arg(parser->call, parameter);
     if (strcmp(parameter, "contextByColumn") == 0)
         return stage->kind == EDDY_CROSS_STAGE && has_context(parser, &stage->input);
@@ -206,163 +155,18 @@ static bool takes(struct parser *parser, size_t index, const char *parameter)
            (given->form != EDDY_CODE || !lacks_columns(parser, given->code, schema));
 }
 
-static void require_taker(struct parser *parser, const char *parameter, const char *kind)
+static void require_taker(struct eddy_chain_parser *parser, const char *parameter, const char *kind)
 {
     for (size_t i = 0; i < parser->chain.count; i++)
-        if (takes(parser, i, parameter))
+        if (eddy_stage_takes(parser, i, parameter))
             return;
     if (eddy_arg(parser->call, parameter))
         eddy_arg_fail(parser->call, parameter, "needs a %s stage that has its columns, and the metrics make none",
                       kind);
 }
 
-/* The stage's metrics as a tuple, after those that pass on the time or the keys. */
-static struct eddy_value *stage_metrics(struct parser *parser, size_t index)
-{
-    struct eddy_formulas *formulas = &parser->chain.formulas;
-    const struct eddy_stage *stage = stage_at(parser, index);
-    bool joins = stage->kind == EDDY_JOINING_STAGE;
-    size_t leading = joins                                            ? 1 + parser->chain.keys.count
-                     : index == 0 || stage->kind == EDDY_WINDOW_STAGE ? 0
-                     : stage->kind == EDDY_CROSS_STAGE                ? parser->chain.keys.count
-                                                                      : passes_time(parser, stage);
-    struct eddy_value *metrics = eddy_tuple_new(leading + eddy_stage_result_count(stage));
-    for (size_t i = 0; i < metrics->count; i++) {
-        struct eddy_formula *formula;
-        if (i >= leading)
-            formula = eddy_stage_result(stage, i - leading)->formula;
-        else if (joins)
-            formula = eddy_formula_name(formulas, parser->place, stage->input.fields[i].name);
-        else if (stage->kind == EDDY_CROSS_STAGE)
-            formula = eddy_formula_name(formulas, parser->place, parser->chain.keys.fields[i].name);
-        else if (parser->time_count == 2 && is_first(parser, index))
-            formula = eddy_formula_call(formulas, "concatDateTime",
-                                        eddy_formula_name(formulas, parser->place, parser->time[0]->name),
-                                        eddy_formula_name(formulas, parser->place, parser->time[1]->name));
-        else
-            formula = eddy_formula_name(formulas, parser->place, parser->time_out.name);
-        metrics->items[i] = code_of(parser, index, formula);
-    }
-    return metrics;
-}
-
-static void give_time(struct parser *parser, size_t index, struct arguments *arguments)
-{
-    give(arguments, "useSystemTime", eddy_int_new(EDDY_BOOL, parser->uses_clock));
-    if (parser->time_count > 0)
-        give(arguments, "timeColumn",
-             is_first(parser, index) ? eddy_ref(eddy_arg(parser->call, "timeColumn"))
-                                     : eddy_string_new(parser->time_out.name));
-}
-
-/* Where the windows differ, each metric has a size of its own. */
-static void give_windows(struct parser *parser, const struct eddy_stage *stage, struct arguments *arguments)
-{
-    size_t count = eddy_stage_result_count(stage);
-    int64_t largest = 0, least = INT64_MAX;
-    bool has_fill = false;
-    for (size_t i = 0; i < count; i++) {
-        const struct eddy_stage_result *result = eddy_stage_result(stage, i);
-        largest = result->window > largest ? result->window : largest;
-        least = result->window && result->window < least ? result->window : least;
-        has_fill |= result->fill && !(result->fill->type == EDDY_STRING &&
-                                      strcasecmp(eddy_value_text(result->fill, 0).data, "none") == 0);
-    }
-    struct eddy_value *sizes EDDY_HELD = eddy_vector_new(EDDY_LONG, count), *fills EDDY_HELD = eddy_tuple_new(count);
-    for (size_t i = 0; i < count; i++) {
-        const struct eddy_stage_result *result = eddy_stage_result(stage, i);
-        eddy_vector_set(sizes, i, (eddy_cell){.i = result->window ? result->window : largest});
-        fills->items[i] = result->fill ? eddy_ref(result->fill) : eddy_string_new(result->window ? "null" : "ffill");
-    }
-    give(arguments, "windowSize", least == largest ? eddy_int_new(EDDY_LONG, largest) : eddy_ref(sizes));
-    give(arguments, "step", eddy_int_new(EDDY_LONG, stage->step));
-    give(arguments, "fill", eddy_ref(has_fill ? fills : eddy_arg(parser->call, "fill")));
-}
-
-/* Adds the arguments of the stage's kind, and returns the name of its built-in. */
-static const char *give_own_arguments(struct parser *parser, size_t index, struct arguments *arguments)
-{
-    const struct eddy_stage *stage = stage_at(parser, index);
-    if (stage->kind == EDDY_JOINING_STAGE)
-        return "createReactiveStateEngine";
-    FORWARD(parser, arguments, "keyColumn");
-    if (stage->kind == EDDY_REACTIVE_STAGE) {
-        FORWARD(parser, arguments, "keepOrder");
-        if (takes(parser, index, "filter"))
-            FORWARD(parser, arguments, "filter");
-        if (takes(parser, index, "keyPurgeFilter"))
-            FORWARD(parser, arguments, "keyPurgeFilter", "keyPurgeFreqInSecond");
-        return "createReactiveStateEngine";
-    }
-    give_time(parser, index, arguments);
-    if (stage->kind == EDDY_CROSS_STAGE) {
-        FORWARD(parser, arguments, "triggeringPattern", "triggeringInterval", "lastBatchOnly", "roundTime");
-        if (takes(parser, index, "contextByColumn"))
-            FORWARD(parser, arguments, "contextByColumn");
-        return "createCrossSectionalEngine";
-    }
-    give_windows(parser, stage, arguments);
-    FORWARD(parser, arguments, "updateTime", "useWindowStartTime", "roundTime", "forceTriggerTime", "closed",
-            "garbageSize", "keyPurgeFreqInSec");
-    if (!eddy_arg(parser->call, "sessionBegin"))
-        return "createTimeSeriesEngine";
-    FORWARD(parser, arguments, "sessionBegin", "sessionEnd", "mergeSessionEnd", "forceTriggerSessionEndTime");
-    return "createDailyTimeSeriesEngine";
-}
-
-/* Calls a built-in, and releases the arguments. */
-static struct eddy_value *call_builtin(struct parser *parser, const char *name, struct arguments *arguments,
-                                       struct eddy_error *err)
-{
-    struct eddy_eval *eval = parser->chain.formulas.eval;
-    struct eddy_value *function EDDY_HELD = eddy_runtime_builtin(eddy_eval_runtime(eval), name);
-    struct eddy_value *result =
-        eddy_eval_call(eval, function, arguments->values, arguments->names, arguments->count, err);
-    while (arguments->count > 0)
-        eddy_unref(arguments->values[--arguments->count]);
-    return result;
-}
-
-static struct eddy_value *create_stage(struct parser *parser, size_t index, struct eddy_value *output)
-{
-    struct eddy_value *metrics EDDY_HELD = stage_metrics(parser, index);
-    if (parser->call->failed)
-        return NULL;
-    struct arguments arguments = {0};
-    give(&arguments, "name", eddy_string_new(engine_name(parser, index).text));
-    give(&arguments, "metrics", eddy_ref(metrics));
-    give(&arguments, "dummyTable", eddy_table_new(&stage_at(parser, index)->input));
-    give(&arguments, "outputTable", eddy_ref(output));
-    FORWARD(parser, &arguments, "snapshotDir", "snapshotIntervalInMsgCount", "raftGroup");
-    struct eddy_value *engine =
-        call_builtin(parser, give_own_arguments(parser, index, &arguments), &arguments, parser->call->err);
-    if (!engine)
-        eddy_error_prefix(parser->call->err, "%s: stage %s", parser->call->function->name,
-                          engine_name(parser, index).text);
-    return engine;
-}
-
-/* Makes the last stage first, as each writes to the next. A failure leaves none. */
-static struct eddy_value *create_stages(struct parser *parser)
-{
-    struct eddy_value *engine = eddy_ref(eddy_arg(parser->call, "outputTable"));
-    size_t made = 0;
-    for (; made < parser->chain.count; made++) {
-        struct eddy_value *output EDDY_HELD = engine;
-        if (!(engine = create_stage(parser, made, output)))
-            break;
-    }
-    while (!engine && made > 0) {
-        struct arguments arguments = {0};
-        struct eddy_error ignored;
-        give(&arguments, NULL, eddy_string_new(engine_name(parser, --made).text));
-        eddy_unref(call_builtin(parser, "dropStreamEngine", &arguments, &ignored));
-    }
-    return engine;
-}
-
 /* Gives the stages the script's variables that a condition reads, and the input's columns if `carries`. */
-static void supply_condition(struct parser *parser, const struct eddy_ast *node, bool carries)
+static void supply_condition(struct eddy_chain_parser *parser, const struct eddy_ast *node, bool carries)
 {
     for (size_t i = 0; i < node->count; i++)
         supply_condition(parser, node->children[i], carries);
@@ -373,11 +177,11 @@ static void supply_condition(struct parser *parser, const struct eddy_ast *node,
     if (variable)
         eddy_eval_set_variable(parser->chain.formulas.eval, node->name, variable);
     for (size_t i = 0; i < parser->chain.count && column && carries; i++)
-        if (stage_at(parser, i)->kind == EDDY_REACTIVE_STAGE)
+        if (eddy_stage_at(parser, i)->kind == EDDY_REACTIVE_STAGE)
             eddy_chain_carry(&parser->chain, i, column, node);
 }
 
-static void supply_parameters(struct parser *parser)
+static void supply_parameters(struct eddy_chain_parser *parser)
 {
     struct eddy_value *filter = eddy_arg(parser->call, "filter"), *purge = eddy_arg(parser->call, "keyPurgeFilter");
     struct eddy_value *context = eddy_arg(parser->call, "contextByColumn");
@@ -392,12 +196,12 @@ static void supply_parameters(struct parser *parser)
         const struct eddy_field *column =
             eddy_schema_find(parser->chain.formulas.input, eddy_value_text(context, k).data);
         for (size_t i = 0; i < parser->chain.count && column; i++)
-            if (stage_at(parser, i)->kind == EDDY_CROSS_STAGE)
+            if (eddy_stage_at(parser, i)->kind == EDDY_CROSS_STAGE)
                 eddy_chain_carry(&parser->chain, i, column, parser->place);
     }
 }
 
-static void read_time(struct parser *parser, const struct eddy_schema *input)
+static void read_time(struct eddy_chain_parser *parser, const struct eddy_schema *input)
 {
     struct eddy_call *call = parser->call;
     parser->uses_clock = eddy_arg_bool(call, "useSystemTime", false);
@@ -420,7 +224,7 @@ static void read_time(struct parser *parser, const struct eddy_schema *input)
         eddy_arg_fail(call, "keepOrder", "cannot be false with triggeringPattern='keyCount'");
 }
 
-static void plan_chain(struct parser *parser, const struct eddy_schema *input)
+static void plan_chain(struct eddy_chain_parser *parser, const struct eddy_schema *input)
 {
     struct eddy_call *call = parser->call;
     struct eddy_chain *chain = &parser->chain;
@@ -453,16 +257,16 @@ struct eddy_value *eddy_parse_into_engines(struct eddy_call *call)
     if (call->failed)
         return NULL;
 
-    struct parser *parser = eddy_alloc(1, sizeof *parser);
+    struct eddy_chain_parser *parser = eddy_alloc(1, sizeof *parser);
     struct eddy_formulas *formulas = &parser->chain.formulas;
     parser->call = call;
     parser->name = name;
     *formulas = (struct eddy_formulas){call, eddy_table_schema(dummy), .eval = eddy_eval_fork(call->eval)};
     plan_chain(parser, formulas->input);
-    struct eddy_value *first = call->failed ? NULL : create_stages(parser);
+    struct eddy_value *first = call->failed ? NULL : eddy_stages_create(parser);
     for (size_t i = 0; i < parser->chain.count; i++) {
-        eddy_buffer_free(&stage_at(parser, i)->results);
-        eddy_schema_free(&stage_at(parser, i)->input);
+        eddy_buffer_free(&eddy_stage_at(parser, i)->results);
+        eddy_schema_free(&eddy_stage_at(parser, i)->input);
     }
     eddy_eval_free(formulas->eval);
     eddy_arena_free(&formulas->arena);
