@@ -5,6 +5,7 @@
 #include "agent/replay/player.h"
 #include "base/text/codec.h"
 #include "bench/log/ticks.h"
+#include "bench/percentile.h"
 #include "ringbuf/writer.h"
 
 #include <stdlib.h>
@@ -72,7 +73,8 @@ static double play(struct eddy_replay replay, struct eddy_value *const *tables, 
 
 static struct stopwatch {
     struct eddy_replay_guide guide;
-    int64_t start, first_time, time, late[PACED_ROWS];
+    int64_t start, first_time, time;
+    double late[PACED_ROWS]; /* in microseconds */
     size_t count;
 } watch;
 
@@ -90,20 +92,9 @@ static int note_time(struct eddy_replay_guide *guide, int64_t time, struct eddy_
 static int note_arrival(struct eddy_replay_guide *guide, struct eddy_error *error)
 {
     (void)guide, (void)error;
-    watch.late[watch.count++] = eddy_monotonic_ns() - watch.start - (watch.time - watch.first_time) * PACED_SLOWDOWN;
+    watch.late[watch.count++] =
+        (double)(eddy_monotonic_ns() - watch.start - (watch.time - watch.first_time) * PACED_SLOWDOWN) / 1e3;
     return 0;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* Of `count` errors, in microseconds. It sorts them. */
-static double percentile(int64_t *late, size_t count, double share)
-{
-    qsort(late, count, sizeof *late, compare_times);
-    return (double)late[(size_t)(share * (double)(count - 1))] / 1e3;
 }
 
 static void measure_pace(void)

@@ -2,6 +2,7 @@
 
 #include "base/folder.h"
 #include "base/memory.h"
+#include "bench/percentile.h"
 #include "shm/wait.h"
 
 #include <fcntl.h>
@@ -43,17 +44,6 @@ struct track {
     void *links[MOST_ENTRANTS];
     uint64_t orders;
 };
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double eddy_bench_percentile(double *values, size_t count, double fraction)
-{
-    qsort(values, count, sizeof *values, compare_doubles);
-    return values[(size_t)(fraction * (double)(count - 1))];
-}
 
 static _Noreturn void give_up(struct track *track, size_t entrant)
 {
@@ -136,7 +126,7 @@ static size_t run_slice(struct track *track, size_t entrant, size_t count, doubl
         figures->typical = rows_per_ns * EDDY_NS_PER_SECOND;
     } else {
         size_t cold = count / 10;
-        figures->typical = eddy_bench_percentile(round_trips + cold, count - cold, 0.5);
+        figures->typical = percentile(round_trips + cold, count - cold, 0.5);
         figures->tail = round_trips[cold + (count - cold) * 99 / 100];
     }
     return MIN(MAX((size_t)(rows_per_ns * SLICE_NS), LEAST_COUNT), MOST_COUNT);
@@ -265,7 +255,7 @@ static double median(const struct board *board, size_t entrant, bool tail, bool 
         if (as_ratio)
             values[turn] /= tail ? reference->tail : reference->typical;
     }
-    return eddy_bench_percentile(values, board->turns, 0.5);
+    return percentile(values, board->turns, 0.5);
 }
 
 static void summarize(const struct track *track)

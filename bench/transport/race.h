@@ -60,8 +60,6 @@ struct eddy_bench_race {
 /* Runs both sides as children, on the last two cores that this process may use. Call it while there is one thread. */
 int eddy_bench_race(const struct eddy_bench_race *race, struct eddy_bench_entrant *entrants, size_t count,
                     struct eddy_error *err);
-/* Sorts `values`. `fraction` is from 0 to 1. */
-double eddy_bench_percentile(double *values, size_t count, double fraction);
 
 /* The references. The floor bounces a counter over two cache lines. The bare ring has stamped slots that are written in
  * the caller's own loop, and a reader that waits 1,024 pauses when it finds nothing. */
