@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from monitor_rig import SUMS, agents_fixture, assert_counted, count_up, wait_for  # noqa: F401
+from agent_rig import SUMS, agents_fixture, assert_counted, count_up, wait_for  # noqa: F401
 
 LOGGED = SUMS.replace("share streamTable(1:0, `sym`n, [SYMBOL, LONG]) as ticks",
                       'enableTableShareAndPersistence(streamTable(1:0, `sym`n, [SYMBOL, LONG]), "ticks")')

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from browser import CHROMIUM, Browser
-from monitor_rig import SUMS, agents_fixture, count_up, wait_for  # noqa: F401
+from agent_rig import SUMS, agents_fixture, count_up, wait_for  # noqa: F401
 
 MARKUP = "<img src=x onerror=window.broken=1>"
 

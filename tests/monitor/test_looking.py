@@ -8,7 +8,7 @@ import signal
 import termios
 
 import pytest
-from monitor_rig import SUMS, agents_fixture, wait_for  # noqa: F401
+from agent_rig import SUMS, agents_fixture, wait_for  # noqa: F401
 
 CHAIN = SUMS + """
 share streamTable(1:0, `sym`twice, [SYMBOL, LONG]) as large
