@@ -86,20 +86,28 @@ EDDY_INLINE void eddy_float_sum_result(EDDY_STEP_PARAMS)
 }
 EDDY_CUMULATIVE(eddy_float_sum)
 
-/* Of pairs of doubles: the sum of x * y, and the sum of y. */
+typedef double eddy_two_doubles __attribute__((vector_size(16), aligned(8)));
+
+/* Of pairs of doubles: the sum of x * y, and the sum of y. They are wide sums side by side, added to at once. */
 struct eddy_weighted {
-    struct eddy_float_sum products;
-    struct eddy_wide weights;
+    eddy_two_doubles high, low;
+    int64_t count;
 };
+
+EDDY_INLINE void eddy_weighted_take(struct eddy_weighted *total, eddy_two_doubles more)
+{
+    eddy_two_doubles before = total->high, sum = before + more;
+    total->high = sum;
+    total->low += EDDY_ROUNDING_OF_SUM(before, more, sum);
+}
 
 EDDY_INLINE void eddy_weighted_add(EDDY_STEP_PARAMS)
 {
     struct eddy_weighted *total = state;
     double product = in[0].f * in[1].f;
     if (product == product) {
-        total->products.count++;
-        eddy_wide_add(&total->products.sum, product);
-        eddy_wide_add(&total->weights, in[1].f);
+        total->count++;
+        eddy_weighted_take(total, (eddy_two_doubles){product, in[1].f});
     }
 }
 
@@ -107,15 +115,17 @@ EDDY_INLINE void eddy_weighted_merge(EDDY_MERGE_PARAMS)
 {
     struct eddy_weighted *total = state;
     const struct eddy_weighted *more = later;
-    eddy_float_sum_merge(site, &total->products, &more->products);
-    eddy_wide_merge(&total->weights, more->weights);
+    total->count += more->count;
+    eddy_weighted_take(total, more->high);
+    total->low += more->low;
 }
 
 EDDY_INLINE void eddy_weighted_result(EDDY_STEP_PARAMS)
 {
     const struct eddy_weighted *total = state;
-    out[0].f = total->products.count ? eddy_finite(eddy_wide_value(total->products.sum)) : EDDY_NULL_FLOAT;
-    out[1].f = eddy_finite(eddy_wide_value(total->weights));
+    eddy_two_doubles sums = total->high + total->low;
+    out[0].f = total->count ? eddy_finite(sums[0]) : EDDY_NULL_FLOAT;
+    out[1].f = eddy_finite(sums[1]);
 }
 EDDY_CUMULATIVE(eddy_weighted)
 

@@ -34,7 +34,7 @@ static void weighted_window(EDDY_STEP_PARAMS)
         eddy_weighted_add(site, &total, (eddy_cell[]){{.f = values[i]}, {.f = weights[i]}}, NULL, run);
     eddy_weighted_result(site, &total, NULL, out, run);
     out[0].f = eddy_finite(out[0].f / out[1].f);
-    out[1].i = total.products.count;
+    out[1].i = total.count;
 }
 
 const struct eddy_term *eddy_bind_mavg(struct eddy_binding *binding)

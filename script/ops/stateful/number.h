@@ -9,11 +9,13 @@ struct eddy_wide {
     double high, low;
 };
 
-/* Knuth's two-sum: no digit of a + b is lost. */
+/* Knuth's two-sum: exactly what `sum`, which is a + b, has lost. For doubles, and vectors of them. */
+#define EDDY_ROUNDING_OF_SUM(a, b, sum) (((a) - ((sum) - ((sum) - (a)))) + ((b) - ((sum) - (a))))
+
 EDDY_INLINE struct eddy_wide eddy_exact_sum(double a, double b)
 {
-    double sum = a + b, b_part = sum - a;
-    return (struct eddy_wide){sum, (a - (sum - b_part)) + (b - b_part)};
+    double sum = a + b;
+    return (struct eddy_wide){sum, EDDY_ROUNDING_OF_SUM(a, b, sum)};
 }
 
 EDDY_INLINE void eddy_wide_add(struct eddy_wide *total, double x)

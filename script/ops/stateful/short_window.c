@@ -9,12 +9,12 @@ EDDY_INLINE struct eddy_power_sums choose_pivot(enum eddy_powers powers, const s
 {
     size_t series = eddy_series_count(powers);
     eddy_word *first = window->words + series + powers, *slot = first + (size_t)window->next * powers;
-    struct eddy_power_sums total = {0};
+    double sums[EDDY_PAIR_POWERS] = {0};
 #pragma GCC unroll 5
     for (size_t k = 0; k < powers; k++)
         window->words[series + k].f = 0;
     if (window->count == 0)
-        return total;
+        return (struct eddy_power_sums){0};
 
     for (size_t at = 0; at < length * powers; at += WORDS_IN_LINE)
         __builtin_prefetch(first + at, 1);
@@ -34,11 +34,11 @@ EDDY_INLINE struct eddy_power_sums choose_pivot(enum eddy_powers powers, const s
         eddy_word x = slot[0], flag = slot[1], y = slot[2 * series - 2];
 #pragma GCC unroll 5
         for (size_t k = 0; k < powers; k++)
-            slot[k].f = k == 1 ? copysign(total.of[k], flag.f) : total.of[k];
+            slot[k].f = k == 1 ? copysign(sums[k], flag.f) : sums[k];
         if (flag.i < 0)
-            eddy_add_powers(powers, site, total.of, x, y, pivot);
+            eddy_add_powers(powers, site, sums, x, y, pivot);
         if (left-- == 0)
-            return total;
+            return (struct eddy_power_sums){{sums[0], sums[1], sums[2], sums[3], sums[4]}};
     }
 }
 

@@ -148,12 +148,9 @@ EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_site *site, void *total,
                                   const eddy_cell *arrays, size_t index)
 {
-    eddy_cell cells[2];
-    for (size_t k = 0; k < parts.input_count; k++) {
-        eddy_type type = k ? EDDY_SITE_Y_TYPE(site) : EDDY_SITE_X_TYPE(site);
-        cells[k] = type == EDDY_DOUBLE ? eddy_element_load(EDDY_DOUBLE, arrays[k].s, index)
-                                       : eddy_element_load(type, arrays[k].s, index);
-    }
+    eddy_cell cells[2] = {eddy_element_load(EDDY_SITE_X_TYPE(site), arrays[0].s, index)};
+    if (parts.input_count == 2)
+        cells[1] = eddy_element_load(EDDY_SITE_Y_TYPE(site), arrays[1].s, index);
     parts.add(site, total, cells, NULL, NULL);
 }
 
@@ -164,7 +161,7 @@ EDDY_INLINE void eddy_whole_cell(struct eddy_parts parts, EDDY_STEP_PARAMS)
     if (length != other && length > 0 && other > 0 && run->status == 0)
         run->status =
             eddy_fail(run->err, EINVAL, "a row function cannot pair cells of %zu and %zu elements", length, other);
-    const eddy_cell arrays[] = {in[0], in[parts.input_count - 1]};
+    const eddy_cell arrays[] = {{.s = {in[0].s.data, length}}, {.s = {in[parts.input_count - 1].s.data, other}}};
     const struct eddy_site doubles = {{EDDY_DOUBLE, EDDY_DOUBLE, EDDY_SITE_OPTIONS(site)}, .x = {1, 1}};
     length = length == other ? length : 0;
     if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE && (parts.input_count == 1 || EDDY_SITE_Y_TYPE(site) == EDDY_DOUBLE)) {
