@@ -283,16 +283,15 @@ EDDY_INLINE void fetch_entry(const char *entries, size_t entry_size, uint32_t ke
     __builtin_prefetch((const void *)((uintptr_t)entries + key * entry_size)); /* harmless for EDDY_NO_KEY */
 }
 
-/* From `first` up to a symbol that is new, whose row it returns. In locals, since any store might alias the map. */
+/* From `first` up to a symbol that is new, whose row it returns. */
 static inline size_t number_known_symbols(const struct eddy_keymap *map, const struct eddy_key_columns *columns,
                                           struct eddy_rows rows, size_t first, uint32_t *keys)
 {
-    const uint32_t *by_symbol = map->by_symbol;
+    const struct eddy_symbol_keys symbols = eddy_keymap_symbols(map);
     const char *cell = eddy_row_at(&rows, first) + columns->fields[0].offset, *entries = map->entries;
     size_t i = first;
-    for (size_t symbols = map->symbol_count, entry_size = map->entry_size; i < rows.count; i++, cell += rows.stride) {
-        eddy_symbol id = *(const eddy_symbol *)cell;
-        uint32_t key = id < symbols ? by_symbol[id] : EDDY_NO_KEY;
+    for (size_t entry_size = map->entry_size; i < rows.count; i++, cell += rows.stride) {
+        uint32_t key = eddy_symbol_key(symbols, cell);
         if (key == EDDY_NO_KEY)
             break;
         keys[i] = key;

@@ -44,13 +44,30 @@ void eddy_keymap_free(struct eddy_keymap *map);
 uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row,
                             bool adds);
 
+/* The keys of a lone SYMBOL column by id; of other columns, none. It is valid until the next search. A loop keeps it in
+ * a local, since the compiler must assume that any store changes the map. */
+struct eddy_symbol_keys {
+    const uint32_t *keys;
+    size_t count;
+};
+
+static inline struct eddy_symbol_keys eddy_keymap_symbols(const struct eddy_keymap *map)
+{
+    return (struct eddy_symbol_keys){map->by_symbol, map->symbol_count};
+}
+
+static inline uint32_t eddy_symbol_key(struct eddy_symbol_keys symbols, const void *cell)
+{
+    eddy_symbol id = *(const eddy_symbol *)cell;
+    return __builtin_expect(id < symbols.count, 1) ? symbols.keys[id] : EDDY_NO_KEY;
+}
+
 static inline uint32_t eddy_keymap_known_symbol(const struct eddy_keymap *map, const struct eddy_key_columns *columns,
                                                 const void *row)
 {
     if (map->symbol_count == 0)
         return EDDY_NO_KEY;
-    eddy_symbol id = *(const eddy_symbol *)((const char *)row + columns->fields[0].offset);
-    return id < map->symbol_count ? map->by_symbol[id] : EDDY_NO_KEY;
+    return eddy_symbol_key(eddy_keymap_symbols(map), (const char *)row + columns->fields[0].offset);
 }
 
 /* The row's key, or EDDY_NO_KEY. */
@@ -82,14 +99,14 @@ static inline void eddy_keymap_entries(struct eddy_keymap *map, const struct edd
                                        const struct eddy_rows *rows, char **entries)
 {
     char *array = map->entries;
-    const uint32_t *by_symbol = map->by_symbol;
+    const struct eddy_symbol_keys symbols = eddy_keymap_symbols(map);
     const char *cell = rows->first + columns->fields[0].offset;
-    size_t count = rows->count, stride = rows->stride, symbols = map->symbol_count, size = map->entry_size, i = 0;
-    for (; symbols && i < count; i++, cell += stride) {
-        eddy_symbol id = *(const eddy_symbol *)cell;
-        if (__builtin_expect(id >= symbols || by_symbol[id] == EDDY_NO_KEY, 0))
+    size_t count = rows->count, stride = rows->stride, size = map->entry_size, i = 0;
+    for (; symbols.count && i < count; i++, cell += stride) {
+        uint32_t key = eddy_symbol_key(symbols, cell);
+        if (__builtin_expect(key == EDDY_NO_KEY, 0))
             break;
-        entries[i] = array + by_symbol[id] * size;
+        entries[i] = array + key * size;
     }
     if (i == count)
         return;

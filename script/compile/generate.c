@@ -337,21 +337,24 @@ static void cut_into_parts(struct generator *generator, uint32_t *part_of)
     }
 }
 
-static void put_rows(struct generator *generator)
+/* Opens the loop over the rows. The streams are copied, since the compiler must assume that any store changes them. */
+static void put_row_loop(struct generator *generator)
 {
     const struct eddy_program *program = generator->program;
     size_t count = 1;
     for (size_t i = 0; i < program->count; i++)
         count = program->nodes[i]->stream >= count ? program->nodes[i]->stream + 1 : count;
     bool *used = eddy_alloc(count, sizeof *used);
-    PUT("char *rows[%zu];\n", count);
-    for (size_t i = 0; i < program->count; i++) {
-        const struct eddy_node *node = program->nodes[i];
-        if ((node->kind != EDDY_NODE_INPUT && node->kind != EDDY_NODE_STORE) || used[node->stream])
-            continue;
-        used[node->stream] = true;
-        PUT("rows[%zu] = streams[%zu].first + row * streams[%zu].stride;\n", node->stream, node->stream, node->stream);
-    }
+    for (size_t i = 0; i < program->count; i++)
+        if (program->nodes[i]->kind == EDDY_NODE_INPUT || program->nodes[i]->kind == EDDY_NODE_STORE)
+            used[program->nodes[i]->stream] = true;
+    for (size_t i = 0; i < count; i++)
+        if (used[i])
+            PUT("const struct eddy_stream stream%zu = streams[%zu];\n", i, i);
+    PUT("for (size_t row = 0; row < count; row++) {\nchar *rows[%zu];\n", count);
+    for (size_t i = 0; i < count; i++)
+        if (used[i])
+            PUT("rows[%zu] = stream%zu.first + row * stream%zu.stride;\n", i, i, i);
     free(used);
 }
 
@@ -384,9 +387,9 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
         "const struct eddy_stream *restrict streams, size_t count, struct eddy_error *err)\n{\n"
         "struct eddy_running_kernel *running = (struct eddy_running_kernel *)kernel;\n"
         "const eddy_cell *constants = running->constants;\n"
-        "eddy_begin_call(running, err);\nfor (size_t row = 0; row < count; row++) {\n",
+        "eddy_begin_call(running, err);\n",
         name);
-    put_rows(generator);
+    put_row_loop(generator);
     if (state_size > SMALL_STATE)
         PUT("char *next = states[row + (row + 1 < count)], *later = states[row + 2 < count ? row + 2 : row];\n");
     else
