@@ -1,37 +1,24 @@
-/* libFuzzer's entry for what a remote peer sends. */
+/* What a remote peer sends: edits to one good frame of each kind. */
 #include "tests/bridge/frames.h"
 #include "tests/fuzz/fuzz.h"
 
-#include <string.h>
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
-
 static struct eddy_schema schema;
 static struct eddy_wire *wire;
-static struct eddy_buffer sample;
+static struct eddy_buffer sample, edited;
 
-static void prepare(void)
+int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-    if (wire)
-        return;
+    (void)argc;
+    (void)argv;
     add_sample_columns(&schema);
     wire = eddy_wire_open(&schema, eddy_process_symbols());
     add_sample_frames(&sample, &schema, wire);
-}
-
-/* Now and then it starts again from good frames, so it needs no corpus of seeds. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
-{
-    prepare();
-    if (seed % 16 == 0 && sample.length <= most)
-        memcpy(data, sample.data, size = sample.length);
-    return LLVMFuzzerMutate(data, size, most);
+    return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    prepare();
-    parse_frames((eddy_span){data, size}, &schema, wire);
+    fuzz_edit(&sample, &edited, 1, (eddy_span){data, size});
+    parse_frames(fuzz_exact_copy(&edited), &schema, wire);
     return 0;
 }

@@ -28,7 +28,5 @@ if [[ $target == plan ]]; then
     # The dictionary is every function's name, from the reference.
     grep -oP '^\| `\K[\w!]+\(' docs/functions.md | sed 's/.*/"&"/' >"$folder/names.dict"
     options+=(-dict="$folder/names.dict")
-elif [[ $target == frame ]]; then
-    options+=(-max_len=2048) # room for one good frame of each kind
 fi
 exec "$folder/build/tests/fuzz/${target}_fuzzer" "$corpus" "${options[@]}" "${@:4}"
