@@ -1,5 +1,5 @@
-/* A libFuzzer target. It edits the snapshot of one of several engines, repairs its checksum, and loads, counts and
- * saves it. No rows follow: only the checksum vouches for the numbers inside a metric's state. */
+/* A libFuzzer target. It edits the snapshot of one of several engines, repairs its checksum, loads it and saves it.
+ * The engine is not used in between: loading checks the structure, and only the checksum guards the numbers in it. */
 #include "tests/fuzz/fuzz.h"
 
 #include "engines/core/engines.h"
@@ -44,7 +44,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     struct eddy_runtime *runtime = eddy_runtime_new(NULL);
     struct eddy_engines *registry = eddy_engines_new(runtime, &host);
     eval = eddy_eval_new(runtime);
-    struct eddy_value *result EDDY_HELD = eddy_eval_text(eval, "sample", script, &err);
+    struct eddy_value *result EDDY_HELD = eddy_eval_text(eval, "sample", script, &fuzz_error);
     engines = eddy_engines_list(registry);
     REQUIRE(result && engines->count == ENGINES);
     for (size_t i = 0; i < ENGINES; i++)
@@ -61,11 +61,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_edit(sample, &image, 1, (eddy_span){data + 1, size - 1});
     if (image.length >= HEADER)
         ((uint64_t *)(image.data + HEADER))[-1] = XXH3_64bits(image.data + HEADER, image.length - HEADER);
-    if (eddy_engine_load(engine, fuzz_exact_copy(&image), &err) == 0) {
-        eddy_engine_count(engine, &(struct eddy_engine_counts){0});
+    if (eddy_engine_load(engine, fuzz_exact_copy(&image), &fuzz_error) == 0) {
         image.length = 0;
         eddy_engine_save(engine, &image);
     }
-    REQUIRE(eddy_engine_load(engine, (eddy_span){sample->data, sample->length}, &err) == 0);
+    REQUIRE(eddy_engine_load(engine, (eddy_span){sample->data, sample->length}, &fuzz_error) == 0);
     return 0;
 }

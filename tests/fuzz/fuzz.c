@@ -7,11 +7,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct eddy_error err;
+struct eddy_error fuzz_error;
 
 void fuzz_fail(const char *condition)
 {
-    fprintf(stderr, "%s does not hold (last error: %s)\n", condition, err.message);
+    fprintf(stderr, "%s does not hold (last error: %s)\n", condition, fuzz_error.message);
     abort();
 }
 
@@ -95,7 +95,7 @@ const struct eddy_schema *fuzz_schema(void)
     };
     static struct eddy_schema schema;
     while (schema.count < EDDY_COUNT(fields))
-        REQUIRE(eddy_schema_add(&schema, fields[schema.count].name, fields[schema.count].type, &err) == 0);
+        REQUIRE(eddy_schema_add(&schema, fields[schema.count].name, fields[schema.count].type, &fuzz_error) == 0);
     REQUIRE(schema.row_size == sizeof(struct row));
     return &schema;
 }
@@ -114,7 +114,7 @@ struct eddy_rows fuzz_rows(struct eddy_symbols *symbols, size_t first, size_t co
                                .bids = {bids, n % 3},
                                .flag = (int8_t)(n % 2),
                                .fee = (int64_t)(n * 7 % 5)};
-        REQUIRE(symbols->intern(symbols, (eddy_span){letters, n / 5 % 8}, &rows[i].sym, &err) == 0);
+        REQUIRE(symbols->intern(symbols, (eddy_span){letters, n / 5 % 8}, &rows[i].sym, &fuzz_error) == 0);
     }
     return (struct eddy_rows){(char *)rows, sizeof *rows, count};
 }

@@ -21,13 +21,14 @@ static void write_frames(size_t first, bool uncompressed)
                                        .symbols = eddy_process_symbols(),
                                        .definition = {"definition", 10},
                                        .uncompressed = uncompressed};
-    struct eddy_log_writer *writer = eddy_log_writer_open(fuzz_path("log"), &options, &err);
+    struct eddy_log_writer *writer = eddy_log_writer_open(fuzz_path("log"), &options, &fuzz_error);
     REQUIRE(writer);
     for (size_t count = 1; count <= 16; first += count, count *= 4) {
         struct eddy_rows rows = fuzz_rows(options.symbols, first, count);
         uint32_t marks[16] = {0};
         marks[count - 1] = EDDY_LOG_MARK(0, true);
-        REQUIRE(eddy_log_append(writer, &rows, marks, &err) == 0 && eddy_log_flush(writer, count == 1, &err) == 0);
+        REQUIRE(eddy_log_append(writer, &rows, marks, &fuzz_error) == 0 &&
+                eddy_log_flush(writer, count == 1, &fuzz_error) == 0);
     }
     eddy_log_writer_close(writer);
 }
@@ -36,10 +37,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
     write_frames(0, true);
-    REQUIRE(eddy_log_recover(fuzz_path("log"), &err) == 0);
+    REQUIRE(eddy_log_recover(fuzz_path("log"), &fuzz_error) == 0);
     write_frames(21, false);
     for (size_t i = 0; i < FILES; i++)
-        REQUIRE(eddy_file_read(fuzz_path(names[i]), &samples[i], &err) == 0);
+        REQUIRE(eddy_file_read(fuzz_path(names[i]), &samples[i], &fuzz_error) == 0);
     return 0;
 }
 
@@ -74,17 +75,17 @@ static void repair_frames(struct eddy_buffer *file, size_t at, bool has_payloads
 /* Returns how many rows it got. */
 static size_t read_from(uint64_t offset)
 {
-    struct eddy_log_reader *reader = eddy_log_reader_open(fuzz_path("log"), eddy_process_symbols(), &err);
+    struct eddy_log_reader *reader = eddy_log_reader_open(fuzz_path("log"), eddy_process_symbols(), &fuzz_error);
     if (!reader)
         return 0;
     size_t count = 0;
     eddy_log_seek(reader, offset);
-    for (struct eddy_log_block block; eddy_log_read(reader, &block, &err) > 0; count += block.rows.count) {
+    for (struct eddy_log_block block; eddy_log_read(reader, &block, &fuzz_error) > 0; count += block.rows.count) {
         REQUIRE(block.offset == offset + count && block.rows.count > 0);
         fuzz_touch(eddy_log_schema(reader), &block.rows);
     }
     eddy_log_seek(reader, offset);
-    for (struct eddy_log_summary summary; eddy_log_summarize(reader, &summary, &err) > 0;)
+    for (struct eddy_log_summary summary; eddy_log_summarize(reader, &summary, &fuzz_error) > 0;)
         REQUIRE(summary.count > 0);
     eddy_log_reader_close(reader);
     return count;
@@ -93,6 +94,9 @@ static size_t read_from(uint64_t offset)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_edit(samples, files, FILES, (eddy_span){data, size});
+    /* A state with a wrong checksum is read again for a while, so its size stays. */
+    files[STATE].length = samples[STATE].length;
+    ((struct eddy_log_record *)files[STATE].data)->size = sizeof(struct eddy_log_standing);
     for (size_t i = 0; i < FILES; i++) {
         size_t end = repair_record(&files[i]);
         if (i == ROWS || i == INDEX)
@@ -104,10 +108,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_write(names[i], files[i].data, files[i].length);
 
     struct eddy_log_info info;
-    if (eddy_log_describe(fuzz_path("log"), &info, &err) == 0)
+    if (eddy_log_describe(fuzz_path("log"), &info, &fuzz_error) == 0)
         eddy_log_info_free(&info);
     REQUIRE(read_from(0) == 42 || size > 3);
-    if (eddy_log_recover(fuzz_path("log"), &err) == 0)
+    if (eddy_log_recover(fuzz_path("log"), &fuzz_error) == 0)
         read_from(size % 42);
     return 0;
 }

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     eddy_buffer_append(&image, &checksum, sizeof checksum);
     eddy_span bytes = fuzz_exact_copy(&image);
     struct eddy_snapshot snapshot = {0};
-    if (eddy_snapshot_decode(bytes, "input", &snapshot, &err) == 0) {
+    if (eddy_snapshot_decode(bytes, "input", &snapshot, &fuzz_error) == 0) {
         EDDY_EACH (struct eddy_record *, record, snapshot.records)
             REQUIRE(strlen(eddy_record_table(*record)) <= (*record)->bytes.length);
         eddy_snapshot_encode(&snapshot, &again);

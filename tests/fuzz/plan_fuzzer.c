@@ -43,7 +43,7 @@ static void add_columns(struct eddy_schema *schema)
         {"fee", EDDY_SCALED(EDDY_DECIMAL64, 4)},
     };
     for (size_t i = 0; i < EDDY_COUNT(columns); i++)
-        eddy_schema_add(schema, columns[i].name, columns[i].type, &err);
+        eddy_schema_add(schema, columns[i].name, columns[i].type, &fuzz_error);
 }
 
 static void plan_in_every_mode(struct eddy_eval *eval, const struct eddy_schema *schema,
@@ -53,7 +53,7 @@ static void plan_in_every_mode(struct eddy_eval *eval, const struct eddy_schema 
         struct eddy_buffer explained = {0};
         struct eddy_plan *plan = eddy_plan_new(eval, mode);
         eddy_plan_add_input(plan, &(struct eddy_plan_input){.schema = schema, .qualifier = "t"});
-        if (eddy_plan_expression(plan, expression, &err))
+        if (eddy_plan_expression(plan, expression, &fuzz_error))
             eddy_plan_explain(plan, &explained);
         eddy_buffer_free(&explained);
         eddy_plan_free(plan);
@@ -65,9 +65,9 @@ static void define(struct eddy_eval *eval, const struct eddy_ast *function)
 {
     char *text = eddy_format("%s%.*s", function->flags & EDDY_AST_IS_STATE ? "@state " : "",
                              (int)(function->end - function->start), function->source->text + function->start);
-    struct eddy_source *source = eddy_parse("definition", text, strlen(text), &err);
+    struct eddy_source *source = eddy_parse("definition", text, strlen(text), &fuzz_error);
     if (source && source->root->count == 1 && source->root->children[0]->kind == EDDY_AST_FUNCTION)
-        eddy_unref(eddy_eval_source(eval, source, &err));
+        eddy_unref(eddy_eval_source(eval, source, &fuzz_error));
     eddy_source_unref(source);
     free(text);
 }
@@ -83,7 +83,7 @@ static bool has_loop(const struct eddy_ast *node)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct eddy_source *source = eddy_parse("input", (const char *)data, size, &err);
+    struct eddy_source *source = eddy_parse("input", (const char *)data, size, &fuzz_error);
     if (!source || has_loop(source->root)) {
         eddy_source_unref(source);
         return 0;

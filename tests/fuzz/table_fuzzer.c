@@ -38,19 +38,19 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc, (void)argv;
     char data[PATH_MAX];
     snprintf(data, sizeof data, "%s", fuzz_path("data"));
-    REQUIRE(space = eddy_namespace_open(fuzz_path("space"), data, &err));
+    REQUIRE(space = eddy_namespace_open(fuzz_path("space"), data, &fuzz_error));
     struct eddy_ring_definition definition = {.schema = fuzz_schema(), .capacity = CAPACITY, .heap_bytes = 1};
-    struct eddy_ring *ring = eddy_ring_create(space, "t", &definition, NULL, &err);
+    struct eddy_ring *ring = eddy_ring_create(space, "t", &definition, NULL, &fuzz_error);
     REQUIRE(ring);
-    struct eddy_ring_writer *writer = eddy_ring_writer_open(ring, &(struct eddy_ring_writer_options){0}, &err);
+    struct eddy_ring_writer *writer = eddy_ring_writer_open(ring, &(struct eddy_ring_writer_options){0}, &fuzz_error);
     for (size_t first = 0; first < 21; first += 3) {
         struct eddy_rows rows = fuzz_rows(eddy_namespace_symbols(space), first, 3);
-        REQUIRE(writer && eddy_ring_writer_append(writer, &rows, &err) == 0);
+        REQUIRE(writer && eddy_ring_writer_append(writer, &rows, &fuzz_error) == 0);
     }
     struct eddy_ring_reader_options saved = {.name = "saved", .from = EDDY_FROM_OLDEST, .durable = true};
-    eddy_ring_reader_close(eddy_ring_reader_open(ring, &saved, &err));
+    eddy_ring_reader_close(eddy_ring_reader_open(ring, &saved, &fuzz_error));
     for (size_t i = 0; i < FILES; i++)
-        REQUIRE(eddy_file_read(fuzz_path(names[i]), &originals[i], &err) == 0);
+        REQUIRE(eddy_file_read(fuzz_path(names[i]), &originals[i], &fuzz_error) == 0);
     parts[0] = (struct part){ROWS, ring->slots_at, CAPACITY * ring->stride};
     for (size_t i = 0; i < EDDY_COUNT(parts); i++)
         eddy_buffer_append(&samples[i], originals[parts[i].file].data + parts[i].start, parts[i].length);
@@ -61,9 +61,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 
 static void read_rows(struct eddy_ring *ring, struct eddy_ring_reader_options options)
 {
-    struct eddy_ring_reader *reader = eddy_ring_reader_open(ring, &options, &err);
+    struct eddy_ring_reader *reader = eddy_ring_reader_open(ring, &options, &fuzz_error);
     struct eddy_delivery delivery;
-    for (size_t reads = 0; reader && reads < CAPACITY && eddy_ring_read(reader, 5, &delivery, &err) > 0; reads++)
+    for (size_t reads = 0; reader && reads < CAPACITY && eddy_ring_read(reader, 5, &delivery, &fuzz_error) > 0; reads++)
         fuzz_touch(eddy_ring_schema(ring), &delivery.rows);
     eddy_ring_reader_close(reader);
 }
@@ -78,12 +78,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < FILES; i++)
         fuzz_write(names[i], originals[i].data, originals[i].length);
 
-    struct eddy_ring *ring = eddy_ring_attach(space, "t", EDDY_READ, 0, &err);
+    struct eddy_ring *ring = eddy_ring_attach(space, "t", EDDY_READ, 0, &fuzz_error);
     REQUIRE(ring || size > 3);
     if (!ring)
         return 0;
     struct eddy_ring_status status;
-    if (eddy_ring_status(ring, &status, &err) == 0)
+    if (eddy_ring_status(ring, &status, &fuzz_error) == 0)
         eddy_ring_status_free(&status);
     read_rows(ring, (struct eddy_ring_reader_options){.from = EDDY_FROM_OLDEST, .lossy = true});
     read_rows(ring, (struct eddy_ring_reader_options){.from = EDDY_FROM_OLDEST, .by_batch = true});

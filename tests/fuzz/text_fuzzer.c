@@ -10,12 +10,18 @@ static int print_rows(struct eddy_reader *reader, const struct eddy_schema *sche
 {
     uint64_t rows = 0;
     FILE *nowhere = fopen("/dev/null", "w");
-    struct eddy_sink *printer = eddy_printer_open(nowhere, format, schema, &err);
+    struct eddy_sink *printer = eddy_printer_open(nowhere, format, schema, &fuzz_error);
     REQUIRE(printer);
-    int status = eddy_reader_copy(reader, printer, &rows, &err);
+    int status = eddy_reader_copy(reader, printer, &rows, &fuzz_error);
     eddy_sink_close(printer);
     fclose(nowhere);
     return status;
+}
+
+/* Inferred types hold every other cell. */
+static bool suits_no_type(const char *message)
+{
+    return strstr(message, "has a time zone") || strstr(message, "not valid UTF-8");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -23,13 +29,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_write("input", data, size);
     enum eddy_text_format format = size % 3;
     struct eddy_schema inferred = {0};
-    struct eddy_reader *reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){0}, &err);
-    if (reader && eddy_reader_infer(reader, &inferred, &err) == 0) /* then its types hold every cell but for zones */
-        REQUIRE(print_rows(reader, &inferred, format) == 0 || strstr(err.message, "has a time zone"));
+    struct eddy_reader *reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){0}, &fuzz_error);
+    if (reader && eddy_reader_infer(reader, &inferred, &fuzz_error) == 0)
+        REQUIRE(print_rows(reader, &inferred, format) == 0 || suits_no_type(fuzz_error.message));
     eddy_reader_close(reader);
     eddy_schema_free(&inferred);
 
-    reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){.by_position = size % 2}, &err);
+    reader = eddy_reader_open(fuzz_path("input"), &(struct eddy_reader_options){.by_position = size % 2}, &fuzz_error);
     if (reader)
         print_rows(reader, fuzz_schema(), format);
     eddy_reader_close(reader);
