@@ -7,21 +7,18 @@ import socket
 import subprocess
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 import pytest
-from conftest import Eddy
+from agent_rig import wait_for
+from eddy_rig import Eddy
 
 SERVER = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin")
 
 
 def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
+    """Elections and takeovers outlast the usual wait."""
+    return wait_for(condition, seconds)
 
 
 def free_ports(count):
