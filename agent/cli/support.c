@@ -119,6 +119,11 @@ int eddy_cli_open_session(struct eddy_namespace *space, const char *pipeline, st
     int status =
         eddy_cli_ask_agent(space, EDDY_MESSAGE_SESSION, (const char *[]){pipeline ? pipeline : "", NULL}, &answer, err);
     int session = status < 0 ? status : connect_to(space, EDDY_WORKER, eddy_message_word(&answer, 0), err);
+    if (session >= 0 && !pipeline && *eddy_message_word(&answer, 1))
+        fprintf(stderr,
+                "note: this sees stream tables, but no pipeline's engines or functions; for those, pick one of %s with "
+                "--pipeline NAME\n",
+                eddy_message_word(&answer, 1));
     eddy_buffer_free(&answer.body);
     return session;
 }

@@ -14,13 +14,21 @@ static void hang_up(struct eddy_client *client)
     *client = (struct eddy_client){.channel = -1};
 }
 
-static void answer(struct eddy_client *client, const struct eddy_error *err)
+/* Success names the pipeline. For the console it also lists the others, whose engines its code will not see. */
+static void answer(struct eddy_supervisor *supervisor, struct eddy_client *client, const struct eddy_error *err)
 {
-    if (err)
+    if (err) {
         eddy_channel_answer(client->channel, -1, err);
-    else
-        eddy_channel_send_words(client->channel, EDDY_MESSAGE_DONE,
-                                (const char *[]){client->child->definition.name, NULL});
+    } else {
+        const char *name = client->child->definition.name;
+        struct eddy_buffer others = {0};
+        EDDY_EACH (struct eddy_child *, each, supervisor->children)
+            if ((*each)->role == EDDY_WORKER && *each != client->child && strcmp(name, console_name) == 0)
+                eddy_buffer_printf(&others, "%s%s", others.length ? ", " : "", (*each)->definition.name);
+        eddy_buffer_append(&others, "", 1);
+        eddy_channel_send_words(client->channel, EDDY_MESSAGE_DONE, (const char *[]){name, others.data, NULL});
+        eddy_buffer_free(&others);
+    }
     hang_up(client);
 }
 
@@ -31,7 +39,8 @@ void eddy_clients_answer(struct eddy_supervisor *supervisor, struct eddy_child *
               child->definition.name ? child->definition.name : "");
     EDDY_EACH (struct eddy_client, client, supervisor->clients)
         if (client->child == child)
-            answer(client, !err && child->is_stopping && client->kind != EDDY_MESSAGE_STOP ? &stopped : err);
+            answer(supervisor, client,
+                   !err && child->is_stopping && client->kind != EDDY_MESSAGE_STOP ? &stopped : err);
 }
 
 void eddy_clients_tend(struct eddy_supervisor *supervisor)
@@ -39,7 +48,7 @@ void eddy_clients_tend(struct eddy_supervisor *supervisor)
     size_t kept = 0;
     EDDY_EACH (struct eddy_client, client, supervisor->clients) {
         if (client->child && client->patient_until <= eddy_monotonic_ns())
-            answer(client, NULL);
+            answer(supervisor, client, NULL);
         if (client->channel >= 0)
             ((struct eddy_client *)supervisor->clients.data)[kept++] = *client;
     }
@@ -133,7 +142,7 @@ void eddy_client_listen(struct eddy_supervisor *supervisor, struct eddy_client *
     if (client->child || eddy_channel_receive(client->channel, &message, &err) < 0) {
         hang_up(client); /* what it asked for goes on */
     } else if (!(client->child = take_request(supervisor, &message, &err))) {
-        answer(client, &err);
+        answer(supervisor, client, &err);
     } else {
         /* A script that replays for an hour is not ready for an hour, but it can be asked things. */
         client->kind = message.kind;

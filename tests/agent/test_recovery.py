@@ -10,6 +10,7 @@ import shutil
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from agent_rig import SUMS, agents_fixture, assert_counted, count_up, parse, stream_in, wait_for  # noqa: F401
@@ -240,6 +241,20 @@ def test_rows_flow_while_snapshots_cannot_be_written(eddy, agents):
     wait_for(lambda: "next attempt" in agents.said())
     obstacle.rmdir()
     assert_counted(agents, 9)
+
+
+def test_rows_flow_while_the_write_of_a_snapshot_is_blocked(eddy, agents):
+    agents.run(SUMS)
+    tasks = Path(f"/proc/{agents.pid('worker')}/task")
+    os.mkfifo(eddy.folder / "data/pipelines/pipeline/snapshot.tmp")  # opening it waits for a reader
+
+    def is_blocked():
+        return any(path.read_text() in ("wait_for_partner", "fifo_open") for path in tasks.glob("*/wchan"))
+    count_up(agents, 0, 3)
+    wait_for(is_blocked)
+    count_up(agents, 3, 3000)
+    assert_counted(agents, 3000)
+    assert is_blocked()
 
 
 COUNTS = """

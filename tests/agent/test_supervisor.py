@@ -53,6 +53,8 @@ def test_scripts_start_in_any_order_and_meet_in_tables(eddy, agents, types):
     count_up(agents, 0, 2)
     assert agents.read("copies", 2) == agents.query("select * from totals")
     assert agents.query("select name from getStreamEngineStat().ReactiveStreamEngine", "-p", "sums") == [["sums"]]
+    assert "one of copy, sums with --pipeline" in eddy("exec", "-c", "getStreamEngineStat()").stderr
+    assert eddy("exec", "-p", "sums", "-c", "1").stderr == ""
     assert "did you mean 'sums'" in eddy("exec", "-p", "sum", "-c", "1", status=1).stderr
     assert agents.said() == ""
 
@@ -105,6 +107,15 @@ def test_rows_flow_without_a_supervisor_and_the_next_one_adopts(eddy, agents):
     count_up(agents, 3, 6)
     assert_counted(agents, 6)
     agents.drain()
+
+
+def test_a_worker_that_was_ready_is_restarted_without_a_delay_however_often_it_is_killed(agents):
+    agents.run(SUMS)
+    for kills in range(1, 7):
+        agents.kill("worker")
+        count_up(agents, kills - 1, kills)
+        assert_counted(agents, kills)
+    assert "next attempt" not in agents.said()
 
 
 def test_a_worker_that_cannot_start_again_is_tried_ever_less_often(eddy, agents):
