@@ -1,6 +1,7 @@
 #include "ringbuf/append.h"
 
 #include "base/calendar.h"
+#include "ringbuf/purge.h"
 #include "ringbuf/slots.h"
 
 #include <inttypes.h>
@@ -135,8 +136,10 @@ static void finish_piece(struct eddy_ring_writer *writer, uint64_t head, size_t 
         atomic_store_explicit(&tail->discarded, tail->discarded + discarded, memory_order_relaxed);
         writer->discarded += discarded;
     }
-    if (writer->settings.purge_column)
-        eddy_room_purge(writer->ring, &writer->settings);
+    if (writer->continues && writer->cut_batch < 0)
+        writer->cut_batch = (int64_t)head;
+    if (writer->settings.purge_column && !writer->continues)
+        eddy_purge(writer->ring, &writer->settings);
     if (tail->heap_head + writer->headroom > tail->heap_limit) /* the next claim must look for room */
         atomic_store_explicit(&tail->limit, 0, memory_order_relaxed);
 }
@@ -238,7 +241,11 @@ static int append_any(struct eddy_ring_writer *writer, struct eddy_rows *rows, s
         EDDY_TRY(eddy_keys_begin_batch(&writer->keys, rows, err));
     for (size_t start = 0; rows->count > 0;) {
         struct eddy_rows piece = {rows->first, rows->stride, whole ? rows->count : cut_piece(writer->ring, rows)};
-        EDDY_TRY(append_piece(writer, &piece, start, false, err));
+        writer->continues = writer->oversized || piece.count < rows->count;
+        int status = append_piece(writer, &piece, start, false, err);
+        if (status < 0 || !writer->continues)
+            writer->cut_batch = -1;
+        EDDY_TRY(status);
         start += piece.count;
         *rows = (struct eddy_rows){eddy_row_at(rows, piece.count), rows->stride, rows->count - piece.count};
     }

@@ -19,10 +19,12 @@ struct eddy_ring_writer {
     struct eddy_sink sink;
     struct eddy_ring *ring;
     struct eddy_tail *tail;
-    uint32_t changes; /* as the header had them when `settings` were read */
-    bool plain;       /* an append is only a copy: no spans, keys, timestamp, purge or wait for the log */
-    bool in_place;    /* claims are the ring's own slots */
-    bool oversized;   /* the open batch has outgrown the ring and goes through in pieces */
+    uint32_t changes;  /* as the header had them when `settings` were read */
+    int64_t cut_batch; /* the first offset of the batch that is going through in pieces, or -1 */
+    bool continues;    /* the piece that is being appended is not its batch's last */
+    bool plain;        /* an append is only a copy: no spans, keys, timestamp, purge or wait for the log */
+    bool in_place;     /* claims are the ring's own slots */
+    bool oversized;    /* the open batch has outgrown the ring and goes through in pieces */
     uint32_t producer;
     struct eddy_tally *tally; /* the producer's, if it is still that */
     int64_t timeout;

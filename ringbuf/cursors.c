@@ -11,13 +11,12 @@ size_t eddy_cursors_used(const struct eddy_ring *ring)
     return MIN(used, EDDY_MAX_SUBSCRIBERS);
 }
 
-struct eddy_hold eddy_oldest_hold(const struct eddy_ring *ring)
+/* The oldest of `hold` and the cursors whose flags, of those in `mask`, are `wanted`. */
+static inline struct eddy_hold oldest_of(const struct eddy_ring *ring, struct eddy_hold hold, uint32_t mask,
+                                         uint32_t wanted)
 {
-    struct eddy_hold hold = {ring->header->log.written, EDDY_HOLDER_LOG};
-    if (hold.offset == EDDY_NO_HOLD)
-        hold.holder = EDDY_HOLDER_NONE;
     for (size_t i = 0, used = eddy_cursors_used(ring); i < used; i++) {
-        if (!(ring->cursors->flags[i] & EDDY_CURSOR_HOLDS))
+        if ((ring->cursors->flags[i] & mask) != wanted)
             continue;
         /* A reader is done with the rows below its position before we overwrite them: pairs with its release. */
         uint64_t position = atomic_load_explicit(&ring->cursors->cursors[i].position, memory_order_acquire);
@@ -25,6 +24,19 @@ struct eddy_hold eddy_oldest_hold(const struct eddy_ring *ring)
             hold = (struct eddy_hold){position, (int)i};
     }
     return hold;
+}
+
+struct eddy_hold eddy_oldest_hold(const struct eddy_ring *ring)
+{
+    uint64_t written = ring->header->log.written;
+    struct eddy_hold log = {written, written == EDDY_NO_HOLD ? EDDY_HOLDER_NONE : EDDY_HOLDER_LOG};
+    return oldest_of(ring, log, EDDY_CURSOR_HOLDS, EDDY_CURSOR_HOLDS);
+}
+
+struct eddy_hold eddy_oldest_reader(const struct eddy_ring *ring)
+{
+    struct eddy_hold none = {EDDY_NO_HOLD, EDDY_HOLDER_NONE};
+    return oldest_of(ring, none, EDDY_CURSOR_OPEN | EDDY_CURSOR_LOSSY, EDDY_CURSOR_OPEN);
 }
 
 bool eddy_cursor_is_alive(const struct eddy_ring *ring, size_t index)

@@ -15,6 +15,8 @@ struct eddy_hold {
 size_t eddy_cursors_used(const struct eddy_ring *ring);
 /* The oldest row that a reader, live or not yet reaped, or the log holds. */
 struct eddy_hold eddy_oldest_hold(const struct eddy_ring *ring);
+/* The same among the readers that must miss no row, whether they hold the ring or would read on from the log. */
+struct eddy_hold eddy_oldest_reader(const struct eddy_ring *ring);
 /* Whether a hold at `position` keeps a publisher waiting. */
 bool eddy_holds_back(const struct eddy_ring *ring, uint64_t position, uint64_t head);
 bool eddy_cursor_is_alive(const struct eddy_ring *ring, size_t index);

@@ -117,7 +117,7 @@ enum { NOT_YET = 0, MOVED_ON = 1 };
 static int recover(struct eddy_ring_reader *reader, struct eddy_error *err)
 {
     struct eddy_ring *ring = reader->ring;
-    uint64_t oldest = eddy_ring_oldest(ring), on_disk, end;
+    uint64_t oldest = eddy_ring_oldest_stored(ring), on_disk, end;
     if (reader->offset >= oldest && eddy_ring_is_logged(ring)) {
         if (reader->offset >= ring->header->log.written)
             return NOT_YET; /* only when the table was given its log just as the horizon rose */

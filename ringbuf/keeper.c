@@ -1,5 +1,6 @@
 #include "ringbuf/keeper.h"
 
+#include "ringbuf/cursors.h"
 #include "ringbuf/fetch.h"
 
 #include <inttypes.h>
@@ -59,6 +60,8 @@ struct eddy_keeper_state eddy_keeper_state(const struct eddy_keeper *keeper)
                                       .durable = log->durable,
                                       .wanted_written = log->wanted_written,
                                       .wanted_durable = log->wanted_durable};
+    uint64_t gone = keeper->ring->header->purge.gone, read = gone ? eddy_oldest_reader(keeper->ring).offset : 0;
+    state.unwanted = MIN(gone, read);
     state.head = eddy_ring_head(keeper->ring); /* last, so that it is not below what is wanted */
     return state;
 }

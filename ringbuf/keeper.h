@@ -17,6 +17,7 @@ struct eddy_keeper_state {
     uint64_t first;                          /* where a log that does not exist yet must start */
     uint64_t written, durable;               /* as last reported */
     uint64_t wanted_written, wanted_durable; /* what publishers wait for, or soon will: the ring is half full */
+    uint64_t unwanted;                       /* the rows below this are purged, and no reader is left among them */
 };
 
 struct eddy_keeper_state eddy_keeper_state(const struct eddy_keeper *keeper);

@@ -71,12 +71,16 @@ static struct eddy_key_entry entry_for(const struct eddy_keys *keys, const char 
     return (struct eddy_key_entry){eddy_key_hash(keys->ring, keys->settings->keys, row), offset, time_of(keys, row)};
 }
 
-/* A keyed table checks the rows in memory, which for a logged table that limits no cache are all of them. */
+/* A keyed table checks the rows in memory, which for a logged table that limits no cache are all unpurged rows. */
 static uint64_t oldest_checked(const struct eddy_keys *keys)
 {
     const struct eddy_ring_settings *settings = keys->settings;
-    bool checks_all = settings->kind != EDDY_RING_ONLY && !settings->cache_rows && !settings->purge_column;
-    return checks_all || settings->latest[0] ? 0 : keys->ring->header->horizon;
+    const struct eddy_ring_header *header = keys->ring->header;
+    if (settings->latest[0])
+        return 0;
+    if (settings->kind == EDDY_RING_ONLY || settings->cache_rows)
+        return header->horizon;
+    return settings->purge_column ? header->purge.first : header->purge.gone;
 }
 
 static uint64_t region_start(uint64_t region)

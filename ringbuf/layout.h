@@ -75,6 +75,15 @@ struct eddy_key_state {
     uint64_t count;
 };
 
+/* The purge by time, under the turn. `timed_column` is cleared first and set last, so a crash leaves no wrong time. */
+struct eddy_purge_state {
+    _Atomic uint64_t first;        /* the first row that it keeps, in the ring or in the log */
+    _Atomic uint64_t gone;         /* no new reader gets the rows below this; never raised for a persistent table */
+    _Atomic int64_t first_time;    /* that of row `first` */
+    _Atomic uint64_t timed_column; /* the number of the column that `first_time` is from, or 0 */
+    uint64_t retry_at;             /* no purge is tried until the head is here */
+};
+
 /* The persister writes this, but for `requests` and what is wanted. `first` is set once, with the first hold. */
 struct eddy_persisted {
     _Atomic uint64_t written; /* the log's hold on the ring, or EDDY_NO_HOLD */
@@ -104,6 +113,7 @@ struct eddy_ring_header {
     EDDY_APART _Atomic uint64_t horizon; /* rows below it may be gone; it never falls */
     EDDY_APART struct eddy_tail tail;
     struct eddy_key_state keys;
+    EDDY_APART struct eddy_purge_state purge;
     EDDY_APART struct eddy_persisted log;
     EDDY_APART struct eddy_tally tallies[EDDY_MAX_PRODUCERS];
     struct eddy_publisher publishers[EDDY_MAX_PUBLISHERS];
@@ -242,6 +252,8 @@ void eddy_identify(struct eddy_identity *identity, const char *name);
 void eddy_ring_prepare(struct eddy_ring *ring);
 /* Tells publishers, subscribers and the persister to look at the header again. */
 void eddy_ring_announce(struct eddy_ring *ring);
+/* The oldest row that ring or log still has, even if it is purged. */
+uint64_t eddy_ring_oldest_stored(const struct eddy_ring *ring);
 /* The oldest row kept, on disk too. */
 uint64_t eddy_ring_oldest(const struct eddy_ring *ring);
 /* Fails with EINVAL, naming the setting, if `settings` do not suit the schema. */

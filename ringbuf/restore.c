@@ -73,7 +73,7 @@ int eddy_ring_preload(struct eddy_ring *ring, struct eddy_error *err)
         header->horizon = info.end;
         status = 0;
     }
-    header->tail.reusable = header->horizon;
+    header->tail.reusable = header->purge.first = header->horizon;
     header->tail.head = header->log.written = header->origin = info.end;
     header->log.durable = info.durable;
     header->log.oldest = header->log.first = info.oldest;

@@ -82,10 +82,16 @@ uint64_t eddy_ring_horizon(const struct eddy_ring *ring)
     return ring->header->horizon;
 }
 
-uint64_t eddy_ring_oldest(const struct eddy_ring *ring)
+uint64_t eddy_ring_oldest_stored(const struct eddy_ring *ring)
 {
     uint64_t horizon = ring->header->horizon, on_disk = eddy_ring_is_logged(ring) ? ring->header->log.oldest : horizon;
     return MIN(horizon, on_disk);
+}
+
+uint64_t eddy_ring_oldest(const struct eddy_ring *ring)
+{
+    uint64_t stored = eddy_ring_oldest_stored(ring), gone = ring->header->purge.gone;
+    return MAX(stored, gone);
 }
 
 uint64_t eddy_ring_produced(const struct eddy_ring *ring, uint32_t producer)

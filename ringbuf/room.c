@@ -69,7 +69,7 @@ static void reclaim(struct eddy_ring *ring, uint64_t wanted)
     eddy_raise(&header->tail.reusable, MIN(horizon, held));
 }
 
-static void ask_keeper(struct eddy_ring *ring, uint64_t offset, bool durable)
+void eddy_ask_keeper(struct eddy_ring *ring, uint64_t offset, bool durable)
 {
     struct eddy_persisted *log = &ring->header->log;
     bool news = eddy_raise(&log->wanted_written, offset);
@@ -87,7 +87,7 @@ static void ask_keeper_in_time(struct eddy_ring *ring, uint64_t rows, uint64_t b
     uint64_t written = ring->header->log.written;
     if (written < tail->head && (tail->head + rows - written > ring->capacity / 2 ||
                                  tail->heap_head + bytes + ring->heap_bytes / 2 > heap_end_keeping(ring, written)))
-        ask_keeper(ring, tail->head, false);
+        eddy_ask_keeper(ring, tail->head, false);
 }
 
 bool eddy_room_make(struct eddy_ring *ring, uint64_t rows, uint64_t bytes)
@@ -104,22 +104,6 @@ bool eddy_room_make(struct eddy_ring *ring, uint64_t rows, uint64_t bytes)
     /* Sequentially consistent: whoever then finds no announcement cannot have overwritten its zero. */
     tail->limit = made ? MIN(MIN(rows_end, lap_end), tail->head + rows + row_step(ring)) : 0;
     return made;
-}
-
-void eddy_room_purge(struct eddy_ring *ring, const struct eddy_ring_settings *settings)
-{
-    const struct eddy_field *field = &ring->schema.fields[settings->purge_column - 1];
-    uint64_t head = ring->header->tail.head, offset = ring->header->horizon;
-    if (offset >= head)
-        return;
-    eddy_int128 last = eddy_field_load(field, eddy_ring_row(ring, head - 1)).i;
-    if (last - eddy_field_load(field, eddy_ring_row(ring, offset)).i < settings->purge_interval)
-        return;
-    uint64_t held = eddy_oldest_hold(ring).offset;
-    while (offset < MIN(held, head) &&
-           last - eddy_field_load(field, eddy_ring_row(ring, offset)).i > settings->purge_retention)
-        offset++;
-    eddy_raise(&ring->header->horizon, offset);
 }
 
 bool eddy_room_reap(struct eddy_ring *ring)
@@ -162,7 +146,7 @@ int eddy_await_log(struct eddy_ring *ring, uint64_t offset, bool durable, int64_
     const _Atomic uint64_t *reached = durable ? &log->durable : &log->written;
     if (*reached >= offset)
         return 0;
-    ask_keeper(ring, offset, durable);
+    eddy_ask_keeper(ring, offset, durable);
     for (int64_t deadline = eddy_deadline(timeout);;) {
         struct eddy_armed armed = eddy_bell_arm(&log->progress_bell);
         if (*reached >= offset)

@@ -8,8 +8,8 @@
 
 /* Whether `rows` and `bytes` of heap fit at the head, after freeing what nobody holds. Sets the tail's limits. */
 bool eddy_room_make(struct eddy_ring *ring, uint64_t rows, uint64_t bytes);
-/* Applies the table's purge by time after an append. */
-void eddy_room_purge(struct eddy_ring *ring, const struct eddy_ring_settings *settings);
+/* Wakes the persister to write the rows below `offset`, and with `durable` to sync them. */
+void eddy_ask_keeper(struct eddy_ring *ring, uint64_t offset, bool durable);
 
 /* The slots that a claim leaves free for the claims that other publishers may have open. */
 uint64_t eddy_room_slack(const struct eddy_ring *ring);

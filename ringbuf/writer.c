@@ -1,5 +1,6 @@
 /* A writer's life, and its sink: in the ring's own slots, or through the stage. */
 #include "ringbuf/append.h"
+#include "ringbuf/purge.h"
 #include "ringbuf/slots.h"
 
 #include <stdlib.h>
@@ -19,6 +20,7 @@ static uint64_t head_of(const struct eddy_ring_writer *writer)
 
 void eddy_ring_writer_abort(struct eddy_ring_writer *writer)
 {
+    writer->cut_batch = -1;
     if (writer->placed > 1 && !writer->seat.presence.inherited)
         eddy_unstamp_followers(writer->ring, head_of(writer));
     writer->placed = writer->stage.rows.count = writer->stage.cell_bytes = 0;
@@ -163,12 +165,28 @@ static int commit(struct eddy_sink *sink, size_t count, struct eddy_error *err)
     return 0;
 }
 
+/* The last piece of an oversized batch may have gone before it was known to be the last. */
+static __attribute__((cold)) int end_oversized(struct eddy_ring_writer *writer, struct eddy_error *err)
+{
+    writer->oversized = false;
+    bool has_rest = writer->stage.rows.count > 0;
+    int status = has_rest ? abort_on_failure(writer, eddy_writer_flush(writer, err)) : 0;
+    writer->cut_batch = -1;
+    if (has_rest || !writer->settings.purge_column)
+        return status;
+    EDDY_TRY(eddy_turn_take(&writer->seat, writer->timeout, err));
+    eddy_purge(writer->ring, &writer->settings);
+    eddy_turn_release(&writer->seat);
+    return 0;
+}
+
 static int end_batch(struct eddy_sink *sink, struct eddy_error *err)
 {
     struct eddy_ring_writer *writer = writer_of(sink);
-    writer->oversized = false;
     if (writer->placed > 0)
         publish_placed(writer);
+    if (__builtin_expect(writer->oversized, 0))
+        return end_oversized(writer, err);
     return writer->stage.rows.count > 0 ? abort_on_failure(writer, eddy_writer_flush(writer, err)) : 0;
 }
 
@@ -203,6 +221,7 @@ struct eddy_ring_writer *eddy_ring_writer_open(struct eddy_ring *ring, const str
         .sink =
             {.schema = &ring->schema, .claim = claim, .commit = commit, .end_batch = end_batch, .close = close_sink},
         .ring = ring,
+        .cut_batch = -1,
         .tail = &ring->header->tail,
         .producer = options->producer & EDDY_MAX_PRODUCER,
         .tally = ring->header->tallies,
@@ -250,6 +269,11 @@ struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer)
 uint64_t eddy_ring_writer_offset(const struct eddy_ring_writer *writer)
 {
     return writer->offset;
+}
+
+int64_t eddy_ring_writer_cut_batch(const struct eddy_ring_writer *writer)
+{
+    return writer->cut_batch;
 }
 
 uint64_t eddy_ring_writer_discarded(const struct eddy_ring_writer *writer)

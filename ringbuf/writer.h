@@ -43,6 +43,8 @@ void eddy_ring_writer_set_producer(struct eddy_ring_writer *writer, uint32_t pro
 struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer);
 /* The offset there after the last row that this writer published. */
 uint64_t eddy_ring_writer_offset(const struct eddy_ring_writer *writer);
+/* The first offset of a batch of which only some pieces have been published so far, or -1. */
+int64_t eddy_ring_writer_cut_batch(const struct eddy_ring_writer *writer);
 /* How many of its rows a keyed table has discarded. */
 uint64_t eddy_ring_writer_discarded(const struct eddy_ring_writer *writer);
 

@@ -30,6 +30,7 @@ struct eddy_scribe {
     struct eddy_log_writer *writer;
     struct eddy_ring_settings settings; /* as the writer was opened with */
     int64_t sync_due, trim_due;
+    uint64_t purged; /* the files that were wholly below this offset have been deleted */
     bool failing;
     struct eddy_error error;
     uint32_t *marks;
@@ -151,6 +152,16 @@ static int trim(struct eddy_scribe *scribe, int64_t now, struct eddy_error *err)
     return eddy_log_trim(scribe->writer, time(NULL) - 60 * minutes, UINT64_MAX, err);
 }
 
+static int delete_purged(struct eddy_scribe *scribe, uint64_t unwanted, struct eddy_error *err)
+{
+    unwanted = MIN(unwanted, eddy_log_progress(scribe->writer)->written);
+    if (unwanted <= scribe->purged)
+        return 0;
+    EDDY_TRY(eddy_log_trim(scribe->writer, INT64_MAX, unwanted, err));
+    scribe->purged = unwanted;
+    return 0;
+}
+
 /* Does what is due, and says by when there will be more. */
 static int serve(struct eddy_scribe *scribe, bool last, int64_t *due, struct eddy_error *err)
 {
@@ -170,6 +181,7 @@ static int serve(struct eddy_scribe *scribe, bool last, int64_t *due, struct edd
     const struct eddy_log_progress *progress = eddy_log_progress(scribe->writer);
     int64_t now = eddy_monotonic_ns();
     EDDY_TRY(trim(scribe, now, err));
+    EDDY_TRY(delete_purged(scribe, state.unwanted, err));
     EDDY_TRY(copy_rows(scribe, state.head, err));
     bool sync = persistent && (last || settings.flush_batches || state.wanted_durable > progress->durable);
     EDDY_TRY(eddy_log_flush(scribe->writer, sync, err));

@@ -17,6 +17,7 @@ struct eddy_port {
     struct eddy_ring_writer *writer;
     struct eddy_sink *sink;
     struct eddy_strand *blocked; /* that has waited for the ring in this batch */
+    bool is_cut;                 /* it has waited between two pieces of this batch */
     struct eddy_tracer tracer;
 };
 
@@ -33,12 +34,24 @@ struct output {
     struct eddy_owner owner; /* with its own copy of the key */
 };
 
+/* In an embedded pipeline, subscriptions join the pieces of a batch that is larger than the ring. A keyed table may
+ * discard all of its last pieces, so that they would wait for nothing. */
+static void note_long_batch(const struct eddy_port *port, uint64_t first, uint64_t end)
+{
+    if (port->table->pipeline->options.mode == EDDY_EMBEDDED && !eddy_ring_settings(port->ring).keys[0])
+        eddy_stream_note_long_batch(port->table, first, end);
+}
+
 static int while_waiting(void *context, struct eddy_error *err)
 {
     struct eddy_port *port = context;
     EDDY_TRY(eddy_pipeline_check(port->table->pipeline, err));
     if (eddy_ring_settings(port->ring).kind != EDDY_RING_ONLY)
         return 0;
+    int64_t first = eddy_ring_writer_cut_batch(port->writer);
+    port->is_cut = first >= 0;
+    if (port->is_cut) /* at least one more row is to come */
+        note_long_batch(port, first, eddy_ring_writer_offset(port->writer) + 1);
     port->blocked = eddy_activity.driver ? eddy_activity.driver->strand : NULL;
     return eddy_pipeline_make_room(port->table->pipeline, port->ring, err);
 }
@@ -182,15 +195,6 @@ static int commit(struct eddy_sink *sink, size_t count, struct eddy_error *err)
     return output->open->commit(output->open, count, err);
 }
 
-static __attribute__((cold)) void note_if_long(const struct output *output)
-{
-    const struct eddy_port *port = output->port;
-    struct eddy_ring_settings settings = eddy_ring_settings(port->ring);
-    uint64_t end = eddy_ring_writer_offset(port->writer);
-    if (output->table->pipeline->options.mode == EDDY_EMBEDDED && settings.kind != EDDY_RING_ONLY && !settings.keys[0])
-        eddy_stream_note_long_batch(output->table, end - output->rows, end);
-}
-
 static int end_own(struct eddy_sink *sink, struct eddy_error *err)
 {
     struct output *output = (struct output *)sink;
@@ -203,8 +207,11 @@ static int end_own(struct eddy_sink *sink, struct eddy_error *err)
         EDDY_UNLIKELY(eddy_tracer_is_needed(&port->tracer))
             ? eddy_end_traced_batch(&port->tracer, port->table->pipeline, port->ring, port->writer, output->rows, err)
             : open->end_batch(open, err);
-    if (EDDY_UNLIKELY(output->rows > output->port->capacity) && status == 0)
-        note_if_long(output);
+    if (EDDY_UNLIKELY(output->rows > port->capacity || port->is_cut) && status == 0) {
+        uint64_t end = eddy_ring_writer_offset(port->writer);
+        note_long_batch(port, end - output->rows, end);
+        port->is_cut = false;
+    }
     if (EDDY_UNLIKELY(output->port->blocked)) {
         output->port->blocked->blocked_on = 0;
         output->port->blocked = NULL;

@@ -12,13 +12,13 @@
 
 static void add_subscription(struct eddy_value *report, const struct eddy_subscription *subscription)
 {
-    eddy_subworkers_add(report, subscription->counters, subscription->topic, subscription->ring,
-                        (eddy_cell[]){eddy_int_cell(subscription->as_table), eddy_int_cell(subscription->batch_size),
-                                      eddy_int_cell(subscription->throttle / EDDY_NS_PER_MS),
-                                      eddy_int_cell(subscription->hash), eddy_text_cell(subscription->filter.text),
-                                      eddy_int_cell(subscription->persists_offset),
-                                      eddy_int_cell(subscription->has_time_trigger),
-                                      eddy_int_cell(subscription->needs_id), eddy_int_cell(subscription->raft_group)});
+    eddy_subworkers_add(
+        report, subscription->counters, subscription->topic, subscription->ring,
+        (eddy_cell[]){eddy_int_cell(subscription->as_table), eddy_int_cell(subscription->given_batch_size),
+                      eddy_int_cell(subscription->throttle / EDDY_NS_PER_MS), eddy_int_cell(subscription->hash),
+                      eddy_text_cell(subscription->filter.text), eddy_int_cell(subscription->persists_offset),
+                      eddy_int_cell(subscription->has_time_trigger), eddy_int_cell(subscription->needs_id),
+                      eddy_int_cell(subscription->raft_group)});
 }
 
 static struct eddy_value *list_subscriptions(struct eddy_pipeline *pipeline)

@@ -112,6 +112,7 @@ static void read_cache(struct eddy_call *call, const struct eddy_schema *schema,
 {
     int64_t rows = eddy_arg_int(call, "cacheSize", 0, 0, EDDY_MAX_CAPACITY / 2);
     settings->cache_rows = rows ? MAX(rows, LEAST_CACHE_ROWS) : 0;
+    settings->purge_column = 0;
     int given = !!eddy_arg(call, "cachePurgeTimeColumn") + !!eddy_arg(call, "cachePurgeInterval") +
                 !!eddy_arg(call, "cacheRetentionTime");
     if (given > 0 && given < 3)
@@ -145,7 +146,7 @@ static uint64_t capacity_for(const struct eddy_ring_settings *settings)
     return settings->kind == EDDY_RING_ONLY ? settings->cache_rows : 0;
 }
 
-/* The four enableTable... calls. The built-in's data is the kind that it gives. */
+/* The four enableTable... calls. The built-in's data is the least kind that it gives. */
 static struct eddy_value *enable(struct eddy_call *call)
 {
     struct eddy_pipeline *pipeline = eddy_call_context(call);
@@ -158,8 +159,8 @@ static struct eddy_value *enable(struct eddy_call *call)
     read_cache(call, &table->schema, &settings);
     if (kind == EDDY_RING_PERSISTENT)
         read_persistence(call, &settings);
-    if (kind == EDDY_RING_PERSISTENT || settings.cache_rows || settings.purge_column)
-        settings.kind = settings.kind == EDDY_RING_PERSISTENT ? settings.kind : kind;
+    if (settings.kind != EDDY_RING_PERSISTENT) /* only a cacheSize bounds the rows kept, so that a ring will do */
+        settings.kind = kind == EDDY_RING_ONLY && !settings.cache_rows ? EDDY_RING_SHARED : kind;
     if (!name && !table->name && kind == EDDY_RING_PERSISTENT)
         eddy_arg_fail(call, "table", "must be shared first; enableTableShareAndPersistence does both");
     if (name && (table->first_rows || (table->hidden && eddy_ring_head(table->hidden) > 0)))

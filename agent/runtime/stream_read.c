@@ -1,22 +1,35 @@
 /* Reading the rows that a stream table has, and where its long batches lie. */
 #include "agent/runtime/stream.h"
 
+#include <stdlib.h>
+
 #include "ringbuf/reader.h"
 
 void eddy_stream_note_long_batch(struct eddy_stream_table *table, uint64_t first, uint64_t end)
 {
     pthread_mutex_lock(&table->lock);
-    eddy_buffer_append(&table->long_batches, (uint64_t[]){first, end}, 2 * sizeof first);
+    uint64_t *noted = (uint64_t *)table->long_batches.data;
+    size_t count = table->long_batches.length / sizeof first;
+    if (count > 0 && noted[count - 2] == first)
+        noted[count - 1] = end;
+    else
+        eddy_buffer_append(&table->long_batches, (uint64_t[]){first, end}, 2 * sizeof first);
     table->has_long_batches = true;
     pthread_mutex_unlock(&table->lock);
 }
 
+static int compare_to_batch(const void *key, const void *item)
+{
+    const uint64_t *offset = key, *batch = item;
+    return *offset <= batch[0] ? -1 : *offset >= batch[1];
+}
+
 bool eddy_stream_is_in_long_batch(struct eddy_stream_table *table, uint64_t offset)
 {
-    bool is_inside = false;
+    const size_t size = 2 * sizeof offset;
     pthread_mutex_lock(&table->lock);
-    EDDY_EACH (uint64_t[2], batch, table->long_batches)
-        is_inside |= (*batch)[0] < offset && offset < (*batch)[1];
+    bool is_inside =
+        bsearch(&offset, table->long_batches.data, table->long_batches.length / size, size, compare_to_batch);
     pthread_mutex_unlock(&table->lock);
     return is_inside;
 }

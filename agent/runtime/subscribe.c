@@ -186,12 +186,13 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
     subscription->offset = eddy_arg_int(call, "offset", OFFSET_NEXT, OFFSET_OLDEST, INT64_MAX);
     subscription->as_table = eddy_arg_bool(call, "msgAsTable", false);
     int64_t batch_size = eddy_arg_int(call, "batchSize", 0, INT32_MIN, INT32_MAX);
-    subscription->batch_size = batch_size > 0 ? batch_size : 0;
+    subscription->given_batch_size = batch_size > 0 ? batch_size : 0;
     double throttle = eddy_arg_double(call, "throttle", 1);
     subscription->hash = eddy_arg_int(call, "hash", -1, -1, INT64_MAX);
     subscription->persists_offset = eddy_arg_bool(call, "persistOffset", false);
     subscription->keeps_offset = true;
     subscription->has_time_trigger = eddy_arg_bool(call, "timeTrigger", false);
+    subscription->batch_size = MAX(subscription->given_batch_size, subscription->has_time_trigger ? 1U : 0U);
     subscription->needs_id = eddy_arg_bool(call, "handlerNeedMsgId", false);
     eddy_arg_bool(call, "reconnect", false);
     if (eddy_arg_bool(call, "udpMulticast", false))
@@ -199,7 +200,7 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
     if (subscription->batch_size && !(throttle >= 0 && throttle <= 1e9))
         eddy_arg_fail(call, "throttle", "must be from 0 to 1e9 seconds");
     subscription->throttle = throttle >= 0 && throttle <= 1e9 ? (int64_t)(throttle * 1e9) : 0;
-    if (subscription->has_time_trigger && subscription->batch_size && subscription->throttle == 0)
+    if (subscription->has_time_trigger && subscription->throttle == 0)
         eddy_arg_fail(call, "throttle", "must be above 0 with timeTrigger");
     if (subscription->offset == OFFSET_SAVED && !subscription->persists_offset)
         eddy_arg_fail(call, "offset", "-2 needs persistOffset=true");

@@ -23,11 +23,24 @@ static inline int pass_rows(struct eddy_subscription *subscription, const struct
     return sink->write ? sink->write(sink, rows, err) : eddy_sink_write(sink, rows, err);
 }
 
+static inline bool is_in_long_batch(const struct eddy_subscription *subscription, uint64_t offset)
+{
+    return EDDY_UNLIKELY(atomic_load_explicit(&subscription->stream->has_long_batches, memory_order_relaxed)) &&
+           eddy_stream_is_in_long_batch(subscription->stream, offset);
+}
+
+/* A ring-only table never has all of a long batch at once, so its pieces are gathered even for a direct handler. */
+static inline bool must_gather(const struct eddy_subscription *subscription, const struct eddy_delivery *delivery)
+{
+    return EDDY_UNLIKELY(atomic_load_explicit(&subscription->stream->has_long_batches, memory_order_relaxed)) &&
+           (subscription->gathered || (eddy_ring_settings(subscription->ring).kind == EDDY_RING_ONLY &&
+                                       eddy_stream_is_in_long_batch(subscription->stream, delivery->offset + 1)));
+}
+
 static inline bool ends_batch(const struct eddy_subscription *subscription, const struct eddy_delivery *delivery)
 {
     return eddy_row_ends_batch(eddy_row_at(&delivery->rows, delivery->rows.count - 1)) &&
-           !(EDDY_UNLIKELY(atomic_load_explicit(&subscription->stream->has_long_batches, memory_order_relaxed)) &&
-             eddy_stream_is_in_long_batch(subscription->stream, delivery->offset + delivery->rows.count));
+           !is_in_long_batch(subscription, delivery->offset + delivery->rows.count);
 }
 
 static __attribute__((cold)) void halt(struct eddy_subscription *subscription, struct eddy_error *err)
@@ -249,7 +262,8 @@ static __attribute__((noinline)) void take_gathered(struct eddy_subscription *su
         return;
     if (!subscription->gathered)
         advance(subscription, eddy_ring_reader_offset(subscription->reader));
-    else if (!waits && is_due(subscription))
+    else if (!waits && !is_in_long_batch(subscription, eddy_ring_reader_offset(subscription->reader)) &&
+             is_due(subscription))
         send_gathered(subscription);
 }
 
@@ -270,7 +284,7 @@ static inline __attribute__((always_inline)) void take_batch(struct eddy_subscri
     struct eddy_entry *entry = subscription->batch_size || replayed ? NULL : eddy_strand_note_batch(strand, driver);
     struct eddy_activity outer =
         eddy_driver_enter(driver, silence_of(subscription, replayed && driver->position < replayed->done));
-    if (subscription->is_direct && !(replayed && is_needless(subscription))) {
+    if (subscription->is_direct && !must_gather(subscription, delivery) && !(replayed && is_needless(subscription))) {
         size_t passed = 0;
         if (pass_batch(subscription, delivery, subscription->target, &passed, err) == 0 ||
             fail_direct(subscription, err))

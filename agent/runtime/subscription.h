@@ -38,7 +38,8 @@ struct eddy_subscription {
     int64_t hash;
     int64_t raft_group; /* -1 if it has none */
     unsigned partition_count;
-    size_t batch_size; /* 0 if every batch is a message */
+    size_t given_batch_size;
+    size_t batch_size; /* 0 if rows are not gathered; timeTrigger alone makes it 1, so every batch is still a message */
     int64_t throttle;  /* ns */
     bool as_table, needs_id, has_time_trigger, persists_offset;
     bool has_resumed, keeps_offset;

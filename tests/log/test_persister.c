@@ -245,6 +245,23 @@ TEST(h21_old_files_go_and_a_subscriber_is_told_the_oldest_row)
     stop();
 }
 
+TEST(a_purge_by_time_deletes_the_files_of_purged_rows_once_they_are_read)
+{
+    start((struct eddy_ring_settings){
+        .kind = EDDY_RING_SHARED, .purge_column = 1, .purge_interval = 2, .purge_retention = 1});
+    struct eddy_ring_reader *reader = eddy_ring_reader_open(ring, &(struct eddy_ring_reader_options){0}, &err);
+    publish(30000);
+    assert_int_equal(status_now().oldest, 0);
+    subscribe(0, 30000, false);
+    char first_file[PATH_MAX];
+    snprintf(first_file, sizeof first_file, "%s", segment_file(0, ".rows"));
+    eddy_ring_reader_close(reader);
+    publish(32000);
+    assert_true(status_now().oldest > 30000);
+    AWAIT(access(first_file, F_OK) < 0);
+    stop();
+}
+
 TEST(a_dropped_table_leaves_no_log_and_its_name_can_be_used_again)
 {
     start(persistent);
@@ -310,6 +327,7 @@ int main(void)
         IN_FOLDER(h27_a_reboot_cuts_a_torn_tail_and_a_damaged_table_stops_no_other),
         IN_FOLDER(a_tail_torn_under_a_live_table_is_written_again_from_the_ring),
         IN_FOLDER(h21_old_files_go_and_a_subscriber_is_told_the_oldest_row),
+        IN_FOLDER(a_purge_by_time_deletes_the_files_of_purged_rows_once_they_are_read),
         IN_FOLDER(a_dropped_table_leaves_no_log_and_its_name_can_be_used_again),
         IN_FOLDER(h16_plain_writes_are_shown_in_status),
         IN_FOLDER(h17_publishers_are_told_of_a_full_disk_and_lose_no_row),

@@ -147,15 +147,18 @@ static void overwrite(const char *file, size_t at, const void *bytes, size_t cou
 TEST(a_file_of_another_version_or_program_is_refused_and_left_alone)
 {
     static const char *const files[] = {"ticks.rows", "ticks.cursors", "symbols"};
+    static const char versions[] = {2, 1, 1};
     eddy_pub_close(publisher(.capacity = 8));
     eddy_pub_options options = {tick_columns, .create = true};
     for (size_t i = 0; i < EDDY_COUNT(files); i++) {
         overwrite(files[i], offsetof(struct eddy_label, version), "\x07", 1);
-        assert_failure(!eddy_pub_open("ticks", &options), EPROTO, "version 7, and this program reads version 1");
+        char said[64];
+        snprintf(said, sizeof said, "version 7, and this program reads version %d", versions[i]);
+        assert_failure(!eddy_pub_open("ticks", &options), EPROTO, said);
         overwrite(files[i], 0, "X", 1);
         assert_failure(!eddy_pub_open("ticks", &options), EBADMSG, files[i]);
         overwrite(files[i], 0, "E", 1);
-        overwrite(files[i], offsetof(struct eddy_label, version), "\x01", 1);
+        overwrite(files[i], offsetof(struct eddy_label, version), &versions[i], 1);
         eddy_pub_close(publisher());
     }
     assert_int_equal(truncate(path_of("ticks.rows"), 100000), 0);
