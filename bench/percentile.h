@@ -16,4 +16,9 @@ static inline double percentile(double *values, size_t count, double fraction)
     return values[(size_t)(fraction * (double)(count - 1))];
 }
 
+static inline double median_of(double *values, size_t count)
+{
+    return percentile(values, count, 0.5);
+}
+
 #endif

@@ -3,6 +3,7 @@
 #include "agent/bridge/mirror.h"
 #include "agent/bridge/server.h"
 #include "base/folder.h"
+#include "bench/percentile.h"
 #include "ringbuf/reader.h"
 
 #include <stdlib.h>
@@ -160,17 +161,6 @@ static void *echo(void *context)
     return NULL;
 }
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare);
-    return values[count / 2];
-}
-
 static double round_trip_us(struct run run)
 {
     static double trips[TRIPS];
@@ -183,7 +173,7 @@ static double round_trip_us(struct run run)
         trips[i] = (double)(eddy_monotonic_ns() - start) / 1e3;
     }
     pthread_join(other, NULL);
-    return median(trips, TRIPS);
+    return median_of(trips, TRIPS);
 }
 
 /* The two take turns, so that both meet the same noise. */
@@ -194,7 +184,7 @@ static void race(const char *what, double (*measure)(struct run), double unit, s
     for (int turn = 0; turn < 2 * ROUNDS; turn++)
         results[turn % 2][turn / 2] =
             measure((struct run){routes[turn % 2], routes[turn % 2] + 1, run.rows, run.batch});
-    double eddy = median(results[0], ROUNDS) / unit, zeromq = median(results[1], ROUNDS) / unit;
+    double eddy = median_of(results[0], ROUNDS) / unit, zeromq = median_of(results[1], ROUNDS) / unit;
     printf("%-44s %8.2f %8.2f %8.2f\n", what, eddy, zeromq, eddy / zeromq);
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/runtime/embedded.h"
 #include "base/clock.h"
+#include "bench/percentile.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -72,17 +73,6 @@ struct ticks workbench_ticks(const char *name, size_t count, uint64_t seed)
     return ticks;
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values)
-{
-    qsort(values, ROUNDS, sizeof *values, compare_doubles);
-    return values[ROUNDS / 2];
-}
-
 bool workbench_picks(const char *title)
 {
     const char *only = getenv("WORKLOAD");
@@ -106,9 +96,9 @@ void workbench_compare(const struct workload *workload)
         ratios[round] = script[round] / hand[round];
         workbench_run("dropStreamEngine(e)");
     }
-    printf("%-44s %10.1f", workload->title, median(script));
+    printf("%-44s %10.1f", workload->title, median_of(script, ROUNDS));
     if (workload->by_hand)
-        printf(" %10.1f %7.2f", median(hand), median(ratios));
+        printf(" %10.1f %7.2f", median_of(hand, ROUNDS), median_of(ratios, ROUNDS));
     printf("\n");
     fflush(stdout);
 }
