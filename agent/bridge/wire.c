@@ -173,11 +173,16 @@ static size_t fitting(const struct eddy_wire *wire, const struct eddy_rows *rows
     return most;
 }
 
+static size_t message_size(const struct eddy_wire *wire)
+{
+    return aligned(wire->out.length) + aligned(wire->heap.length) + wire->batches.length + wire->texts.length;
+}
+
 size_t eddy_wire_add(struct eddy_wire *wire, const struct eddy_rows *rows, size_t goal)
 {
     size_t taken = 0;
     while (taken < rows->count) {
-        size_t size = eddy_wire_size(wire);
+        size_t size = message_size(wire);
         size_t count = fitting(wire, rows, taken, size < goal ? goal - size : 0);
         if (count == 0 && wire->header.rows > 0)
             break;
@@ -212,16 +217,11 @@ size_t eddy_wire_row_count(const struct eddy_wire *wire)
     return wire->header.rows;
 }
 
-size_t eddy_wire_size(const struct eddy_wire *wire)
-{
-    return aligned(wire->out.length) + aligned(wire->heap.length) + wire->batches.length + wire->texts.length;
-}
-
 int eddy_wire_finish(struct eddy_wire *wire, uint64_t next, eddy_span *bytes, struct eddy_error *err)
 {
-    if (eddy_wire_size(wire) > EDDY_WIRE_LIMIT)
+    if (message_size(wire) > EDDY_WIRE_LIMIT)
         return eddy_fail(err, EMSGSIZE, "row %ju needs a message of %zu bytes, and the limit is %d",
-                         (uintmax_t)wire->header.first, eddy_wire_size(wire), EDDY_WIRE_LIMIT);
+                         (uintmax_t)wire->header.first, message_size(wire), EDDY_WIRE_LIMIT);
     wire->header.next = next;
     wire->header.heap_bytes = wire->heap.length;
     wire->header.batches = wire->batches.length / sizeof(struct eddy_wire_batch);

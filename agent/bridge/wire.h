@@ -38,7 +38,6 @@ void eddy_wire_end_batch(struct eddy_wire *wire, size_t end, uint64_t next);
 /* Adds rows that a ring's reader delivered at `offset`, as eddy_wire_add does, with their ends of batch. */
 size_t eddy_wire_add_delivered(struct eddy_wire *wire, const struct eddy_rows *rows, uint64_t offset, size_t goal);
 size_t eddy_wire_row_count(const struct eddy_wire *wire);
-size_t eddy_wire_size(const struct eddy_wire *wire);
 /* Gives the bytes, which last until the next begin. EMSGSIZE past EDDY_WIRE_LIMIT. */
 int eddy_wire_finish(struct eddy_wire *wire, uint64_t next, eddy_span *bytes, struct eddy_error *err);
 

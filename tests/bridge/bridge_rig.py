@@ -4,15 +4,13 @@ import os
 import re
 import shutil
 import socket
-import sys
 import tempfile
 import threading
 from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).resolve().parent.parent / "agent"))
-from agent_rig import Agents, parse, wait_for  # noqa: E402, F401
+from agent_rig import Agents, wait_for
+from eddy_rig import Eddy
 
 TICKS = """
 enableTableShareAndPersistence(streamTable(1:0, `sym`n, [SYMBOL, LONG]), "ticks")
@@ -73,7 +71,7 @@ def here_fixture(eddy):
 @pytest.fixture(name="there")
 def there_fixture(eddy):
     (eddy.folder / "there").mkdir()
-    other = type(eddy)(eddy.folder / "there", Path(tempfile.mkdtemp(prefix="eddy-test-", dir="/dev/shm")))
+    other = Eddy(eddy.folder / "there", Path(tempfile.mkdtemp(prefix="eddy-test-", dir="/dev/shm")))
     host = Host(other)
     yield host
     host.close()

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from bridge_rig import TICKS, free_port, here_fixture, needs, parse, ticks, wait_for  # noqa: F401
+from agent_rig import parse, wait_for
+from bridge_rig import TICKS, free_port, here_fixture, needs, ticks  # noqa: F401
 
 COPY = 'enableTableShareAndPersistence(streamTable(1:0, `sym`n, [SYMBOL, LONG]), "copy")\n'
 POINTER = ctypes.c_void_p

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from bridge_rig import TICKS, Link, here_fixture, needs, parse, there_fixture, ticks, wait_for  # noqa: F401
+from agent_rig import parse, wait_for
+from bridge_rig import TICKS, Link, here_fixture, needs, there_fixture, ticks  # noqa: F401
 
 TOKEN = "0123456789abcdef0123"
 COLLECT = "got = table(1:0, `sym`n, [SYMBOL, LONG])\n"
