@@ -18,6 +18,15 @@ from ._table import Table
 one_at_a_time = threading.Lock()
 
 
+def free_in_child() -> None:
+    """The thread that may have held the lock is not in a forked child."""
+    global one_at_a_time
+    one_at_a_time = threading.Lock()
+
+
+os.register_at_fork(after_in_child=free_in_child)
+
+
 def as_python(form: str, content: Any) -> Any:
     if form == "tuple":
         return [as_python(*item) for item in content]

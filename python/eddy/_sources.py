@@ -2,8 +2,9 @@
 
 import datetime
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from decimal import Decimal
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,17 @@ from . import _native
 from ._errors import Error
 
 NUMBER_FORMATS = {"i1": "c", "i2": "s", "i4": "i", "i8": "l", "u1": "C", "u2": "S", "u4": "I", "u8": "L",
-                  "f4": "f", "f8": "g"}
+                  "f2": "e", "f4": "f", "f8": "g"}
 UNIT_LETTERS = {"s": "s", "ms": "m", "us": "u", "ns": "n"}
+# The objects that may share a column. A timedelta64 is an integer to numpy, so spans come before numbers.
+KINDS: list[tuple[type, ...]] = [
+    (str,), (bytes,), (list, tuple, np.ndarray), (datetime.date, np.datetime64), (datetime.time,),
+    (datetime.timedelta, np.timedelta64), (int, float, Decimal, np.number, np.bool_)]
 
 
 class Array(NamedTuple):
+    """With no format, the buffers are the two capsules of an Arrow array."""
+
     name: str
     format: str
     length: int
@@ -36,18 +43,25 @@ def plain(arrow_format: str, values: NDArray[Any], nulls: NDArray[Any] | None) -
 def times(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
     kind, (unit, _) = values.dtype.kind, np.datetime_data(values.dtype)
     if kind == "M" and unit in ("D", "W", "M", "Y"):
-        return plain("tdD", values.astype("M8[D]").view(np.int64).astype(np.int32),
-                     np.isnat(values) if nulls is None else nulls | np.isnat(values))
-    unit = unit if unit in UNIT_LETTERS else "s"
+        nulls = np.isnat(values) if nulls is None else nulls | np.isnat(values)
+        days = values.astype("M8[D]").view(np.int64)
+        if (abs(days[~nulls]) >= 2**31).any():
+            raise ValueError("a date does not fit DATE")
+        return plain("tdD", days.astype(np.int32), nulls)
+    unit = unit if unit in UNIT_LETTERS else "ns" if unit in ("ps", "fs", "as") else "s"
     counts = np.ascontiguousarray(values, f"{kind}8[{unit}]").view(np.int64)
     return plain(f"ts{UNIT_LETTERS[unit]}:" if kind == "M" else f"tD{UNIT_LETTERS[unit]}", counts, nulls)
 
 
 def decimals(values: list[Decimal], nulls: NDArray[Any]) -> Array:
+    if not all(map(Decimal.is_finite, values)):
+        raise ValueError("a decimal must be finite")
     scale = max(0, *(-int(value.as_tuple().exponent) for value in values))
+    digits = max(18, scale, *(value.adjusted() + 1 + scale for value in values))
+    if digits > 38:
+        raise ValueError("decimals may have 38 digits at most")
     scaled = [numerator * 10**scale // denominator for numerator, denominator in map(Decimal.as_integer_ratio, values)]
     cells = b"".join(number.to_bytes(16, sys.byteorder, signed=True) for number in scaled)
-    digits = max(18, scale, *(len(str(abs(number))) for number in scaled))
     return Array("", f"d:{digits},{scale}", len(values), [bits(~nulls), cells], [])
 
 
@@ -62,31 +76,52 @@ def lists(cells: list[Any]) -> Array:
     return Array("", "+L", len(cells), [None, ends], [column(elements)])
 
 
+def texts(items: list[Any], arrow_format: str = "U") -> Array:
+    return Array("", arrow_format, len(items), _native.encode_texts(items), [])
+
+
 def is_null(item: object) -> bool:
     return item is None or type(item).__name__ in ("NAType", "NaTType") or (
         isinstance(item, (float, Decimal, np.generic)) and bool(item != item))
+
+
+def as_time(item: Any) -> Any:
+    """numpy would cut pandas' times to microseconds, and warns of a zone."""
+    if hasattr(item, "asm8"):
+        return item.asm8
+    if isinstance(item, datetime.time):
+        if item.tzinfo:
+            raise ValueError(f"the time of day {item} has a zone")
+        return datetime.datetime.combine(datetime.date.min, item) - datetime.datetime.min
+    return item.astimezone(datetime.timezone.utc).replace(tzinfo=None) if getattr(item, "tzinfo", None) else item
 
 
 def from_objects(items: list[Any]) -> Array:
     first = next((item for item in items if not is_null(item)), None)
     if first is None:
         return Array("", "n", len(items), [], [])
+    kind = next((kind for kind in KINDS if isinstance(first, kind)), None)
+    if kind is None:
+        raise TypeError(f"no column type holds values such as {first!r}")
+    if not all(issubclass(each, (*kind, NoneType)) for each in set(map(type, items))):
+        items = [None if is_null(item) else item for item in items]
+        for item in items:
+            if item is not None and not isinstance(item, kind):
+                raise TypeError(f"no column type holds both {first!r} and {item!r}")
     if isinstance(first, (str, bytes)):
-        return Array("", "U" if isinstance(first, str) else "Z", len(items), _native.encode_texts(items), [])
-    if isinstance(first, (list, tuple, np.ndarray)):
-        return lists([() if is_null(item) else item for item in items])
+        return texts(items, "U" if isinstance(first, str) else "Z")
+    if list in kind:
+        return lists([() if item is None else item for item in items])
     nulls = np.fromiter(map(is_null, items), bool, len(items))
     filled = [first if null else item for item, null in zip(items, nulls)]
-    if isinstance(first, Decimal):
-        return decimals(list(map(Decimal, filled)), nulls)
-    if isinstance(first, datetime.time):
-        filled = [datetime.datetime.combine(datetime.date.min, item) - datetime.datetime.min for item in filled]
-    if isinstance(filled[0], (datetime.date, datetime.timedelta)):
-        return times(np.array(filled, "M8" if isinstance(first, datetime.date) else "m8"), nulls)
+    if int not in kind:
+        return times(np.array(list(map(as_time, filled)), "M8" if datetime.date in kind else "m8"), nulls)
+    if any(isinstance(item, Decimal) for item in filled):
+        return decimals([Decimal(str(item)) for item in filled], nulls)
     values = np.array(filled)
-    if values.dtype.kind in "OUS":
-        raise TypeError(f"no column type holds values such as {first!r} beside the others")
-    return from_numpy(values, nulls)
+    if values.dtype.kind in "fO" and all(isinstance(item, (int, np.integer)) for item in filled):
+        values = np.array(list(map(int, filled)), np.int64)  # numpy would round them to floats
+    return from_numpy(values.astype(float) if values.dtype.kind == "O" else values, nulls)
 
 
 def from_numpy(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
@@ -95,6 +130,8 @@ def from_numpy(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
         return Array("", f"+w:{values.shape[1]}", len(values), [None], [elements])
     if values.ndim != 1:
         raise TypeError("a column is a sequence of values, or a matrix with an array in each row")
+    if len(values) == 0 and values.dtype.kind in "UT":
+        return texts([])
     if values.dtype.kind in "OUST":
         return from_objects((values if nulls is None else np.where(nulls, np.array(None), values)).tolist())
     if values.dtype.kind in "Mm":
@@ -109,29 +146,44 @@ def from_numpy(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
 def from_pandas(series: Any) -> Array:
     if series.dtype.name == "category":
         codes = from_numpy(series.cat.codes.to_numpy(), None)
-        return codes._replace(children=[column(series.cat.categories)])
+        categories = series.cat.categories
+        return codes._replace(children=[column(categories) if len(categories) else texts([])])
+    if hasattr(series.dtype, "pyarrow_dtype") or getattr(series.dtype, "storage", "").startswith("pyarrow"):
+        return from_arrow(series.array.__arrow_array__())
+    if hasattr(series.dtype, "fill_value"):
+        series = series.sparse.to_dense()
     if getattr(series.dtype, "tz", None):
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype):
         return from_numpy(series.to_numpy(), None)
     if series.dtype.kind in "biuf":
         return from_numpy(series.to_numpy(series.dtype.numpy_dtype, na_value=0), series.isna().to_numpy())
-    return from_objects(series.to_numpy(object, na_value=None).tolist())
+    items = series.to_numpy(object, na_value=None).tolist()
+    return texts(items) if series.dtype.type is str else from_objects(items)
+
+
+def from_arrow(values: Any) -> Array:
+    whole = values.combine_chunks() if hasattr(values, "combine_chunks") else values
+    return Array("", "", len(whole), list(whole.__arrow_c_array__()), [])
 
 
 def column(values: Any) -> Array:
     if hasattr(values, "isna"):
         return from_pandas(sys.modules["pandas"].Series(values, copy=False))
+    if hasattr(values, "combine_chunks") or hasattr(values, "__arrow_c_array__"):
+        return from_arrow(values)
     if isinstance(values, np.ma.MaskedArray):
         return from_numpy(values.data, np.ma.getmaskarray(values))  # type: ignore[no-untyped-call]
-    if isinstance(values, (str, bytes)):
-        raise TypeError("a column is a sequence of values, not one text")
+    if isinstance(values, (str, bytes, Mapping, Set)) or not hasattr(values, "__iter__"):
+        raise TypeError(f"a column is a sequence of values, not one {type(values).__name__}")
     return from_numpy(values, None) if isinstance(values, np.ndarray) else from_objects(list(values))
 
 
 def named_columns(rows: Any) -> list[tuple[Any, Any]]:
     if hasattr(rows, "iloc"):
-        return list((rows.reset_index() if any(rows.index.names) else rows).items())
+        frame = rows.to_frame() if rows.ndim == 1 else rows
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        return [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
     if isinstance(rows, Mapping):
         return list(rows.items())
     if isinstance(rows, np.ndarray) and rows.dtype.names:

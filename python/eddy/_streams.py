@@ -1,8 +1,10 @@
 """Publishing to stream tables, and subscribing to them."""
 
 import asyncio
+import contextlib
+import math
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -106,7 +108,7 @@ class Subscriber:
                  only: Iterable[object] | None = None, key: str | None = None, name: str | None = None,
                  durable: bool = False, lossy: bool = False, spin: bool = False, timeout: float | None = None,
                  max_rows: int = 16384, wait: float | None = 0, directory: Directory = None) -> None:
-        if start not in STARTS and (isinstance(start, str) or start < 0):
+        if start not in STARTS and not (isinstance(start, (int, np.integer)) and 0 <= start < 2**62):
             raise Error(f"start is an offset from 0 up, or one of {', '.join(map(repr, STARTS))}")
         if max_rows < 1:
             raise Error("max_rows must be at least 1")
@@ -133,24 +135,30 @@ class Subscriber:
         except EndOfStream:
             return
 
-    async def _next_when_ready(self) -> Batch:
+    async def _next_when_ready(self) -> Batch | None:
+        """Nothing is awaited once a batch is taken, so neither a cancellation nor the timeout can lose one."""
         loop, ready, descriptor = asyncio.get_running_loop(), asyncio.Event(), self._handle.fileno()
+        deadline = loop.time() + (math.inf if self._timeout is None else self._timeout)
         await asyncio.sleep(0)  # a busy table must not starve the other tasks
-        while (batch := self._next(0)) is None:
+        while (batch := self._next(0)) is None and loop.time() < deadline:
             ready.clear()
+            timer = loop.call_at(deadline, ready.set)
             loop.add_reader(descriptor, ready.set)
             try:
                 await ready.wait()
             finally:
                 loop.remove_reader(descriptor)
+                timer.cancel()
         return batch
 
-    async def __aiter__(self) -> AsyncIterator[Batch]:
-        try:
-            while True:
-                yield await asyncio.wait_for(self._next_when_ready(), self._timeout)
-        except (EndOfStream, asyncio.TimeoutError):
-            return
+    def __aiter__(self) -> "Subscriber":
+        return self
+
+    async def __anext__(self) -> Batch:
+        with contextlib.suppress(EndOfStream):
+            if (batch := await self._next_when_ready()) is not None:
+                return batch
+        raise StopAsyncIteration
 
     @property
     def publishers(self) -> int:

@@ -1,6 +1,6 @@
 """Rows that Eddy gives to Python, as numpy, pandas and Arrow see them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -55,6 +55,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._frame)
+
+    def __iter__(self) -> Iterator[str]:
+        """The columns' names, as a DataFrame gives them."""
+        return iter(self.types)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A column. Numbers are a read-only view, masked if they are integers with NULLs."""

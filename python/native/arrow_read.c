@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,6 +87,14 @@ static struct eddy_value *refuse_row(struct eddy_value *vector, size_t row, eddy
     return NULL;
 }
 
+/* An integer's lowest value is NULL in its own type, but not in another that is `wanted`. */
+static struct fixed widened(struct fixed fixed, eddy_type wanted)
+{
+    if (eddy_type_family(fixed.type) == EDDY_FAMILY_INTEGER && wanted != EDDY_VOID && wanted != fixed.type)
+        fixed.type = EDDY_LONG;
+    return fixed;
+}
+
 static struct eddy_value *read_fixed(const struct fixed *fixed, const struct ArrowArray *array, struct eddy_error *err)
 {
     size_t count = (size_t)array->length, size = eddy_type_size(fixed->type);
@@ -107,6 +116,19 @@ static struct eddy_value *read_fixed(const struct fixed *fixed, const struct Arr
         if (!is_null && (__builtin_mul_overflow(number, fixed->scale, &number) || number < least || number > most))
             return refuse_row(vector, row, fixed->type, err);
         eddy_store_int(size, (char *)vector->cells + row * size, number);
+    }
+    return vector;
+}
+
+static struct eddy_value *read_halves(const struct ArrowArray *array)
+{
+    struct eddy_value *vector = eddy_vector_new(EDDY_FLOAT, (size_t)array->length);
+    for (size_t row = 0; row < vector->count; row++) {
+        int half = (int)number_at(array, 2, true, row), exponent = half >> 10 & 31, fraction = half & 1023;
+        float size = exponent ? ldexpf((float)(fraction + 1024), exponent - 25) : ldexpf((float)fraction, -24);
+        bool is_null = !is_valid(array, row) || exponent == 31; /* infinite, or no number */
+        eddy_vector_set(vector, row,
+                        is_null ? eddy_cell_null(EDDY_FLOAT) : (eddy_cell){.f = half >> 15 ? -size : size});
     }
     return vector;
 }
@@ -239,8 +261,12 @@ static struct eddy_value *read_natural(const struct ArrowSchema *schema, const s
         return read_texts(format, array, type, symbols, err);
     if (format[0] == '+' && strchr("lLw", format[1]))
         return read_lists(schema, array, type, symbols, err);
-    if (find_fixed(format))
-        return read_fixed(find_fixed(format), array, err);
+    if (strcmp(format, "e") == 0)
+        return read_halves(array);
+    if (find_fixed(format)) {
+        struct fixed fixed = widened(*find_fixed(format), type);
+        return read_fixed(&fixed, array, err);
+    }
     eddy_fail(err, EINVAL, "no column type holds Arrow's format '%s'", format);
     return NULL;
 }
@@ -262,6 +288,24 @@ static eddy_type type_in_metadata(const char *metadata)
     return EDDY_VOID;
 }
 
+static bool is_all_null(struct eddy_value *vector)
+{
+    size_t row = 0;
+    while (row < vector->count && eddy_cell_is_null(vector->type, eddy_value_cell(vector, row)))
+        row++;
+    return row == vector->count;
+}
+
+/* Whether the row's number would be lost, or rounded to a whole one. */
+static bool is_spoilt(struct eddy_value *natural, struct eddy_value *stored, size_t row)
+{
+    eddy_cell given = eddy_value_cell(natural, row), kept = eddy_value_cell(stored, row);
+    bool rounds =
+        eddy_type_lane(natural->type) == EDDY_LANE_FLOAT && eddy_type_family(stored->type) == EDDY_FAMILY_INTEGER;
+    return !eddy_cell_is_null(natural->type, given) &&
+           (eddy_cell_is_null(stored->type, kept) || (rounds && (double)kept.i != given.f));
+}
+
 struct eddy_value *eddy_arrow_read(const struct ArrowSchema *schema, const struct ArrowArray *array, eddy_type type,
                                    struct eddy_symbols *symbols, struct eddy_error *err)
 {
@@ -274,14 +318,15 @@ struct eddy_value *eddy_arrow_read(const struct ArrowSchema *schema, const struc
     struct eddy_value *natural EDDY_HELD = read_natural(schema, array, type, symbols, err);
     if (!natural || type == EDDY_VOID || natural->type == type)
         return eddy_ref(natural);
+    if (is_all_null(natural)) /* pandas takes such a column for floats */
+        return eddy_vector_repeat(type, eddy_cell_null(type), natural->count);
     if (eddy_type_is_array(type) != eddy_type_is_array(natural->type)) {
         eddy_fail(err, EINVAL, "cannot store %s as %s", eddy_type_name(natural->type).text, eddy_type_name(type).text);
         return NULL;
     }
     struct eddy_value *vector = eddy_value_store_as(natural, type, err);
     for (size_t row = 0; vector && row < vector->count; row++)
-        if (eddy_cell_is_null(type, eddy_value_cell(vector, row)) &&
-            !eddy_cell_is_null(natural->type, eddy_value_cell(natural, row)))
+        if (is_spoilt(natural, vector, row))
             return refuse_row(vector, row, type, err);
     return vector;
 }

@@ -32,6 +32,10 @@ int eddy_py_read_schema(PyObject *types, struct eddy_schema *schema)
 {
     PyObject *key, *value;
     for (Py_ssize_t at = 0; PyDict_Next(types, &at, &key, &value);) {
+        if (!PyUnicode_Check(key) || !PyUnicode_Check(value)) {
+            PyErr_Format(PyExc_TypeError, "names and types are text, as in {'n': 'INT'}, not %R: %R", key, value);
+            return -1;
+        }
         const char *name = PyUnicode_AsUTF8(key), *type_name = name ? PyUnicode_AsUTF8(value) : NULL;
         if (!type_name)
             return -1;

@@ -6,14 +6,18 @@
 
 #include <strings.h>
 
-/* The place in `batch` of the target's column, or -1 after a failure. */
+/* The place in `batch` of the target's column, or a failure. */
 static int64_t find_child(const struct ArrowSchema *batch, const char *name, struct eddy_error *err)
 {
-    for (int64_t i = 0; i < batch->n_children; i++)
-        if (batch->children[i]->name && strcasecmp(batch->children[i]->name, name) == 0)
-            return i;
-    eddy_fail(err, EINVAL, "the rows lack the table's column '%s'", name);
-    return -1;
+    int64_t found = -1;
+    for (int64_t i = 0; i < batch->n_children; i++) {
+        if (!batch->children[i]->name || strcasecmp(batch->children[i]->name, name) != 0)
+            continue;
+        if (found >= 0)
+            return eddy_fail(err, EINVAL, "the rows have two columns named '%s'", name);
+        found = i;
+    }
+    return found >= 0 ? found : eddy_fail(err, EINVAL, "the rows lack the table's column '%s'", name);
 }
 
 static struct eddy_value *read_column(const struct ArrowSchema *schema, const struct ArrowArray *batch, size_t index,
@@ -39,6 +43,10 @@ static struct eddy_value *read_batch(const struct ArrowSchema *schema, const str
 {
     if (strcmp(schema->format, "+s") != 0 || schema->n_children == 0) {
         eddy_fail(err, EINVAL, "the rows must be a table of one or more columns");
+        return NULL;
+    }
+    if (batch->null_count > 0) {
+        eddy_fail(err, EINVAL, "a whole row cannot be null, only its cells");
         return NULL;
     }
     for (int64_t i = 0; target->schema && i < schema->n_children; i++)
@@ -126,6 +134,20 @@ struct described {
     PyObject *views; /* a list that keeps the buffers */
 };
 
+/* The capsules stay the owners. */
+static int borrow_capsules(PyObject *capsules, struct ArrowSchema *schema, struct ArrowArray *array)
+{
+    const struct ArrowSchema *given = PyCapsule_GetPointer(PyList_GetItem(capsules, 0), "arrow_schema");
+    const struct ArrowArray *values = given ? PyCapsule_GetPointer(PyList_GetItem(capsules, 1), "arrow_array") : NULL;
+    if (!values)
+        return -1;
+    const char *name = schema->name;
+    *schema = *given;
+    schema->name = name;
+    *array = *values;
+    return 0;
+}
+
 /* A description is (name, format, length, buffers, children). The one child of a format of codes is its dictionary. */
 static int describe(PyObject *description, struct described *held, struct ArrowSchema *schema, struct ArrowArray *array)
 {
@@ -134,6 +156,8 @@ static int describe(PyObject *description, struct described *held, struct ArrowS
     if (!PyArg_ParseTuple(description, "ssnO!O!", &schema->name, &schema->format, &length, &PyList_Type, &buffers,
                           &PyList_Type, &children))
         return -1;
+    if (!schema->format[0])
+        return borrow_capsules(buffers, schema, array);
     array->length = length;
     array->null_count = -1;
     array->buffers = zeroed(&held->arena, (size_t)(PyList_GET_SIZE(buffers) + 1) * sizeof(void *));
@@ -182,7 +206,7 @@ int eddy_py_import(PyObject *source, const struct eddy_py_target *target)
 
 static int append_text(struct eddy_buffer *bytes, PyObject *item)
 {
-    if (item == Py_None || (PyFloat_Check(item) && isnan(PyFloat_AS_DOUBLE(item))))
+    if (item == Py_None)
         return 0;
     if (PyUnicode_Check(item) && PyUnicode_IS_ASCII(item)) {
         eddy_buffer_append(bytes, PyUnicode_DATA(item), (size_t)PyUnicode_GET_LENGTH(item));

@@ -2,6 +2,7 @@
 
 import duckdb
 import eddy
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,3 +30,11 @@ long_texts = pl.DataFrame({"note": ["short", "a text of more than twelve bytes",
 assert eddy.run("exec note from t", {"t": long_texts}).tolist() == long_texts["note"].to_list()
 assert eddy.run("exec sum(n) from t", {"t": pa.concat_tables([arrow] * 3)}) == 21
 assert eddy.run("t", {"t": pa.RecordBatchReader.from_batches(arrow.schema, [])}).types == table.types
+
+for values in (pa.array([True, None]), pa.array([1001, None], pa.timestamp("ns", "Asia/Tokyo")),
+               pa.array([1001, None], pa.time64("ns")), pa.array([[1, None], []], pa.list_(pa.int32())),
+               pa.array(["a", None]).dictionary_encode()):
+    chunks = pa.chunked_array([values.slice(1), values])
+    direct = pa.table(eddy.run("t", {"t": pa.table({"x": chunks})}))
+    for rows in ({"x": chunks}, pa.table({"x": chunks}).to_pandas(types_mapper=pd.ArrowDtype)):
+        assert pa.table(eddy.run("t", {"t": rows})) == direct, values.type

@@ -65,6 +65,17 @@ def test_rejected_rows_are_reported():
                  "appendForJoin(e, true, t)", {"t": {"time": [2, 1], "sym": ["A", "A"]}})
 
 
+def test_a_child_runs_scripts_though_it_was_forked_during_one(program):
+    subprocess.run([sys.executable, "-c", """if True:
+        import eddy, os, signal
+        with eddy._run.one_at_a_time:
+            if os.fork() == 0:
+                signal.alarm(30)
+                os._exit(eddy.run("1 - 1"))
+        assert os.wait()[1] == 0
+    """], env=program.env, check=True)
+
+
 def test_runs_leave_no_descriptor_behind():
     eddy.run("share streamTable(1 2 as n) as t")
     before = len(os.listdir("/proc/self/fd"))

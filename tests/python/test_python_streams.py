@@ -133,6 +133,36 @@ def test_asyncio_reads_while_other_tasks_run():
     assert asyncio.run(both())[0] == list(range(10))
 
 
+def test_asyncio_with_no_patience_reads_what_is_there():
+    async def drain():
+        return [n async for batch in eddy.subscribe("t", 0, timeout=0, max_rows=2) for n in batch["n"]]
+
+    eddy.publish("t", ticks(0, 6))
+    assert asyncio.run(drain()) == list(range(6))
+
+
+@pytest.mark.parametrize("turns", range(6))
+def test_a_cancelled_task_loses_no_batch(turns):
+    async def read(rows, seen):
+        async for batch in rows:
+            seen += batch["n"].tolist()
+
+    async def cancel_and_resume():
+        rows, seen = eddy.subscribe("t", 0, timeout=20, max_rows=1), []
+        task = asyncio.create_task(read(rows, seen))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        await read(rows, seen)
+        return seen
+
+    with eddy.Publisher("t", {"sym": "SYMBOL", "n": "LONG"}) as publisher:
+        publisher.publish(ticks(0, 6))
+        publisher.end()
+        assert asyncio.run(cancel_and_resume()) == list(range(6))
+
+
 @pytest.mark.parametrize("wait", ["eddy.subscribe('t').read()", "eddy.subscribe('none', wait=None)",
                                   "eddy.run('do { x = 1 } while (true)')", "eddy.run('sleep(600000)')"])
 def test_ctrl_c_ends_a_wait(program, wait):
