@@ -80,4 +80,9 @@ int eddy_saver_start(struct eddy_pipeline *pipeline, struct eddy_error *err);
 void eddy_saver_cut_counts(struct eddy_recovery *recovery, uint64_t owner);
 void eddy_saver_free(struct eddy_recovery *recovery);
 
+/* partitions.c */
+
+/* Fails if partitions would split rows that one of the pipeline's engines computes together. */
+int eddy_check_partition_keys(struct eddy_pipeline *rehearsal, struct eddy_error *err);
+
 #endif

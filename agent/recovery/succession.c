@@ -172,5 +172,6 @@ int eddy_pipeline_partitions(struct eddy_pipeline *rehearsal, struct eddy_error 
         return 0;
     EDDY_EACH (struct eddy_subscription *, each, rehearsal->subscriptions)
         EDDY_TRY(check_replicated(*each, marked, err));
+    EDDY_TRY(eddy_check_partition_keys(rehearsal, err));
     return (int)marked->partition_count;
 }

@@ -162,6 +162,8 @@ void eddy_join_start_map(struct eddy_join *join)
         keys.fields[i].type = common_key_type(keys.fields[i].type, join->sides[EDDY_RIGHT].keys.fields[i].type);
     eddy_keymap_init(&join->map, &keys);
     eddy_engine_keep_keymap(&join->engine, &join->map);
+    for (size_t port = 0; port < 2; port++)
+        join->engine.keys[port] = &join->sides[port].keys;
     for (struct eddy_join_side *side = join->sides; side < join->sides + 2; side++) {
         side->nulls = eddy_alloc(1, side->kept.row_size);
         eddy_row_set_null(&side->kept, side->nulls);

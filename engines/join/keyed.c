@@ -22,6 +22,7 @@ void eddy_keyed_build(struct eddy_keyed_join *keyed, struct eddy_call *call, con
     struct eddy_columns columns = {0};
     if (time)
         eddy_columns_add(&columns, eddy_plan_field(plan, EDDY_LEFT, time), "the time");
+    join->engine.keys_at = eddy_columns_count(&columns);
     eddy_columns_add_keys(&columns, plan, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
     eddy_join_build_pairs(join, call, plan, &columns);
 }

@@ -56,6 +56,7 @@ static int create_asof(struct eddy_engine *engine, struct eddy_call *call)
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     struct eddy_columns columns = {0};
     eddy_columns_add(&columns, eddy_plan_field(plan, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
+    join->engine.keys_at = eddy_columns_count(&columns);
     eddy_columns_add_keys(&columns, plan, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
     eddy_join_build_pairs(join, call, plan, &columns);
     return finish(ordered, call);

@@ -83,6 +83,7 @@ static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call 
     struct eddy_plan *vectors = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     struct eddy_columns columns = {0};
     eddy_columns_add(&columns, eddy_plan_field(scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
+    join->engine.keys_at = eddy_columns_count(&columns);
     eddy_columns_add_keys(&columns, scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
 
     struct eddy_buffer expressions = {0};

@@ -129,6 +129,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
 {
     struct reactive *reactive = (struct reactive *)engine;
     eddy_arg_keys(call, "keyColumn", &engine->inputs[0], &reactive->keys);
+    engine->keys[0] = &reactive->keys;
     eddy_arg_bool(call, "keepOrder", true); /* the input's order is always kept */
 
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_ROWS);

@@ -153,6 +153,8 @@ void eddy_window_add_head(struct eddy_window *window, struct eddy_plan *plan, st
 {
     struct eddy_field label = {"time", window->time_type, 0};
     eddy_columns_add(columns, plan ? eddy_plan_field(plan, EDDY_WINDOW_LABEL, &label) : NULL, "the time");
+    window->engine.keys[0] = &window->keys;
+    window->engine.keys_at = 1;
     size_t offset = 0; /* a key's row is a struct of its cells */
     for (size_t i = 0; i < window->keys.count; i++) {
         struct eddy_field field = window->keys.fields[i];

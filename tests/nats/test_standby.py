@@ -209,3 +209,46 @@ def test_a_replicated_pipeline_reads_only_replicated_tables(server):
         subscribeTable(tableName="own", actionName="show", handler=print)
     """)
     assert "subscription 'show' reads table 'own', which is not replicated" in eddy("agent", script, status=1).stderr
+
+
+def state(name, key, output):
+    """An engine whose rows in and out are two symbols and a number."""
+    metrics = "cumsum(x)" if key == "`b`a" else f"[{'a' if key == '`b' else 'b'}, cumsum(x)]"
+    return f'{name} = createReactiveStateEngine("{name}", <{metrics}>, rows, {output}, {key})\n'
+
+
+def partitioned(handler, table="rows"):
+    return f'subscribeTable(tableName="{table}", actionName="{table}", handler={handler}, raftGroup=1, partitions=2)\n'
+
+
+KEYED = """
+haStreamTable(1, table(1:0, `a`b`x, [SYMBOL, SYMBOL, DOUBLE]), "rows", 1000)
+haStreamTable(1, table(1:0, `a`b`x, [SYMBOL, SYMBOL, DOUBLE]), "others", 1000)
+setStreamTableFilterColumn(rows, `a)
+setStreamTableFilterColumn(others, `b)
+out = table(1:0, `a`b`x, [SYMBOL, SYMBOL, DOUBLE])
+"""
+JOIN = 'e = createLookupJoinEngine("e", rows, others, out, <rows.x>, {})\n' + partitioned("getLeftStream(e)") + \
+    partitioned("getRightStream(e)", "others")
+ROUTE = 'r = streamFilter("r", rows, dict(`condition`handler, (<x > 0>, e)))\n' + partitioned("r")
+
+
+@pytest.mark.parametrize("script, cause", [
+    (state("e", "`b", "out") + partitioned("e"), "does not compute each value"),
+    ('e = createReactiveStateEngine("e", <[a, b, cumsum(x)]>, rows, out)\n' + partitioned("e"), "does not compute"),
+    ('e = createCrossSectionalEngine(name="e", dummyTable=rows, keyColumn=`a)\n' + partitioned("e"), "does not"),
+    (state("e", "`a", "out") + state("first", "`b`a", "e") + partitioned("first"), "does not compute each value"),
+    (state("e", "`b", "out") + ROUTE, "does not compute each value"),
+    (state("e", "`a", "out") + partitioned('def(m) { getStreamEngine("e").append!(m) }'), "may be fed by a function"),
+    ('e = createTimeSeriesEngine("e", 7, 7, <sum(x)>, rows, table(1:0, `t`a`x, [TIMESTAMP, SYMBOL, DOUBLE]), , true, '
+     '`a)\n' + partitioned("e"), "starts its windows from its first row"),
+    (JOIN.format("`a`b"), "also gets rows partitioned by another key"),
+    (JOIN.format("(`a`b, `b`a)"), None),
+    (state("e", "`b", "out") + state("first", "`b`a", "e") + ROUTE.replace(", e)", ", first)"), None),
+], ids=["other key", "no key", "cross", "moved key", "routed", "function", "grid", "join", "good join", "good chain"])
+def test_partitions_need_engines_that_are_keyed_by_their_column(server, hosts, script, cause):
+    hosts.append(host := Host(server, KEYED + script))
+    if cause:
+        assert f"but engine 'e' {cause}" in host.eddy("agent", host.script, status=1).stderr
+    else:
+        assert len(host.start().status("subscriber")) >= 2
