@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 enum { VERSION = 1, ANSWER_MS = 1000, OPEN_ATTEMPTS = 40 };
+static const int64_t warn_after_ns = 2 * EDDY_NS_PER_SECOND;
 
 static int fail_unanswered(natsStatus status, const char *subject, struct eddy_error *err)
 {
@@ -85,7 +86,7 @@ int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err)
     return status;
 }
 
-int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
+static int add_message(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
 {
     head.version = VERSION;
     struct eddy_buffer bytes = {0};
@@ -105,8 +106,24 @@ int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_s
     uint64_t expected = lease->sequence;
     EDDY_TRY(eddy_lease_look(lease, err));
     if (lease->sequence == expected)
-        return eddy_fail(err, EAGAIN, "the NATS servers disagree about %s", lease->subject);
+        return eddy_fail(err, EAGAIN, "the NATS servers have lost its message %" PRIu64 ", or disagree", expected);
     return lease->last.tenure == head.tenure ? 0 : eddy_fail(err, ESTALE, "another host has taken the lease");
+}
+
+int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
+{
+    int status = add_message(lease, head, body, err);
+    int64_t now = eddy_monotonic_ns();
+    if (status != -EAGAIN) {
+        lease->failing_since = 0;
+        lease->has_warned = false;
+    } else if (!lease->failing_since) {
+        lease->failing_since = now;
+    } else if (!lease->has_warned && now - lease->failing_since > warn_after_ns) {
+        fprintf(stderr, "warning: a pipeline's output waits for the stream %s: %s\n", lease->stream, err->message);
+        lease->has_warned = true;
+    }
+    return status;
 }
 
 int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, struct eddy_buffer *steps,

@@ -30,6 +30,8 @@ struct eddy_lease {
     char stream[64], subject[64];
     uint64_t sequence; /* of the last message, as last seen; 0 if there is none */
     struct eddy_lease_head last;
+    int64_t failing_since; /* 0 while the servers take or refuse what is added */
+    bool has_warned;
 };
 
 /* Makes the stream if it is missing. */
@@ -38,7 +40,7 @@ int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, cons
 /* Reads the last message. */
 int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err);
 /* Adds a message after the last one seen. Fails with ESTALE if another host has been first, and with EAGAIN if the
- * servers did not say: the same call may then be made again. */
+ * servers did not say: the same call may then be made again. If that lasts, it warns once. */
 int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err);
 /* Reads the newest snapshot and the steps that follow it. */
 int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, struct eddy_buffer *steps,

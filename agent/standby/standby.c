@@ -132,7 +132,11 @@ static int hand_over(struct partition *partition, struct eddy_error *err)
                      ? eddy_pipeline_drain(partition->pipeline, false, err)
                      : 0;
     eddy_tenure_release(partition->tenure);
-    if (has_started && status == 0 && partition->tenure->error.code == ECANCELED) {
+    if (status == 0 && partition->tenure->error.code != ECANCELED) { /* lost meanwhile: the process must end */
+        *err = partition->tenure->error;
+        status = -err->code;
+    }
+    if (has_started && status == 0) {
         eddy_pipeline_close(atomic_exchange(&partition->pipeline, NULL));
         eddy_tenure_free(partition->tenure);
     }

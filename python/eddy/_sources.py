@@ -43,11 +43,11 @@ def plain(arrow_format: str, values: NDArray[Any], nulls: NDArray[Any] | None) -
 def times(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
     kind, (unit, _) = values.dtype.kind, np.datetime_data(values.dtype)
     if kind == "M" and unit in ("D", "W", "M", "Y"):
-        nulls = np.isnat(values) if nulls is None else nulls | np.isnat(values)
+        missing = np.isnat(values) if nulls is None else nulls | np.isnat(values)
         days = values.astype("M8[D]").view(np.int64)
-        if (abs(days[~nulls]) >= 2**31).any():
+        if (abs(days[~missing]) >= 2**31).any():
             raise ValueError("a date does not fit DATE")
-        return plain("tdD", days.astype(np.int32), nulls)
+        return plain("tdD", days.astype(np.int32), missing)
     unit = unit if unit in UNIT_LETTERS else "ns" if unit in ("ps", "fs", "as") else "s"
     counts = np.ascontiguousarray(values, f"{kind}8[{unit}]").view(np.int64)
     return plain(f"ts{UNIT_LETTERS[unit]}:" if kind == "M" else f"tD{UNIT_LETTERS[unit]}", counts, nulls)

@@ -140,6 +140,14 @@ def test_publishers_are_told_while_the_servers_are_down_and_lose_no_row(server):
     assert rows_of(host, 2) == rows("a", range(2))
 
 
+def test_a_host_that_stops_while_the_servers_are_down_reports_no_recovery(server):
+    agent = start_agent(server.host(), TABLE)
+    server.kill(0)
+    assert any("replicated table 'ticks'" in line for line in agent.stdout)
+    agent.terminate()
+    assert "replicated again" not in agent.stdout.read()
+
+
 def test_a_stream_that_was_made_anew_is_not_spliced_on(server):
     host = server.host()
     agent = start_agent(host, TABLE)

@@ -202,6 +202,13 @@ def test_hosts_share_the_partitions_and_take_over_those_of_a_dead_one(server, ho
     load.check(script)
 
 
+def test_a_pipeline_whose_stream_is_gone_says_what_it_waits_for(server, hosts):
+    hosts.append(host := Host(server, CHAIN.format(make="haStreamTable", partitions=1)).start())
+    [stream] = [name for name in server.request("$JS.API.STREAM.NAMES")["streams"] if "PIPELINE" in name]
+    server.request(f"$JS.API.STREAM.DELETE.{stream}")
+    until(lambda: f"output waits for the stream {stream}" in host.log.read_text())
+
+
 def test_a_replicated_pipeline_reads_only_replicated_tables(server):
     eddy = server.host()
     script = eddy.write("mixed.dos", CHAIN.format(make="haStreamTable", partitions=1) + """

@@ -79,7 +79,8 @@ static void *run_mirror(void *argument)
         int status = replica->cluster.connection ? 0 : eddy_cluster_connect(&replica->cluster, &err);
         if (status >= 0)
             status = eddy_mirror_step(&replica->mirror, &err);
-        note(replica, &replica->mirroring, status < 0 && !is_over(replica) ? &err : NULL);
+        if (!is_over(replica))
+            note(replica, &replica->mirroring, status < 0 ? &err : NULL);
         uint64_t received = eddy_mirror_received(&replica->mirror, eddy_ring_id(replica->sender.outbox));
         bool was_mirroring = atomic_exchange(&replica->is_mirroring, status >= 0);
         if (atomic_exchange(&replica->received, received) != received || !was_mirroring || status < 0)
