@@ -37,12 +37,26 @@ int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const ch
     return status == NATS_OK || code == JSNoMessageFoundErr ? 0 : fail_unanswered(status, subject, err);
 }
 
+/* The subject ends in the number of partitions. Hosts that differed in it would each give all the output. */
+static int check_count(const struct eddy_lease *lease, const jsStreamConfig *config, uint64_t id,
+                       struct eddy_error *err)
+{
+    const char *subject = config->SubjectsLen > 0 ? config->Subjects[0] : "", *count = strrchr(subject, '.');
+    if (strcmp(subject, lease->subject) == 0)
+        return 0;
+    eddy_fail(err, EINVAL, "the servers hold this pipeline with partitions=%s", count ? count + 1 : "?");
+    return eddy_error_help(err,
+                           "to start anew with another number and no state, stop it on every host and delete the "
+                           "streams EDDY-PIPELINE-%016" PRIx64 "-*.",
+                           id);
+}
+
 int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, const char *pipeline, unsigned partition,
                     unsigned partition_count, struct eddy_error *err)
 {
     *lease = (struct eddy_lease){.cluster = cluster};
     uint64_t id = XXH3_64bits(pipeline, strlen(pipeline));
-    snprintf(lease->stream, sizeof lease->stream, "EDDY-PIPELINE-%016" PRIx64 "-%u-%u", id, partition, partition_count);
+    snprintf(lease->stream, sizeof lease->stream, "EDDY-PIPELINE-%016" PRIx64 "-%u", id, partition);
     snprintf(lease->subject, sizeof lease->subject, "eddy-pipeline.%016" PRIx64 ".%u.%u", id, partition,
              partition_count);
     jsStreamConfig config;
@@ -53,9 +67,10 @@ int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, cons
     config.SubjectsLen = 1;
     for (int attempt = 1;; attempt++) {
         jsStreamInfo *info = eddy_cluster_add_stream(cluster, config, err);
+        int status = info ? check_count(lease, info->Config, id, err) : -err->code;
         jsStreamInfo_Destroy(info);
-        if (info || err->code != ETIMEDOUT || attempt == OPEN_ATTEMPTS)
-            return info ? 0 : -err->code;
+        if (status != -ETIMEDOUT || attempt == OPEN_ATTEMPTS)
+            return status;
         usleep(ANSWER_MS * 1000 / 4);
     }
 }

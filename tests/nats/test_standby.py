@@ -209,6 +209,12 @@ def test_a_pipeline_whose_stream_is_gone_says_what_it_waits_for(server, hosts):
     until(lambda: f"output waits for the stream {stream}" in host.log.read_text())
 
 
+def test_a_host_with_another_number_of_partitions_is_refused(server, hosts):
+    hosts += [Host(server, CHAIN.format(make="haStreamTable", partitions=count)) for count in (2, 1)]
+    hosts[0].start()
+    assert "hold this pipeline with partitions=2" in hosts[1].eddy("agent", hosts[1].script, status=1).stderr
+
+
 def test_a_replicated_pipeline_reads_only_replicated_tables(server):
     eddy = server.host()
     script = eddy.write("mixed.dos", CHAIN.format(make="haStreamTable", partitions=1) + """
