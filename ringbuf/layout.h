@@ -259,8 +259,6 @@ uint64_t eddy_ring_oldest(const struct eddy_ring *ring);
 /* Fails with EINVAL, naming the setting, if `settings` do not suit the schema. */
 int eddy_settings_check(const struct eddy_ring_settings *settings, const struct eddy_schema *schema, const char *table,
                         struct eddy_error *err);
-/* Starts the log's hold at the horizon. */
-void eddy_ring_begin_log(struct eddy_ring *ring);
 
 int eddy_ring_fail_dropped(const struct eddy_ring *ring, struct eddy_error *err);
 int eddy_ring_fail_inherited(const struct eddy_ring *ring, struct eddy_error *err);

@@ -77,7 +77,8 @@ int eddy_settings_check(const struct eddy_ring_settings *settings, const struct 
     return 0;
 }
 
-void eddy_ring_begin_log(struct eddy_ring *ring)
+/* Starts the log's hold at the horizon. */
+static void begin_log(struct eddy_ring *ring)
 {
     /* The log joins as a reader that holds does: its hold first, and then the horizon. */
     struct eddy_persisted *log = &ring->header->log;
@@ -101,7 +102,7 @@ static int give_log(struct eddy_ring *ring, struct eddy_error *err)
     }
     EDDY_TRY(found);
     memcpy(ring->header->log_path, path, strlen(path) + 1);
-    eddy_ring_begin_log(ring);
+    begin_log(ring);
     return 0;
 }
 

@@ -79,3 +79,9 @@ void eddy_deadlines_clear(struct eddy_deadlines *deadlines)
 {
     deadlines->heap.length = deadlines->queue.length = deadlines->queue_head = 0;
 }
+
+bool eddy_deadlines_are_whole(const struct eddy_deadlines *deadlines)
+{
+    size_t size = sizeof(struct eddy_deadline), head = deadlines->queue_head, queued = deadlines->queue.length;
+    return deadlines->heap.length % size == 0 && queued % size == 0 && head % size == 0 && (head == 0 || head < queued);
+}

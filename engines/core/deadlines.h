@@ -26,5 +26,7 @@ int64_t eddy_deadlines_next(const struct eddy_deadlines *deadlines);
 /* Takes out the earliest, which must exist, and returns its key. */
 uint32_t eddy_deadlines_pop(struct eddy_deadlines *deadlines);
 void eddy_deadlines_clear(struct eddy_deadlines *deadlines);
+/* Whether what a snapshot gave is safe to read. */
+bool eddy_deadlines_are_whole(const struct eddy_deadlines *deadlines);
 
 #endif

@@ -128,6 +128,7 @@ int eddy_engine_load(struct eddy_engine *engine, eddy_span snapshot, struct eddy
         } else {
             eddy_record_release(&layout, kept->state);
             eddy_record_load(&layout, kept->state, &image);
+            image.broken |= kept->kind == EDDY_KEPT_DEADLINES && !eddy_deadlines_are_whole(kept->state);
         }
     }
     eddy_buffer_free(&image.row);

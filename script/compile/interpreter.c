@@ -111,9 +111,8 @@ static action_fn *transfer_of(const struct eddy_node *node)
 static void run_step_loop(const struct instruction *instruction, const struct pass *pass)
 {
     const struct eddy_node *node = instruction->node;
-    struct eddy_chunk chunk = {
-        pass->count,      pass->states,      node->state_offset, (const eddy_cell **)instruction->in,
-        instruction->out, node->input_count, node->result_count};
+    struct eddy_chunk chunk = {pass->count, pass->states, node->state_offset, (const eddy_cell **)instruction->in,
+                               instruction->out};
     node->step->loop(&node->site, &chunk, &pass->running->run);
 }
 

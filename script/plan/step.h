@@ -42,7 +42,6 @@ struct eddy_chunk {
     size_t state_offset;
     const eddy_cell *const *in;
     eddy_cell *const *out;
-    size_t in_count, out_count;
 };
 
 struct eddy_step {

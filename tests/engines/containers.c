@@ -151,9 +151,12 @@ TEST(deadlines_come_out_by_time_and_then_by_arrival)
             least = due[i] < due[least] ? i : least;
         assert_int_equal(eddy_deadlines_next(&deadlines), due[least]);
         assert_int_equal(eddy_deadlines_pop(&deadlines), least);
+        assert_true(eddy_deadlines_are_whole(&deadlines));
         for (due[least] = INT64_MAX; oldest < end && due[oldest] == INT64_MAX;)
             oldest++;
     }
+    deadlines.queue_head = deadlines.queue.length + sizeof(struct eddy_deadline);
+    assert_false(eddy_deadlines_are_whole(&deadlines));
     eddy_buffer_free(&deadlines.heap);
     eddy_buffer_free(&deadlines.queue);
 }
