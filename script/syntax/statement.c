@@ -15,8 +15,11 @@ void eddy_parse_statements(struct eddy_parser *parser)
     while (parser->next->kind != EDDY_TOKEN_END && !eddy_at(parser, "}")) {
         if (eddy_accept(parser, ";"))
             continue;
+        const struct eddy_token *first = parser->next;
         eddy_push(parser, parse_statement(parser));
-        if (!at_statement_end(parser))
+        if (parser->next == first) /* a pair may leave out its first end, so ':' reads as an empty operand */
+            eddy_parse_expected(parser, "a statement");
+        else if (!at_statement_end(parser))
             eddy_parse_expected(parser, "the end of the statement");
     }
 }
