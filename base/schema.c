@@ -77,6 +77,15 @@ const struct eddy_field *eddy_schema_require(const struct eddy_schema *schema, c
     return NULL;
 }
 
+struct eddy_column_name eddy_schema_unused_name(const struct eddy_schema *schema, const char *name)
+{
+    struct eddy_column_name unused;
+    snprintf(unused.text, sizeof unused.text, "%s", name);
+    for (unsigned n = 2; eddy_schema_find(schema, unused.text); n++)
+        snprintf(unused.text, sizeof unused.text, "%.240s_%u", name, n);
+    return unused;
+}
+
 bool eddy_schema_same_layout(const struct eddy_schema *a, const struct eddy_schema *b)
 {
     if (a->count != b->count)

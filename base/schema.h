@@ -55,6 +55,11 @@ const struct eddy_field *eddy_schema_find(const struct eddy_schema *schema, cons
 /* The same, but fills `err` with a near name and the columns. `owner` reads like "table 'trades'". */
 const struct eddy_field *eddy_schema_require(const struct eddy_schema *schema, const char *name, const char *owner,
                                              struct eddy_error *err);
+struct eddy_column_name {
+    char text[EDDY_MAX_NAME + 1];
+};
+/* `name`, or the first of name_2, name_3 and so on that the schema lacks. */
+struct eddy_column_name eddy_schema_unused_name(const struct eddy_schema *schema, const char *name);
 /* Whether rows of one are rows of the other: equal types in order, whatever the names. */
 bool eddy_schema_same_layout(const struct eddy_schema *a, const struct eddy_schema *b);
 /* Fails, naming the first column that differs, unless `given` has the names and types of `table`. */

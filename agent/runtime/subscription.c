@@ -74,11 +74,9 @@ static inline int pass_batch(struct eddy_subscription *subscription, struct eddy
 static int keep_rejected(struct eddy_subscription *subscription, struct eddy_value *rows, const char *reason,
                          struct eddy_error *err)
 {
-    char column[32] = "reason";
-    for (unsigned n = 2; eddy_schema_find(eddy_table_schema(rows), column); n++)
-        snprintf(column, sizeof column, "reason_%u", n);
+    struct eddy_column_name column = eddy_schema_unused_name(eddy_table_schema(rows), "reason");
     EDDY_HELD struct eddy_value *text = eddy_string_new(reason);
-    EDDY_TRY(eddy_table_set_column(rows, column, text, err));
+    EDDY_TRY(eddy_table_set_column(rows, column.text, text, err));
     if (!subscription->rejects ||
         eddy_schema_match(eddy_table_schema(subscription->rejects), eddy_table_schema(rows), err) < 0) {
         const char *action = subscription->action;

@@ -16,11 +16,7 @@ struct eddy_rejects {
 /* Adds it under a name that is not taken. */
 static int add_column(struct eddy_schema *schema, const char *name, eddy_type type, struct eddy_error *err)
 {
-    char unique[EDDY_MAX_NAME + 1];
-    snprintf(unique, sizeof unique, "%s", name);
-    for (unsigned n = 2; eddy_schema_find(schema, unique); n++)
-        snprintf(unique, sizeof unique, "%.240s_%u", name, n);
-    return eddy_schema_add(schema, unique, type, err);
+    return eddy_schema_add(schema, eddy_schema_unused_name(schema, name).text, type, err);
 }
 
 static int lay_out(struct eddy_rejects *rejects, const struct eddy_engine *engine, struct eddy_error *err)
