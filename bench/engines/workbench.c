@@ -2,6 +2,7 @@
 
 #include "agent/runtime/embedded.h"
 #include "base/clock.h"
+#include "bench/figure.h"
 #include "bench/percentile.h"
 
 #include <stdarg.h>
@@ -26,7 +27,6 @@ void workbench_open(void)
 {
     require(eddy_embedded_prepare(&embedded, NULL, &err) == 0 &&
             eddy_embedded_start(&embedded, "bench", (struct eddy_console){0}, &err) == 0);
-    printf("%-44s %10s %10s %7s\n", "ns per input row", "Eddy", "C loop", "ratio");
 }
 
 void workbench_close(void)
@@ -96,9 +96,8 @@ void workbench_compare(const struct workload *workload)
         ratios[round] = script[round] / hand[round];
         workbench_run("dropStreamEngine(e)");
     }
-    printf("%-44s %10.1f", workload->title, median_of(script, ROUNDS));
+    struct figure figure = {workload->title, "script", "ns/row"};
+    figure_print(figure, "Eddy", median_of(script, ROUNDS), 0);
     if (workload->by_hand)
-        printf(" %10.1f %7.2f", median_of(hand, ROUNDS), median_of(ratios, ROUNDS));
-    printf("\n");
-    fflush(stdout);
+        figure_print(figure, "C loop", median_of(hand, ROUNDS), median_of(ratios, ROUNDS));
 }
