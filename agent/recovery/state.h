@@ -43,6 +43,8 @@ struct eddy_recovery {
 
 /* claims.c */
 
+/* Counts the records that deliveries will wait for. */
+void eddy_recovery_expect_claims(struct eddy_pipeline *pipeline);
 void eddy_recovery_forget_unclaimed(struct eddy_recovery *recovery);
 
 /* A succession's producer, whose outflow the caller opens. */
