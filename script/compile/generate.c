@@ -275,7 +275,8 @@ static void put_step_fetch(struct generator *generator, const struct eddy_node *
 static void put_node(struct generator *generator, const struct eddy_node *node)
 {
     bool result = generator->program->emits && eddy_node_aggregates(node);
-    if (node->kind == EDDY_NODE_STEP && node->state_size > 0 && generator->schedule->state_size > SMALL_STATE)
+    if (node->kind == EDDY_NODE_STEP && node->state_size > 0 && generator->schedule->state_size > SMALL_STATE &&
+        !generator->schedule->plan->one_state)
         put_step_fetch(generator, node);
     declare_results(generator, node);
     if (node->reset && !result) {
@@ -390,15 +391,16 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
         "eddy_begin_call(running, err);\n",
         name);
     put_row_loop(generator);
-    if (state_size > SMALL_STATE)
+    bool one_state = generator->schedule->plan->one_state && !generator->program->emits;
+    if (state_size > SMALL_STATE && !one_state)
         PUT("char *next = states[row + (row + 1 < count)], *later = states[row + 2 < count ? row + 2 : row];\n");
     else
         PUT("char *next = 0, *later = 0;\n");
-    if (state_size > 0 && state_size <= SMALL_STATE)
+    if (state_size > 0 && state_size <= SMALL_STATE && !one_state)
         put_small_state_fetch(generator);
     for (uint32_t part = 1; part <= parts; part++)
         PUT("%s%u(running, &running->run, constants, %s, rows, next, later);\n", name, part,
-            state_size ? "states[row]" : "0");
+            !state_size ? "0" : one_state ? "states[0]" : "states[row]");
     if (uses_scratch(generator->program))
         PUT("eddy_end_rows(running);\n");
     if (generator->schedule->fallible)

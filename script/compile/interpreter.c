@@ -37,6 +37,7 @@ struct eddy_routine {
     size_t count;
     size_t capacity, chunk;
     char **same_state; /* for rows without one of their own */
+    bool one_state;
 };
 
 EDDY_INLINE void load_cells(eddy_type type, const struct instruction *instruction, const struct pass *pass)
@@ -404,6 +405,7 @@ struct eddy_routine *eddy_routine_new(const struct eddy_schedule *schedule, cons
     struct eddy_plan *plan = schedule->plan;
     size_t capacity = schedule->feeds_back ? 1 : MAX(MIN(expected_rows, CHUNK_ROWS), 1);
     struct eddy_routine *routine = new_routine(plan, program->count, capacity);
+    routine->one_state = plan->one_state && !program->emits && schedule->state_size > 0;
     for (size_t i = 0; i < capacity; i++)
         routine->same_state[i] = (char *)routine;
     struct builder builder = {plan, program, routine, eddy_alloc(plan->term_count, sizeof *builder.columns),
@@ -427,7 +429,9 @@ int eddy_interpret(struct eddy_running_kernel *running, struct eddy_routine *rou
     struct pass pass = {running, routine->same_state, .streams = streams};
     for (; pass.first < count && running->run.status == 0; pass.first += pass.count) {
         pass.count = MIN(count - pass.first, routine->chunk);
-        if (running->kernel.state_size > 0)
+        for (size_t i = 0; routine->one_state && pass.first == 0 && i < MIN(count, routine->capacity); i++)
+            routine->same_state[i] = states[0];
+        if (running->kernel.state_size > 0 && !routine->one_state)
             pass.states = states + pass.first;
         run_routine(routine, &pass);
         size_t used = running->run.scratch.used;

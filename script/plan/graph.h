@@ -86,7 +86,7 @@ struct eddy_plan_stream {
 struct eddy_plan {
     struct eddy_eval *eval;
     enum eddy_plan_mode mode;
-    bool vector_meaning, portable, rows_beside_aggregates;
+    bool vector_meaning, portable, rows_beside_aggregates, one_state;
 
     struct eddy_arena arena;
     struct eddy_buffer nodes, values, streams; /* of pointers, counted values, and struct eddy_plan_stream */

@@ -39,6 +39,11 @@ void eddy_plan_allow_rows_beside_aggregates(struct eddy_plan *plan)
     plan->rows_beside_aggregates = true;
 }
 
+void eddy_plan_keep_one_state(struct eddy_plan *plan)
+{
+    plan->one_state = true;
+}
+
 void eddy_plan_keep_state_portable(struct eddy_plan *plan)
 {
     plan->portable = true;

@@ -28,6 +28,8 @@ void eddy_plan_allow_vector_meaning(struct eddy_plan *plan);
 void eddy_plan_allow_rows_beside_aggregates(struct eddy_plan *plan);
 /* For states that are saved: they then hold text in place of SYMBOL ids, which another dictionary would misread. */
 void eddy_plan_keep_state_portable(struct eddy_plan *plan);
+/* For one key or group at a time: all rows of a call of `step` have states[0], and `states` needs no other element. */
+void eddy_plan_keep_one_state(struct eddy_plan *plan);
 
 struct eddy_plan_input {
     size_t stream;

@@ -214,7 +214,7 @@ static int make_routine(const struct eddy_vector_call *call, enum fixing fixing,
     struct eddy_plan *plan =
         eddy_plan_new(call->eval, call->op->kind == EDDY_OP_AGGREGATE ? EDDY_PLAN_GROUPS : EDDY_PLAN_ROWS);
     plan->err = call->err;
-    plan->vector_meaning = true;
+    plan->vector_meaning = plan->one_state = true;
     size_t slots = MAX(call->count, call->signature->count);
     struct eddy_binding binding = {
         plan, call->op, call->signature, eddy_plan_alloc(plan, slots, sizeof *binding.args), call->count, call->nodes};
@@ -249,12 +249,9 @@ static int make_routine(const struct eddy_vector_call *call, enum fixing fixing,
 static int run_rows(struct eddy_kernel *kernel, char *state, const struct columns *columns, size_t result_count,
                     struct eddy_value *const *vectors, struct eddy_error *err)
 {
-    char *states[BLOCK_ROWS];
-    for (size_t i = 0; kernel->state_size && i < MIN(columns->rows, BLOCK_ROWS); i++)
-        states[i] = state;
     for (size_t done = 0; done < columns->rows; done += BLOCK_ROWS) {
         size_t count = MIN(columns->rows - done, BLOCK_ROWS);
-        int status = kernel->step(kernel, states, columns->streams, count, err);
+        int status = kernel->step(kernel, &state, columns->streams, count, err);
         for (size_t i = 0; vectors && status == 0 && i < result_count; i++)
             if (eddy_type_is_span(vectors[i]->type))
                 eddy_vector_own_spans(vectors[i], done, count);
