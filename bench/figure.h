@@ -5,10 +5,12 @@
  * INTERFACE  SDK, script, command or Python: what Eddy is called through. References repeat it.
  * UNIT       such as "ns/row", "ms", "MB" or "M rows/s". Only for one that ends in "/s" is more better.
  *            Percentiles are "ns p50", "ns p99.99" and so on; a workload with four or more is plotted as a curve.
- * WHO        "Eddy", or "Eddy, VARIANT". Anybody else is a reference for Eddy's lines of that workload, interface and
- * unit. RATIO      on a reference's line, where it ran in turns with the one Eddy line: the median of Eddy's value over
- * its own.
+ * WHO        "Eddy", or "Eddy, VARIANT". Anybody else is a reference for Eddy's lines of that workload, interface
+ *            and unit.
+ * RATIO      on a reference's line, where it ran in turns with the one Eddy line: the median of Eddy's value over
+ *            its own.
  *
+ * A line that is printed in each of several rounds counts once, by its median.
  * Benchmarks in other languages print the same lines. A line without tabs is a remark. */
 #ifndef EDDY_BENCH_FIGURE_H
 #define EDDY_BENCH_FIGURE_H
