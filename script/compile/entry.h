@@ -28,6 +28,7 @@ struct eddy_kernel {
     size_t buffer_count;
     bool fallible;  /* only then can a call fail; to know which row did, pass one at a time */
     bool mergeable; /* eddy_kernel_merge works */
+    bool impure;    /* it acts, or uses the evaluator or the clock */
     bool compiled;
 };
 
@@ -45,6 +46,7 @@ struct eddy_running_kernel {
     char *work;             /* the state of loops over array cells */
     /* For generated code, by number. */
     eddy_cell *constants, *saved;
+    size_t saved_count;
     struct eddy_linked_step *linked;
 };
 

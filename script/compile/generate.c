@@ -400,7 +400,9 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
         put_small_state_fetch(generator);
     for (uint32_t part = 1; part <= parts; part++)
         PUT("%s%u(running, &running->run, constants, %s, rows, next, later);\n", name, part,
-            !state_size ? "0" : one_state ? "states[0]" : "states[row]");
+            !state_size ? "0"
+            : one_state ? "states[0]"
+                        : "states[row]");
     if (uses_scratch(generator->program))
         PUT("eddy_end_rows(running);\n");
     if (generator->schedule->fallible)
@@ -447,6 +449,7 @@ void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_ker
     eddy_buffer_printf(out, "%s", generator.body.data);
     running->constants = eddy_arena_copy(&plan->arena, generator.constants.data, generator.constants.length);
     running->linked = eddy_arena_copy(&plan->arena, generator.linked.data, generator.linked.length);
+    running->saved_count = generator.saved_count;
     running->saved = eddy_plan_alloc(plan, generator.saved_count, sizeof *running->saved);
     eddy_buffer_free(&generator.headers);
     eddy_buffer_free(&generator.constants);

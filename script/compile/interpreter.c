@@ -251,7 +251,7 @@ static void run_loop(const struct instruction *instruction, const struct pass *p
 }
 
 struct builder {
-    struct eddy_plan *plan;
+    struct eddy_arena *arena;
     const struct eddy_program *program;
     struct eddy_routine *routine;
     eddy_cell **columns; /* by term */
@@ -259,34 +259,39 @@ struct builder {
     struct eddy_buffer spare;
 };
 
-static struct eddy_routine *new_routine(struct eddy_plan *plan, size_t most_instructions, size_t capacity)
+static void *zeroed(struct eddy_arena *arena, size_t count, size_t size)
 {
-    struct eddy_routine *routine = eddy_plan_alloc(plan, 1, sizeof *routine);
-    routine->instructions = eddy_plan_alloc(plan, most_instructions, sizeof *routine->instructions);
-    routine->same_state = eddy_plan_alloc(plan, capacity, sizeof *routine->same_state);
+    return memset(eddy_arena_alloc(arena, count * size), 0, count * size);
+}
+
+static struct eddy_routine *new_routine(struct eddy_arena *arena, size_t most_instructions, size_t capacity)
+{
+    struct eddy_routine *routine = zeroed(arena, 1, sizeof *routine);
+    routine->instructions = zeroed(arena, most_instructions, sizeof *routine->instructions);
+    routine->same_state = zeroed(arena, capacity, sizeof *routine->same_state);
     routine->capacity = routine->chunk = capacity;
     return routine;
 }
 
-static eddy_cell *new_column(struct eddy_plan *plan, const struct eddy_routine *routine)
+static eddy_cell *new_column(struct eddy_arena *arena, const struct eddy_routine *routine)
 {
-    return eddy_plan_alloc(plan, routine->capacity + (routine->capacity > 1 ? COLUMN_GAP : 0), sizeof(eddy_cell));
+    return zeroed(arena, routine->capacity + (routine->capacity > 1 ? COLUMN_GAP : 0), sizeof(eddy_cell));
 }
 
-static eddy_cell *constant_column(struct eddy_plan *plan, const struct eddy_routine *routine, eddy_cell cell)
+static eddy_cell *constant_column(struct eddy_arena *arena, const struct eddy_routine *routine, eddy_cell cell)
 {
-    eddy_cell *column = new_column(plan, routine);
+    eddy_cell *column = new_column(arena, routine);
     for (size_t i = 0; i < routine->capacity; i++)
         column[i] = cell;
     return column;
 }
 
-static struct instruction new_instruction(struct eddy_plan *plan, const struct eddy_node *node, action_fn *act)
+static struct instruction new_instruction(struct eddy_arena *arena, const struct eddy_node *node, action_fn *act)
 {
-    struct instruction instruction = {
-        act, node, eddy_plan_alloc(plan, node->use_count, sizeof(eddy_cell *)),
-        eddy_plan_alloc(plan, node->result_count, sizeof(eddy_cell *)),
-        .cells = eddy_plan_alloc(plan, node->input_count + node->result_count, sizeof(eddy_cell))};
+    struct instruction instruction = {act, node, zeroed(arena, node->use_count, sizeof(eddy_cell *)),
+                                      zeroed(arena, node->result_count, sizeof(eddy_cell *)),
+                                      .cells =
+                                          zeroed(arena, node->input_count + node->result_count, sizeof(eddy_cell))};
     return instruction;
 }
 
@@ -294,7 +299,7 @@ static eddy_cell *column_of(struct builder *builder, const struct eddy_term *ter
 {
     eddy_cell **column = &builder->columns[term->origin.id];
     if (!*column)
-        *column = constant_column(builder->plan, builder->routine, term->cell);
+        *column = constant_column(builder->arena, builder->routine, term->cell);
     return *column;
 }
 
@@ -307,30 +312,30 @@ static eddy_cell *column_in_body(struct builder *builder, struct eddy_routine *b
                                  const struct eddy_term *term)
 {
     if (term->constant)
-        return constant_column(builder->plan, body, term->cell);
+        return constant_column(builder->arena, body, term->cell);
     if (eddy_term_has(term, EDDY_PER_ELEMENT))
         return builder->columns[term->origin.id];
-    struct instruction import = new_instruction(builder->plan, user, import_value);
+    struct instruction import = new_instruction(builder->arena, user, import_value);
     import.in[0] = column_of(builder, term);
-    import.out[0] = new_column(builder->plan, body);
+    import.out[0] = new_column(builder->arena, body);
     body->instructions[body->count++] = import;
     return import.out[0];
 }
 
 static struct eddy_routine *build_body(struct builder *builder, const struct eddy_node *loop, eddy_cell *result)
 {
-    struct eddy_plan *plan = builder->plan;
+    struct eddy_arena *arena = builder->arena;
     size_t most = 1 + loop->input_count;
     for (size_t i = 0; i < loop->body_count; i++)
         most += 1 + loop->body[i]->input_count;
-    struct eddy_routine *body = new_routine(plan, most, CHUNK_ELEMENTS);
+    struct eddy_routine *body = new_routine(arena, most, CHUNK_ELEMENTS);
     /* The loop's own part in each turn: its aggregate's step, which its guard has already let through. */
-    struct eddy_node *last = eddy_arena_copy(&plan->arena, loop, sizeof *loop);
+    struct eddy_node *last = eddy_arena_copy(arena, loop, sizeof *loop);
     last->guard = NULL;
     for (size_t i = 0; i <= loop->body_count; i++) {
         const struct eddy_node *node = i < loop->body_count ? loop->body[i] : last;
         bool element = node->kind == EDDY_NODE_ELEMENT;
-        struct instruction instruction = new_instruction(plan, node,
+        struct instruction instruction = new_instruction(arena, node,
                                                          element      ? load_elements
                                                          : node->step ? step_action(node)
                                                                       : store_elements);
@@ -338,7 +343,7 @@ static struct eddy_routine *build_body(struct builder *builder, const struct edd
             instruction.in[k] =
                 element ? column_of(builder, node->uses[k]) : column_in_body(builder, body, node, node->uses[k]);
         for (size_t k = 0; k < node->result_count; k++) {
-            instruction.out[k] = node == last && !node->step ? result : new_column(plan, body);
+            instruction.out[k] = node == last && !node->step ? result : new_column(arena, body);
             if (node != last)
                 builder->columns[node->results[k].origin.id] = instruction.out[k];
         }
@@ -377,7 +382,7 @@ static void release_column(struct builder *builder, const struct eddy_term *term
 static eddy_cell *take_column(struct builder *builder)
 {
     if (builder->spare.length == 0)
-        return new_column(builder->plan, builder->routine);
+        return new_column(builder->arena, builder->routine);
     builder->spare.length -= sizeof(eddy_cell *);
     return *(eddy_cell **)(builder->spare.data + builder->spare.length);
 }
@@ -388,7 +393,7 @@ static struct instruction build_instruction(struct builder *builder, const struc
                      : node->kind != EDDY_NODE_STEP                          ? transfer_of(node)
                      : builder->program->emits && eddy_node_aggregates(node) ? run_result
                                                                              : step_action(node);
-    struct instruction instruction = new_instruction(builder->plan, node, act);
+    struct instruction instruction = new_instruction(builder->arena, node, act);
     for (size_t k = 0; k < eddy_uses_in(builder->program, node); k++)
         if (!eddy_term_has(node->uses[k], EDDY_PER_ELEMENT))
             instruction.in[k] = column_of(builder, node->uses[k]);
@@ -400,15 +405,15 @@ static struct instruction build_instruction(struct builder *builder, const struc
 }
 
 struct eddy_routine *eddy_routine_new(const struct eddy_schedule *schedule, const struct eddy_program *program,
-                                      size_t expected_rows)
+                                      size_t expected_rows, struct eddy_arena *arena)
 {
     struct eddy_plan *plan = schedule->plan;
     size_t capacity = schedule->feeds_back ? 1 : MAX(MIN(expected_rows, CHUNK_ROWS), 1);
-    struct eddy_routine *routine = new_routine(plan, program->count, capacity);
+    struct eddy_routine *routine = new_routine(arena, program->count, capacity);
     routine->one_state = plan->one_state && !program->emits && schedule->state_size > 0;
     for (size_t i = 0; i < capacity; i++)
         routine->same_state[i] = (char *)routine;
-    struct builder builder = {plan, program, routine, eddy_alloc(plan->term_count, sizeof *builder.columns),
+    struct builder builder = {arena, program, routine, eddy_alloc(plan->term_count, sizeof *builder.columns),
                               .last_use = eddy_alloc(plan->term_count, sizeof *builder.last_use)};
     for (size_t i = 0; i < program->count; i++)
         visit_uses(&builder, i + 1, note_use);

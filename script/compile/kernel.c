@@ -22,6 +22,9 @@ struct executor {
     struct eddy_routine *step, *emit;
     struct eddy_schedule schedule;
     struct eddy_eval *own_eval;
+    struct eddy_arena memory; /* of its routines, and of a twin's tables */
+    size_t expected_rows;
+    bool is_twin, may_compile;
     void *library;
 };
 
@@ -54,7 +57,8 @@ static struct executor *new_executor(struct eddy_plan *plan)
                                                     .buffer_offsets = schedule->buffer_offsets,
                                                     .buffer_count = schedule->buffer_count,
                                                     .fallible = schedule->fallible,
-                                                    .mergeable = schedule->mergeable};
+                                                    .mergeable = schedule->mergeable,
+                                                    .impure = schedule->needs_evaluator};
     executor->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
     executor->running.run.eval = plan->eval;
     return executor;
@@ -62,20 +66,42 @@ static struct executor *new_executor(struct eddy_plan *plan)
 
 static void use_interpreter(struct executor *executor, size_t expected_rows)
 {
-    executor->step = eddy_routine_new(&executor->schedule, &executor->schedule.step, expected_rows);
+    executor->expected_rows = expected_rows;
+    executor->step = eddy_routine_new(&executor->schedule, &executor->schedule.step, expected_rows, &executor->memory);
     executor->running.kernel.step = interpret_step;
     if (executor->schedule.plan->mode == EDDY_PLAN_GROUPS) {
-        executor->emit = eddy_routine_new(&executor->schedule, &executor->schedule.emit, expected_rows);
+        executor->emit =
+            eddy_routine_new(&executor->schedule, &executor->schedule.emit, expected_rows, &executor->memory);
         executor->running.kernel.emit = interpret_emit;
     }
 }
 
-static bool use_compiler(struct executor *executor, bool may_compile)
+/* Adds to the work that this process has had for that source, and says whether it has repaid compiling by now. So a
+ * query that is repeated loses no more to the interpreter than the compiler takes. */
+static bool repays_compiling(const struct eddy_buffer *source, double work)
 {
+    static _Thread_local struct tally {
+        uint64_t source;
+        double work;
+    } tallies[64];
+    uint64_t hash = XXH3_64bits(source->data, source->length);
+    struct tally *tally = &tallies[hash % EDDY_COUNT(tallies)];
+    *tally = (struct tally){hash, work + (tally->source == hash ? tally->work : 0)};
+    bool repays = tally->work >= WORTH_COMPILING;
+    tally->work = repays ? 0 : tally->work;
+    return repays;
+}
+
+static bool use_compiler(struct executor *executor, size_t rows)
+{
+    double work = (double)rows * (double)executor->schedule.size;
+    if (!executor->may_compile || work < WORTH_A_LOOKUP || executor->schedule.size > MOST_COMPILED_NODES)
+        return false;
     static atomic_flag said = ATOMIC_FLAG_INIT;
     struct eddy_buffer source = {0};
     struct eddy_error err;
     eddy_generate(&executor->schedule, &executor->running, &source);
+    bool may_compile = repays_compiling(&source, work);
     executor->library = eddy_load_kernel(source.data, may_compile, &err);
     eddy_buffer_free(&source);
     if (!executor->library) {
@@ -115,12 +141,32 @@ struct eddy_kernel *eddy_kernel_build(struct eddy_plan *plan, size_t expected_ro
     if (plan->eval && executor->schedule.needs_evaluator)
         executor->own_eval = eddy_eval_fork(plan->eval);
     executor->running.run.eval = executor->own_eval;
-    size_t size = executor->schedule.size;
-    double work = (double)expected_rows * (double)size;
-    bool worth_trying = (chosen ? compiled : work >= WORTH_A_LOOKUP) && size <= MOST_COMPILED_NODES;
-    if (!worth_trying || !use_compiler(executor, compiled || work >= WORTH_COMPILING))
+    executor->may_compile = compiled || !chosen;
+    if (!use_compiler(executor, compiled ? EDDY_ENDLESS : expected_rows))
         use_interpreter(executor, expected_rows);
     return &executor->running.kernel;
+}
+
+void eddy_kernel_expect(struct eddy_kernel *kernel, size_t rows)
+{
+    if (!kernel->compiled)
+        use_compiler((struct executor *)kernel, rows);
+}
+
+struct eddy_kernel *eddy_kernel_fork(const struct eddy_kernel *kernel)
+{
+    const struct executor *original = (const struct executor *)kernel;
+    struct executor *twin = eddy_alloc_lines(sizeof *twin);
+    *twin = (struct executor){.running = original->running, .schedule = original->schedule, .is_twin = true};
+    struct eddy_running_kernel *running = &twin->running;
+    running->run = (struct eddy_run){0};
+    running->kept = (struct eddy_arena){0};
+    size_t work_size = twin->schedule.work_size;
+    running->work = memset(eddy_arena_alloc(&twin->memory, work_size), 0, work_size);
+    running->saved = eddy_arena_alloc(&twin->memory, running->saved_count * sizeof *running->saved);
+    if (!kernel->compiled)
+        use_interpreter(twin, original->expected_rows);
+    return &running->kernel;
 }
 
 static void free_buffers(char *state, const size_t *offsets, size_t count)
@@ -137,7 +183,9 @@ void eddy_kernel_free(struct eddy_kernel *kernel)
     free_buffers(executor->running.work, executor->schedule.work_buffer_offsets, executor->schedule.work_buffer_count);
     eddy_arena_free(&executor->running.run.scratch);
     eddy_arena_free(&executor->running.kept);
-    eddy_plan_free(executor->schedule.plan);
+    eddy_arena_free(&executor->memory);
+    if (!executor->is_twin)
+        eddy_plan_free(executor->schedule.plan);
     if (executor->own_eval)
         eddy_eval_free(executor->own_eval);
     if (executor->library)

@@ -17,6 +17,10 @@ struct eddy_kernel *eddy_kernel_build(struct eddy_plan *plan, size_t expected_ro
 struct eddy_kernel *eddy_kernel_interpret(struct eddy_plan *plan, size_t expected_rows);
 /* Has such a kernel use another evaluator from now on. */
 void eddy_kernel_lend(struct eddy_kernel *kernel, struct eddy_eval *eval);
+/* Compiles an interpreted kernel now, if that many more rows repay it. Its states stay good. */
+void eddy_kernel_expect(struct eddy_kernel *kernel, size_t rows);
+/* A twin of a kernel that is not impure, for another thread. It is made and freed on the original's, and before it. */
+struct eddy_kernel *eddy_kernel_fork(const struct eddy_kernel *kernel);
 void eddy_kernel_free(struct eddy_kernel *kernel);
 /* Borrowed, for eddy_plan_explain. */
 const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel);

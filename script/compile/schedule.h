@@ -41,7 +41,7 @@ static inline bool eddy_store_must_copy(const struct eddy_node *store)
 /* The interpreter. Both functions of the kernel run `eddy_interpret`. */
 struct eddy_routine;
 struct eddy_routine *eddy_routine_new(const struct eddy_schedule *schedule, const struct eddy_program *program,
-                                      size_t expected_rows);
+                                      size_t expected_rows, struct eddy_arena *arena);
 int eddy_interpret(struct eddy_running_kernel *running, struct eddy_routine *routine, char *const *states,
                    const struct eddy_stream *streams, size_t count, struct eddy_error *err);
 
