@@ -1,4 +1,4 @@
 # transport/ comes earlier, since `eddy bench` is built from it.
-foreach part : ['text', 'log', 'nats', 'bridge', 'engines', 'stateful', 'language', 'window', 'cross', 'python', 'shapes']
+foreach part : ['text', 'log', 'nats', 'bridge', 'engines', 'functions', 'language', 'window', 'cross', 'python', 'shapes']
   subdir(part)
 endforeach

@@ -34,17 +34,31 @@ void workbench_close(void)
     eddy_embedded_close(&embedded, &err);
 }
 
-void workbench_run(const char *format, ...)
+static struct eddy_value *evaluate(const char *format, va_list args)
 {
     char *script;
-    va_list args;
-    va_start(args, format);
-    int length = vasprintf(&script, format, args);
-    va_end(args);
-    struct eddy_value *result EDDY_HELD =
-        length < 0 ? NULL : eddy_pipeline_run(embedded.pipeline, "bench", script, &err);
+    struct eddy_value *result =
+        vasprintf(&script, format, args) < 0 ? NULL : eddy_pipeline_run(embedded.pipeline, "bench", script, &err);
     require(result);
     free(script);
+    return result;
+}
+
+void workbench_run(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    eddy_unref(evaluate(format, args));
+    va_end(args);
+}
+
+const void *workbench_cells(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    struct eddy_value *vector EDDY_HELD = evaluate(format, args);
+    va_end(args);
+    return vector->cells;
 }
 
 struct ticks workbench_ticks(const char *name, size_t count, uint64_t seed)
@@ -81,11 +95,19 @@ bool workbench_picks(const char *title)
 
 void workbench_compare(const struct workload *workload)
 {
+    workbench_compare_prepared(workload, NULL);
+}
+
+void workbench_compare_prepared(const struct workload *workload, void (*prepare_hand)(void))
+{
     if (!workbench_picks(workload->title))
         return;
     double script[ROUNDS], hand[ROUNDS], ratios[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
-        workbench_run("%s", workload->setup);
+        if (prepare_hand)
+            prepare_hand();
+        if (workload->setup)
+            workbench_run("%s", workload->setup);
         int64_t start = eddy_monotonic_ns();
         workbench_run("%s", workload->timed);
         int64_t middle = eddy_monotonic_ns();
@@ -94,7 +116,8 @@ void workbench_compare(const struct workload *workload)
         script[round] = (double)(middle - start) / (double)workload->rows;
         hand[round] = (double)(eddy_monotonic_ns() - middle) / (double)workload->rows;
         ratios[round] = script[round] / hand[round];
-        workbench_run("dropStreamEngine(e)");
+        if (workload->setup)
+            workbench_run("dropStreamEngine(e)");
     }
     struct figure figure = {workload->title, "script", "ns/row"};
     figure_print(figure, "Eddy", median_of(script, ROUNDS), 0);

@@ -19,13 +19,15 @@ void workbench_open(void);
 void workbench_close(void);
 /* Ends the program if the script fails. */
 void workbench_run(const char *format, ...) EDDY_PRINTF(1);
+/* The cells of a vector that a variable of the script keeps alive. */
+const void *workbench_cells(const char *format, ...) EDDY_PRINTF(1);
 /* Also sets the script's variable `name` to a table of them: time, sym, price, qty. */
 struct ticks workbench_ticks(const char *name, size_t count, uint64_t seed);
 
 struct workload {
     const char *title;
     size_t rows;
-    const char *setup; /* makes the engine `e`, anew for each round */
+    const char *setup; /* makes the engine `e`, anew for each round; may be NULL */
     const char *timed;
     void (*by_hand)(void); /* may be NULL */
 };
@@ -34,5 +36,7 @@ struct workload {
 bool workbench_picks(const char *title);
 /* If it is picked, prints the medians of alternating rounds: ns per row of each, and their ratio. */
 void workbench_compare(const struct workload *workload);
+/* The same for a loop that has a setup of its own. */
+void workbench_compare_prepared(const struct workload *workload, void (*prepare_hand)(void));
 
 #endif

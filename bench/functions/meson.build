@@ -1,0 +1,1 @@
+executable('functions', 'functions.c', 'loops.c', dependencies: workbench_dep)

@@ -1,1 +1,0 @@
-executable('stateful', 'stateful.c', dependencies: workbench_dep)

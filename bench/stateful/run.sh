@@ -1,2 +1,0 @@
-#!/usr/bin/env bash
-exec "$1/bench/stateful/stateful"
