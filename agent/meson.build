@@ -18,7 +18,7 @@ command_sources = files(
   'supervisor/children.c', 'supervisor/definition.c', 'supervisor/files.c', 'supervisor/requests.c',
   'supervisor/service.c', 'supervisor/supervisor.c')
 command_libraries = [bench_transport_dep, dependency('libedit')]
-foreach part : ['access', 'bridge/nats', 'persister', 'history', 'replay', 'bridge', 'monitor', 'standby']
+foreach part : ['access', 'bridge/wire', 'bridge/nats', 'persister', 'history', 'replay', 'bridge', 'monitor', 'standby']
   subdir(part)
 endforeach
 

@@ -1,6 +1,6 @@
 #include "agent/bridge/connector.h"
 
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -58,7 +58,7 @@ void eddy_connector_init(struct eddy_connector *connector, const struct eddy_bri
     eddy_bridge_init(&connector->bridge, kind, ring, name, shown);
     connector->bridge.is_outbound = options->is_outbound;
     connector->format = options->format;
-    connector->wire = eddy_wire_open(eddy_ring_schema(ring), eddy_namespace_symbols(space));
+    connector->wire = eddy_wire_open(eddy_ring_schema(ring), eddy_namespace_symbols(space), EDDY_WIRE_APART);
     /* Two hosts with one script must not share a consumer group or a session by accident. */
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host);

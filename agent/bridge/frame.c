@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { VERSION = 1, FRAME_ALIGN = 8, LAST_ERRNO = 133, DEEPEST_FILTER = 2 };
+enum { VERSION = 2, FRAME_ALIGN = 8, LAST_ERRNO = 133, DEEPEST_FILTER = 2 };
 
 int eddy_frame_cut(eddy_span bytes, size_t limit, struct eddy_frame *frame, struct eddy_error *err)
 {

@@ -1,7 +1,7 @@
 /* A link's messages into a table, each as one batch. The peer is told only once their rows, or the rejects that stand
  * for them, are as safe as the table can make them. */
 #include "agent/bridge/connector.h"
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 #include "base/text/codec.h"
 
 #include <stdlib.h>
@@ -59,7 +59,7 @@ static int take(struct inbound *in, eddy_span message, struct eddy_error *err)
 {
     int status = append(in, message, err);
     bool is_bad = status == -EINVAL || status == -EILSEQ || status == -EBADMSG || status == -ERANGE ||
-                  status == -EMSGSIZE || status == -ENAMETOOLONG;
+                  status == -EMSGSIZE || status == -ENAMETOOLONG || status == -ENOMSG || status == -EPROTO;
     return is_bad ? reject(in, message, err) : status;
 }
 

@@ -1,6 +1,6 @@
 #include "agent/bridge/mirror.h"
 
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 #include "base/file.h"
 #include "script/eval/value.h"
 
@@ -325,7 +325,8 @@ struct eddy_bridge *eddy_mirror_start(struct eddy_ring *ring, const struct eddy_
     mirror->remote = *remote;
     mirror->options = *options;
     eddy_ref(options->filter);
-    mirror->wire = eddy_wire_open(eddy_ring_schema(ring), eddy_namespace_symbols(eddy_ring_namespace(ring)));
+    mirror->wire =
+        eddy_wire_open(eddy_ring_schema(ring), eddy_namespace_symbols(eddy_ring_namespace(ring)), EDDY_WIRE_CHAINED);
     if (prepare(mirror, err) < 0) {
         eddy_bridge_close(&mirror->bridge);
         return NULL;

@@ -1,7 +1,7 @@
 /* A table's rows to a link, a window of messages at a time. One reader fills the window; another, whose position is
  * saved, follows once the peer has acknowledged all of it. Neither holds a publisher back. */
 #include "agent/bridge/connector.h"
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 #include "base/text/codec.h"
 #include "ringbuf/reader.h"
 

@@ -1,6 +1,6 @@
 #include "agent/bridge/sender.h"
 
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 #include "agent/runtime/filter.h"
 #include "ringbuf/reader.h"
 #include "script/eval/eval.h"
@@ -177,9 +177,10 @@ static int open_reader(struct sender *sender, struct eddy_error *err)
 int eddy_send_rows(const struct eddy_send_order *order, struct eddy_error *err)
 {
     const struct eddy_schema *schema = eddy_ring_schema(order->ring);
-    struct sender sender = {.passed = {.schema = schema, .write = add_rows},
-                            .order = order,
-                            .wire = eddy_wire_open(schema, eddy_namespace_symbols(eddy_ring_namespace(order->ring)))};
+    struct sender sender = {
+        .passed = {.schema = schema, .write = add_rows},
+        .order = order,
+        .wire = eddy_wire_open(schema, eddy_namespace_symbols(eddy_ring_namespace(order->ring)), EDDY_WIRE_CHAINED)};
     struct eddy_runtime *runtime = order->start.filter ? eddy_runtime_new(NULL) : NULL;
     int status = open_reader(&sender, err);
     status = status < 0 || !runtime ? status : build_filter(&sender, runtime, err);

@@ -2,7 +2,7 @@
  * and a ROUTER, which any REP or REQ socket can talk to, and which need not wait for each reply in turn. */
 #include "agent/bridge/library.h"
 #include "agent/bridge/link.h"
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/wire.h"
 
 #include <stdlib.h>
 #include <string.h>

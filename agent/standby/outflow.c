@@ -2,7 +2,7 @@
  */
 #include "agent/standby/tenure.h"
 
-#include "ringbuf/log/parcel.h"
+#include "agent/bridge/wire/wire.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,13 +10,14 @@
 #include <unistd.h>
 
 /* Past this a pipeline waits for the servers. */
-enum { MOST_QUEUED_BYTES = 32 << 20, MESSAGE_ROWS = 16384 };
+enum { MOST_QUEUED_BYTES = 32 << 20 };
 static const char count_header[] = "Eddy-Produced";
 
 /* Rows with their own copies of their spans' bytes. */
 struct queue {
-    struct eddy_buffer rows, marks;
+    struct eddy_buffer rows, ends; /* the second has the count of rows at the end of each batch */
     struct eddy_arena cells;
+    size_t count;
     uint64_t first; /* the producer's number for the first */
 };
 
@@ -30,7 +31,7 @@ struct flow {
 
     /* The sender's. */
     struct queue taken;
-    struct eddy_parcel *parcel;
+    struct eddy_wire *wire;
     struct eddy_cluster_name subject;
     uint64_t sent, sequence; /* as the subject's last message has them */
     bool must_look;
@@ -44,14 +45,14 @@ static struct flow *flow_of(struct eddy_outflow *outflow)
 static struct eddy_rows rows_of(const struct flow *self, const struct queue *queue, size_t first)
 {
     size_t size = self->staged.sink.schema->row_size;
-    return (struct eddy_rows){queue->rows.data + first * size, size, queue->marks.length / sizeof(uint32_t) - first};
+    return (struct eddy_rows){queue->rows.data + first * size, size, queue->count - first};
 }
 
 static void add_rows(struct queue *queue, const struct eddy_schema *schema, const struct eddy_rows *rows)
 {
     for (size_t i = 0; i < rows->count; i++) {
         eddy_buffer_append(&queue->rows, eddy_row_at(rows, i), schema->row_size);
-        eddy_buffer_append(&queue->marks, &(uint32_t){0}, sizeof(uint32_t));
+        queue->count++;
         char *row = queue->rows.data + queue->rows.length - schema->row_size;
         for (size_t column = 0; schema->span_count > 0 && column < schema->count; column++) {
             const struct eddy_field *field = &schema->fields[column];
@@ -64,7 +65,7 @@ static void add_rows(struct queue *queue, const struct eddy_schema *schema, cons
 
 static void empty(struct queue *queue)
 {
-    queue->rows.length = queue->marks.length = 0;
+    queue->rows.length = queue->ends.length = queue->count = 0;
     eddy_arena_reset(&queue->cells);
 }
 
@@ -81,17 +82,17 @@ static int end_batch(struct eddy_sink *sink, struct eddy_error *err)
     (void)err;
     struct flow *self = (struct flow *)sink;
     struct eddy_tenure *tenure = self->tenure;
-    uint64_t first = self->outflow.next, count = self->open.marks.length / sizeof(uint32_t);
+    uint64_t first = self->outflow.next, count = self->open.count;
     uint64_t known = MIN(count, self->outflow.written > first ? self->outflow.written - first : 0);
     pthread_mutex_lock(&tenure->lock);
     while (tenure->queued_bytes > MOST_QUEUED_BYTES && !tenure->has_failed)
         pthread_cond_wait(&tenure->has_sent, &tenure->lock);
     if (known < count && !tenure->has_failed) {
         struct eddy_rows rows = rows_of(self, &self->open, known);
-        if (self->queued.marks.length == 0)
+        if (self->queued.count == 0)
             self->queued.first = first + known;
         add_rows(&self->queued, sink->schema, &rows);
-        ((uint32_t *)(self->queued.marks.data + self->queued.marks.length))[-1] = EDDY_LOG_MARK(0, true);
+        eddy_buffer_append(&self->queued.ends, &self->queued.count, sizeof self->queued.count);
         tenure->queued_bytes += self->open.rows.length + self->open.cells.used;
         pthread_cond_signal(&tenure->has_work);
     }
@@ -126,8 +127,9 @@ struct eddy_outflow *eddy_outflow_open(struct eddy_succession *succession, struc
     self->table = eddy_ring_retain(table);
     self->subject = eddy_cluster_subject(eddy_ring_name(table), rest);
     self->sent = written;
-    self->parcel = eddy_parcel_new(eddy_ring_schema(table), eddy_namespace_symbols(eddy_ring_namespace(table)), err);
-    int status = self->parcel ? eddy_staged_sink_init(&self->staged, eddy_ring_schema(table), err) : -err->code;
+    struct eddy_symbols *symbols = eddy_namespace_symbols(eddy_ring_namespace(table));
+    self->wire = eddy_wire_open(eddy_ring_schema(table), symbols, EDDY_WIRE_APART);
+    int status = eddy_staged_sink_init(&self->staged, eddy_ring_schema(table), err);
     while (status == 0 && look(self, err) < 0) {
         status = tenure->has_failed ? -EAGAIN : 0;
         usleep(20000);
@@ -154,40 +156,39 @@ void eddy_outflow_take(struct eddy_outflow *outflow)
     self->queued = spent;
 }
 
-/* Packs as many whole batches as fit a message, or else a part of the first, and leaves them in `rows`. */
-static int pack(struct flow *self, struct eddy_rows *rows, const uint32_t *marks, eddy_span *bytes,
-                struct eddy_error *err)
+/* The number of the next row to send. */
+static uint64_t next_unsent(const struct flow *self)
 {
-    size_t limit = eddy_cluster_payload(self->tenure->lease->cluster);
-    for (size_t most = MIN(rows->count, MESSAGE_ROWS);; most = rows->count / 2) {
-        size_t whole = most;
-        while (whole > 0 && !EDDY_LOG_ENDS_BATCH(marks[whole - 1]))
-            whole--;
-        rows->count = whole ? whole : most;
-        EDDY_TRY(eddy_parcel_add(self->parcel, rows, marks, err));
-        EDDY_TRY(eddy_parcel_seal(self->parcel, bytes, err));
-        if (bytes->length <= limit)
-            return 0;
-        if (rows->count == 1)
-            return eddy_fail(err, EMSGSIZE,
-                             "a row for table '%s' takes %zu bytes, and the servers' max_payload is less",
-                             eddy_ring_name(self->table), bytes->length);
-    }
+    return MAX(self->sent, self->taken.first);
+}
+
+static int fill(void *context, size_t goal, struct eddy_error *err)
+{
+    (void)err;
+    struct flow *self = context;
+    size_t start = next_unsent(self) - self->taken.first;
+    struct eddy_rows rows = rows_of(self, &self->taken, start);
+    size_t count = eddy_wire_add(self->wire, &rows, goal);
+    EDDY_EACH (size_t, end, self->taken.ends)
+        if (*end > start && *end <= start + count)
+            eddy_wire_end_batch(self->wire, *end - start, self->taken.first + *end);
+    return 0;
 }
 
 int eddy_outflow_send(struct eddy_outflow *outflow, struct eddy_error *err)
 {
     struct flow *self = flow_of(outflow);
-    const struct queue *taken = &self->taken;
-    uint64_t end = taken->first + taken->marks.length / sizeof(uint32_t);
     EDDY_TRY(self->must_look ? look(self, err) : 0);
-    if (taken->marks.length == 0 || self->sent >= end)
+    if (next_unsent(self) >= self->taken.first + self->taken.count)
         return 0;
-    size_t first = self->sent > taken->first ? self->sent - taken->first : 0;
-    struct eddy_rows rows = rows_of(self, taken, first);
     eddy_span bytes;
-    EDDY_TRY(pack(self, &rows, (const uint32_t *)taken->marks.data + first, &bytes, err));
-    uint64_t sent = taken->first + first + rows.count;
+    size_t limit = eddy_cluster_payload(self->tenure->lease->cluster);
+    int packed = eddy_wire_pack(self->wire, next_unsent(self), limit, fill, self, &bytes, err);
+    if (packed < 0) {
+        eddy_error_prefix(err, "table '%s'", eddy_ring_name(self->table));
+        return eddy_error_help(err, "raise the servers' max_payload.");
+    }
+    uint64_t sent = next_unsent(self) + packed;
     char count[24];
     snprintf(count, sizeof count, "%" PRIu64, sent);
     natsMsg *message = NULL;
@@ -208,10 +209,10 @@ void eddy_outflow_free(struct eddy_outflow *outflow)
     struct flow *self = flow_of(outflow);
     for (struct queue **queue = (struct queue *[]){&self->open, &self->queued, &self->taken, NULL}; *queue; queue++) {
         eddy_buffer_free(&(*queue)->rows);
-        eddy_buffer_free(&(*queue)->marks);
+        eddy_buffer_free(&(*queue)->ends);
         eddy_arena_free(&(*queue)->cells);
     }
-    eddy_parcel_free(self->parcel);
+    eddy_wire_close(self->wire);
     eddy_ring_close(self->table);
     free(self->staged.stage.first);
     free(self);

@@ -3,9 +3,14 @@
 #define EDDY_TESTS_BRIDGE_FRAMES_H
 
 #include "agent/bridge/frame.h"
-#include "agent/bridge/wire.h"
+#include "agent/bridge/wire/parts.h"
 #include "base/text/text.h"
 #include "script/eval/value.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+enum { SAMPLE_FRAMES = 6, SAMPLE_OFFSET = 7 };
 
 /* A kind of every layout, with padding between. */
 static inline void add_sample_columns(struct eddy_schema *schema)
@@ -28,7 +33,19 @@ static inline void spell_rows(const struct eddy_schema *schema, const struct edd
     }
 }
 
-/* Returns how many frames were good. */
+/* So that an edit reaches the parser of a packed message. */
+static inline void mend_checksum(eddy_span message)
+{
+    struct eddy_wire_header header;
+    if (message.length < sizeof header + sizeof(uint64_t))
+        return;
+    memcpy(&header, message.data, sizeof header);
+    size_t length = message.length - sizeof(uint64_t);
+    if (header.block_bytes)
+        memcpy((char *)message.data + length, &(uint64_t){XXH3_64bits(message.data, length)}, sizeof(uint64_t));
+}
+
+/* Returns how many frames were good. It overwrites the bytes. */
 static inline size_t parse_frames(eddy_span bytes, const struct eddy_schema *schema, struct eddy_wire *wire)
 {
     struct eddy_error err;
@@ -44,6 +61,7 @@ static inline size_t parse_frames(eddy_span bytes, const struct eddy_schema *sch
         good += eddy_hello_parse(&frame, &hello, &err) == 0;
         good += eddy_remote_table_parse(&frame, &table, &err) == 0;
         good += eddy_start_parse(&frame, &start, &err) == 0;
+        mend_checksum(frame.body);
         if (frame.kind == EDDY_FRAME_ROWS && eddy_wire_decode(wire, frame.body, &message, &err) == 0) {
             spell_rows(schema, &message.rows, &text);
             good++;
@@ -63,8 +81,52 @@ static inline void add_frame(struct eddy_buffer *out, enum eddy_frame_kind kind,
     eddy_buffer_free(body);
 }
 
-/* Four good frames, one for each parser. */
-static inline void add_sample_frames(struct eddy_buffer *out, const struct eddy_schema *schema, struct eddy_wire *wire)
+struct sample {
+    struct eddy_wire *wire;
+    struct eddy_rows rows;
+};
+
+static inline int add_sample_rows(void *context, size_t goal, struct eddy_error *err)
+{
+    (void)err;
+    struct sample *sample = context;
+    size_t count = eddy_wire_add(sample->wire, &sample->rows, goal);
+    eddy_wire_end_batch(sample->wire, count - 1, SAMPLE_OFFSET + count - 1);
+    return 0;
+}
+
+static inline void add_sample_messages(struct eddy_buffer *out, const struct eddy_schema *schema)
+{
+    struct eddy_error err;
+    uint64_t row[8] = {0};
+    eddy_symbol_intern((eddy_span){"AAPL", 4}, (eddy_symbol *)row, &err);
+    eddy_field_store(&schema->fields[3], row, (eddy_cell){.s = {"text", 4}});
+    eddy_field_store(&schema->fields[4], row, (eddy_cell){.s = {(double[]){1, 2}, 2}});
+    /* The last is long enough for LZ4. */
+    static const struct {
+        bool is_packed;
+        size_t rows;
+    } forms[] = {{false, 3}, {true, 2}, {true, 20}};
+    for (size_t i = 0; i < EDDY_COUNT(forms); i++) {
+        struct sample sample = {eddy_wire_open(schema, eddy_process_symbols(), EDDY_WIRE_APART),
+                                {(char *)row, 0, forms[i].rows}};
+        struct eddy_buffer body = {0};
+        eddy_span bytes;
+        if (forms[i].is_packed) {
+            eddy_wire_pack(sample.wire, SAMPLE_OFFSET, EDDY_WIRE_LIMIT, add_sample_rows, &sample, &bytes, &err);
+        } else {
+            eddy_wire_begin(sample.wire, SAMPLE_OFFSET);
+            add_sample_rows(&sample, SIZE_MAX, &err);
+            eddy_wire_finish(sample.wire, SAMPLE_OFFSET + forms[i].rows, &bytes, &err);
+        }
+        eddy_buffer_append(&body, bytes.data, bytes.length);
+        add_frame(out, EDDY_FRAME_ROWS, &body);
+        eddy_wire_close(sample.wire);
+    }
+}
+
+/* SAMPLE_FRAMES good ones, for every parser. */
+static inline void add_sample_frames(struct eddy_buffer *out, const struct eddy_schema *schema)
 {
     struct eddy_error err;
     struct eddy_buffer body = {0};
@@ -77,17 +139,7 @@ static inline void add_sample_frames(struct eddy_buffer *out, const struct eddy_
     eddy_tuple_push(filter, eddy_vector_repeat(EDDY_LONG, (eddy_cell){.i = 2}, 2));
     eddy_start_write(&(struct eddy_start){.filter = filter}, &body, &err);
     add_frame(out, EDDY_FRAME_START, &body);
-    uint64_t row[8] = {0};
-    eddy_span bytes;
-    eddy_symbol_intern((eddy_span){"AAPL", 4}, (eddy_symbol *)row, &err);
-    eddy_field_store(&schema->fields[3], row, (eddy_cell){.s = {"text", 4}});
-    eddy_field_store(&schema->fields[4], row, (eddy_cell){.s = {(double[]){1, 2}, 2}});
-    eddy_wire_begin(wire, 7);
-    eddy_wire_add(wire, &(struct eddy_rows){(char *)row, 0, 3}, SIZE_MAX);
-    eddy_wire_end_batch(wire, 2, 9);
-    eddy_wire_finish(wire, 10, &bytes, &err);
-    eddy_buffer_append(&body, bytes.data, bytes.length);
-    add_frame(out, EDDY_FRAME_ROWS, &body);
+    add_sample_messages(out, schema);
 }
 
 #endif

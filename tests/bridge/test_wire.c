@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { ROWS = 300 };
+enum { ROWS = 3000 };
 
 static struct eddy_schema schema;
 static struct eddy_error err;
@@ -22,50 +22,143 @@ static void draw_row(uint64_t *seed, char *row)
     eddy_field_store(&schema.fields[4], row, (eddy_cell){.s = {levels, draw(seed, 4)}});
 }
 
-TEST(rows_cross_unchanged_at_any_size_and_alignment_and_without_their_padding)
+/* Rows on their way, whose batches end where a hash of the offset says. */
+struct crossing {
+    struct eddy_wire *out, *in;
+    struct eddy_rows rows;
+    size_t done;
+};
+
+static bool ends_batch(size_t offset)
+{
+    return (offset * 2654435761u >> 8) % 5 == 0;
+}
+
+static int add_rows(void *context, size_t goal, struct eddy_error *unused)
+{
+    (void)unused;
+    struct crossing *crossing = context;
+    size_t done = crossing->done;
+    struct eddy_rows left = {eddy_row_at(&crossing->rows, done), crossing->rows.stride, ROWS - done};
+    for (size_t count = eddy_wire_add(crossing->out, &left, goal), i = 0; i < count; i++)
+        if (ends_batch(done + i))
+            eddy_wire_end_batch(crossing->out, i + 1, done + i + 1);
+    return 0;
+}
+
+static eddy_span next_message(struct crossing *crossing, bool packs, size_t size)
+{
+    eddy_span bytes;
+    if (packs) {
+        assert_true(eddy_wire_pack(crossing->out, crossing->done, size, add_rows, crossing, &bytes, &err) > 0);
+        assert_true(bytes.length <= size);
+        return bytes;
+    }
+    eddy_wire_begin(crossing->out, crossing->done);
+    add_rows(crossing, size, &err);
+    uint64_t next = crossing->done + eddy_wire_row_count(crossing->out);
+    assert_int_equal(eddy_wire_finish(crossing->out, next, &bytes, &err), 0);
+    assert_null(memmem((const char *)bytes.data + sizeof(struct eddy_wire_header),
+                       bytes.length - sizeof(struct eddy_wire_header), "\xee\xee", 2));
+    return bytes;
+}
+
+static void check_batches(const struct eddy_wire_message *message, bool packs)
+{
+    const struct eddy_wire_batch *batch = message->batches;
+    for (size_t i = 0; i < message->rows.count; i++) {
+        if (ends_batch(message->first + i)) {
+            assert_int_equal(batch->end, i + 1);
+            assert_int_equal(batch++->through, i + 1);
+        }
+    }
+    assert_int_equal(batch - message->batches, message->batch_count);
+    if (packs && message->batch_count > 0)
+        assert_int_equal(batch[-1].end, message->rows.count);
+}
+
+static void cross(enum eddy_wire_use use, bool packs)
 {
     uint64_t seed = 1;
-    struct eddy_wire *wire = eddy_wire_open(&schema, eddy_process_symbols());
-    struct eddy_rows rows = {eddy_alloc(ROWS, schema.row_size), schema.row_size, ROWS};
+    struct crossing crossing = {eddy_wire_open(&schema, eddy_process_symbols(), use),
+                                eddy_wire_open(&schema, eddy_process_symbols(), use),
+                                {eddy_alloc(ROWS, schema.row_size), schema.row_size, ROWS},
+                                0};
     struct eddy_buffer sent = {0}, received = {0}, moved = {0};
     for (size_t i = 0; i < ROWS; i++)
-        draw_row(&seed, eddy_row_at(&rows, i));
-    spell_rows(&schema, &rows, &sent);
-    for (size_t done = 0, taken; done < ROWS; done += taken) {
-        eddy_span bytes;
+        draw_row(&seed, eddy_row_at(&crossing.rows, i));
+    spell_rows(&schema, &crossing.rows, &sent);
+    while (crossing.done < ROWS) {
         struct eddy_wire_message message;
-        eddy_wire_begin(wire, done);
-        taken = eddy_wire_add(wire, &(struct eddy_rows){eddy_row_at(&rows, done), rows.stride, ROWS - done},
-                              draw(&seed, 2000));
-        assert_int_equal(eddy_wire_finish(wire, done + taken, &bytes, &err), 0);
-        assert_null(memmem(bytes.data, bytes.length, "\xee\xee", 2));
+        eddy_span bytes = next_message(&crossing, packs, 250 * packs + draw(&seed, draw(&seed, 20) ? 2000 : 60000));
         size_t shift = draw(&seed, 8);
-        bytes.data = memcpy((char *)eddy_buffer_room(&moved, bytes.length + shift) + shift, bytes.data, bytes.length);
-        assert_int_equal(eddy_wire_decode(wire, (eddy_span){bytes.data, bytes.length - 1}, &message, &err), -EBADMSG);
-        assert_int_equal(eddy_wire_decode(wire, bytes, &message, &err), 0);
-        assert_int_equal(message.first, done);
+        char *copy = (char *)eddy_buffer_room(&moved, bytes.length + shift) + shift;
+        eddy_span cut = {memcpy(copy, bytes.data, bytes.length), bytes.length - 1};
+        assert_int_equal(eddy_wire_decode(crossing.in, cut, &message, &err), -EBADMSG);
+        bytes.data = memcpy(copy, bytes.data, bytes.length);
+        assert_int_equal(eddy_wire_decode(crossing.in, bytes, &message, &err), 0);
+        assert_int_equal(message.first, crossing.done);
+        check_batches(&message, packs);
         spell_rows(&schema, &message.rows, &received);
+        crossing.done = message.next;
     }
     assert_string_equal(received.data, sent.data);
     eddy_buffer_free(&sent);
     eddy_buffer_free(&received);
     eddy_buffer_free(&moved);
-    free(rows.first);
-    eddy_wire_close(wire);
+    free(crossing.rows.first);
+    eddy_wire_close(crossing.out);
+    eddy_wire_close(crossing.in);
+}
+
+TEST(rows_and_batches_cross_unchanged_in_every_form_at_any_size_and_alignment)
+{
+    cross(EDDY_WIRE_APART, false);
+    cross(EDDY_WIRE_CHAINED, false);
+    cross(EDDY_WIRE_APART, true);
+}
+
+TEST(a_message_is_refused_by_cause)
+{
+    uint64_t row[8] = {0};
+    assert_int_equal(eddy_symbol_intern((eddy_span){"AAPL", 4}, (eddy_symbol *)row, &err), 0);
+    struct crossing crossing = {eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_APART),
+                                eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_APART),
+                                {(char *)row, 0, ROWS},
+                                0};
+    struct eddy_wire_message message;
+    eddy_span bytes = next_message(&crossing, true, 1000);
+    for (size_t at = 0; at < bytes.length; at++) {
+        ((char *)bytes.data)[at] ^= 1;
+        int status = eddy_wire_decode(crossing.in, bytes, &message, &err);
+        ((char *)bytes.data)[at] ^= 1;
+        assert_int_equal(status, at == offsetof(struct eddy_wire_header, version) ? -EPROTO
+                                 : at < offsetof(struct eddy_wire_header, first)  ? -ENOMSG
+                                                                                  : -EBADMSG);
+    }
+    assert_int_equal(eddy_wire_pack(crossing.out, 0, 64, add_rows, &crossing, &bytes, &err), -EMSGSIZE);
+    eddy_wire_close(crossing.out);
+
+    crossing.out = eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_CHAINED);
+    assert_int_equal(eddy_wire_decode(crossing.in, next_message(&crossing, false, 0), &message, &err), 0);
+    assert_int_equal(eddy_wire_decode(crossing.in, next_message(&crossing, false, 0), &message, &err), -EBADMSG);
+    eddy_wire_close(crossing.out);
+    eddy_wire_close(crossing.in);
 }
 
 TEST(damaged_frames_are_refused_or_read_within_their_bytes)
 {
     uint64_t seed = 2;
-    struct eddy_wire *wire = eddy_wire_open(&schema, eddy_process_symbols());
+    struct eddy_wire *wire = eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_CHAINED);
     struct eddy_buffer sample = {0};
-    add_sample_frames(&sample, &schema, wire);
-    assert_int_equal(parse_frames((eddy_span){sample.data, sample.length}, &schema, wire), 4);
+    add_sample_frames(&sample, &schema);
     size_t refused = 0;
     for (int round = 0; round < 10000; round++) {
         char *copy = eddy_copy_text(sample.data, sample.length);
-        copy[draw(&seed, sample.length)] = (char)draw(&seed, 256);
-        refused += parse_frames((eddy_span){copy, sample.length}, &schema, wire) < 4;
+        if (round > 0)
+            copy[draw(&seed, sample.length)] = (char)draw(&seed, 256);
+        refused += parse_frames((eddy_span){copy, sample.length}, &schema, wire) < SAMPLE_FRAMES;
+        assert_true(round > 0 || refused == 0);
         free(copy);
     }
     assert_in_range(refused, 3000, 9999);
@@ -112,7 +205,8 @@ TEST(a_message_of_text_gives_all_its_rows_or_none)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rows_cross_unchanged_at_any_size_and_alignment_and_without_their_padding),
+        cmocka_unit_test(rows_and_batches_cross_unchanged_in_every_form_at_any_size_and_alignment),
+        cmocka_unit_test(a_message_is_refused_by_cause),
         cmocka_unit_test(damaged_frames_are_refused_or_read_within_their_bytes),
         cmocka_unit_test(a_message_of_text_gives_all_its_rows_or_none),
     };

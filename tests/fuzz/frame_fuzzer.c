@@ -11,8 +11,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc;
     (void)argv;
     add_sample_columns(&schema);
-    wire = eddy_wire_open(&schema, eddy_process_symbols());
-    add_sample_frames(&sample, &schema, wire);
+    wire = eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_CHAINED);
+    add_sample_frames(&sample, &schema);
     return 0;
 }
 

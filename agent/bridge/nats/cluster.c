@@ -1,6 +1,7 @@
 #include "agent/bridge/nats/cluster.h"
 
 #include "agent/bridge/nats/replica.h"
+#include "agent/bridge/wire/wire.h"
 #include "base/memory.h"
 
 #include <inttypes.h>
@@ -141,7 +142,8 @@ static char *describe(const struct eddy_schema *schema, const struct eddy_ring_s
     for (size_t i = 0; i < text.length; i++)
         if (text.data[i] < ' ' || text.data[i] > '~' || text.data[i] == '"' || text.data[i] == '\\')
             text.data[i] = '?'; /* the library puts it in JSON as it is */
-    char *description = eddy_format("%.*s (%016" PRIx64 ")", DESCRIBED_BYTES, text.data, hash);
+    char *description =
+        eddy_format("%.*s (%016" PRIx64 ", format %d)", DESCRIBED_BYTES, text.data, hash, EDDY_WIRE_VERSION);
     eddy_buffer_free(&text);
     return description;
 }

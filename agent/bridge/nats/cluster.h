@@ -34,7 +34,7 @@ struct eddy_cluster_name {
 
 /* EDDY_table */
 struct eddy_cluster_name eddy_cluster_stream(const char *table);
-/* eddy.table.rest. The stream takes every such subject. Each message is a parcel (ringbuf/log/parcel.h), and is
+/* eddy.table.rest. The stream takes every such subject. Each message is a packed one of wire.h, and is
  * appended to the table unless it has this header and repeats or skips rows of its outbox. */
 struct eddy_cluster_name eddy_cluster_subject(const char *table, const char *rest);
 #define EDDY_ROWS_HEADER "Eddy-Rows"

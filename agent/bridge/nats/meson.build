@@ -1,10 +1,9 @@
 nats_dep = dependency('libnats', required: get_option('nats'))
 if nats_dep.found()
-  nats_dep = declare_dependency(dependencies: nats_dep, compile_args: '-DEDDY_HAS_NATS')
   replica_sources = files('cluster.c', 'mirror.c', 'replica.c', 'sender.c')
 else
   replica_sources = files('absent.c')
 endif
-replica_needs = [ringbuf_dep, log_writer_dep, nats_dep]
+replica_needs = [ringbuf_dep, wire_dep, nats_dep]
 replica_dep = declare_dependency(dependencies: replica_needs,
   link_with: static_library('replica', replica_sources, dependencies: replica_needs))

@@ -90,7 +90,7 @@ void eddy_mirror_close(struct eddy_mirror *mirror)
         save_bookmark(mirror, EDDY_NS_PER_SECOND);
     unsubscribe(mirror);
     eddy_ring_writer_close(mirror->writer);
-    eddy_parcel_free(mirror->parcel);
+    eddy_wire_close(mirror->wire);
     free(mirror->bookmark.data);
     free(mirror->unsaved.data);
 }
@@ -142,38 +142,16 @@ static int subscribe(struct eddy_mirror *mirror, struct eddy_error *err)
     return status == NATS_OK ? 0 : eddy_cluster_fail(err, status, "cannot read the stream %s", stream.text);
 }
 
-static int write_batches(struct eddy_sink *sink, const struct eddy_log_block *block, size_t first,
-                         struct eddy_error *err)
-{
-    for (size_t end = first; first < block->rows.count; first = end) {
-        while (++end < block->rows.count && !EDDY_LOG_ENDS_BATCH(block->marks[end - 1]))
-            continue;
-        struct eddy_rows rows = {eddy_row_at(&block->rows, first), block->rows.stride, end - first};
-        EDDY_TRY(eddy_sink_write(sink, &rows, err));
-        if (EDDY_LOG_ENDS_BATCH(block->marks[end - 1]))
-            EDDY_TRY(sink->end_batch(sink, err));
-    }
-    return 0;
-}
-
-/* Appends all but the first `repeated` rows of the open parcel, and gives how many it has in all. */
-static int append_parcel(struct eddy_mirror *mirror, uint64_t repeated, uint64_t *count, struct eddy_error *err)
+/* Appends all but the first `repeated` rows. */
+static int append_rows(struct eddy_mirror *mirror, const struct eddy_wire_message *message, uint64_t repeated,
+                       struct eddy_error *err)
 {
     struct bookmark *bookmark = bookmark_of(&mirror->bookmark);
-    struct eddy_sink *sink = eddy_ring_writer_sink(mirror->writer);
-    uint64_t passed = repeated + (mirror->is_keyed ? 0 : eddy_ring_head(mirror->ring) - bookmark->offset);
-    struct eddy_log_block block;
-    int status;
-    while ((status = eddy_parcel_read(mirror->parcel, &block, err)) > 0) {
-        *count = block.offset + block.rows.count;
-        if (passed < *count && (status = write_batches(sink, &block, passed - MIN(passed, block.offset), err)) < 0)
-            break;
-    }
-    if (status < 0)
-        eddy_ring_writer_abort(mirror->writer);
-    EDDY_TRY(eddy_sink_finish(sink, status, err));
+    uint64_t count = message->rows.count, head = eddy_ring_head(mirror->ring);
+    uint64_t passed = MIN(repeated, count) + (mirror->is_keyed ? 0 : head - bookmark->offset);
+    EDDY_TRY(eddy_wire_deliver(message, passed, eddy_ring_writer_sink(mirror->writer), err));
     bookmark->offset =
-        mirror->is_keyed ? eddy_ring_head(mirror->ring) : bookmark->offset + *count - MIN(repeated, *count);
+        mirror->is_keyed ? eddy_ring_head(mirror->ring) : bookmark->offset + count - MIN(repeated, count);
     return 0;
 }
 
@@ -181,12 +159,13 @@ static int append_parcel(struct eddy_mirror *mirror, uint64_t repeated, uint64_t
  * the rows that continue their outbox are taken. */
 static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct eddy_error *err)
 {
-    EDDY_TRY(
-        eddy_parcel_open(mirror->parcel, (eddy_span){natsMsg_GetData(message), natsMsg_GetDataLength(message)}, err));
+    struct eddy_wire_message rows;
+    eddy_span bytes = {natsMsg_GetData(message), natsMsg_GetDataLength(message)};
+    EDDY_TRY(eddy_wire_decode(mirror->wire, bytes, &rows, err));
     const char *header;
-    uint64_t outbox, first, settled, count = 0;
+    uint64_t outbox, first, settled;
     if (natsMsgHeader_Get(message, EDDY_ROWS_HEADER, &header) != NATS_OK)
-        return append_parcel(mirror, 0, &count, err);
+        return append_rows(mirror, &rows, 0, err);
     if (sscanf(header, EDDY_ROWS_FORMAT, &outbox, &first, &settled) != 3)
         return eddy_fail(err, ENOMSG, "its header " EDDY_ROWS_HEADER " is not three numbers");
     if (!find_source(mirror, outbox))
@@ -194,8 +173,8 @@ static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct e
     struct source *source = find_source(mirror, outbox);
     uint64_t next = MAX(source->next, settled); /* the earlier rows went to a stream that has since been made anew */
     if (first <= next)
-        EDDY_TRY(append_parcel(mirror, next - first, &count, err));
-    source->next = first <= next ? MAX(next, first + count) : next;
+        EDDY_TRY(append_rows(mirror, &rows, next - first, err));
+    source->next = first <= next ? MAX(next, first + rows.rows.count) : next;
     return 0;
 }
 
@@ -235,8 +214,8 @@ static int prepare(struct eddy_mirror *mirror, struct eddy_error *err)
     if (!mirror->writer && !(mirror->writer = eddy_ring_writer_open(ring, &mirror->writing, err)))
         return -err->code;
     struct eddy_symbols *symbols = eddy_namespace_symbols(eddy_ring_namespace(ring));
-    if (!mirror->parcel && !(mirror->parcel = eddy_parcel_new(eddy_ring_schema(ring), symbols, err)))
-        return -err->code;
+    if (!mirror->wire)
+        mirror->wire = eddy_wire_open(eddy_ring_schema(ring), symbols, EDDY_WIRE_APART);
     if (mirror->bookmark.length == 0)
         EDDY_TRY(load_bookmark(mirror, err));
     return subscribe(mirror, err);

@@ -6,8 +6,8 @@
 #define EDDY_AGENT_BRIDGE_NATS_MIRROR_H
 
 #include "agent/bridge/nats/cluster.h"
+#include "agent/bridge/wire/wire.h"
 #include "ringbuf/log/folder.h"
-#include "ringbuf/log/parcel.h"
 #include "ringbuf/writer.h"
 
 /* A message's header: its rows start at `first` of an outbox, whose sender had seen those below `settled` arrive. */
@@ -19,7 +19,7 @@ struct eddy_mirror {
     const struct eddy_cluster *cluster;
     struct eddy_ring_writer_options writing;
     struct eddy_ring_writer *writer;
-    struct eddy_parcel *parcel;
+    struct eddy_wire *wire;
     natsSubscription *subscription;
     bool is_keyed, is_fresh; /* the subscription has given nothing yet */
     int64_t check_due, save_due;

@@ -13,7 +13,7 @@ struct eddy_sender {
     const struct eddy_cluster *cluster;
     struct eddy_cluster_name subject;
     struct eddy_keeper *keeper;
-    struct eddy_parcel *parcel;
+    struct eddy_wire *wire;
     uint64_t settled, sent;
     int64_t progress_at, patience;
     bool is_repeating;
