@@ -7,6 +7,12 @@
 
 #include "base/schema.h"
 
+/* Rows [first, first + count) of a dense array of cells for each column of a schema, which has no inline array. */
+struct eddy_column_rows {
+    const char *const *cells;
+    size_t first, count;
+};
+
 struct eddy_sink {
     const struct eddy_schema *schema;
     /* Gives room for 1 to `wanted` rows, waiting if it must. The room's bytes are undefined. */
@@ -19,6 +25,8 @@ struct eddy_sink {
     void (*close)(struct eddy_sink *sink);
     /* Optional: for each column, whether nothing will read it, so that a claim need not be filled there. */
     const bool *unread;
+    /* Optional: as `write`, for rows that lie in columns. */
+    int (*write_columns)(struct eddy_sink *sink, const struct eddy_column_rows *rows, struct eddy_error *err);
 };
 
 /* Adds `rows`, which have the sink's layout, to the open batch. */

@@ -93,23 +93,40 @@ static void end_visit(struct eddy_strand *strand)
     eddy_strand_leave(strand);
 }
 
-static int write_guarded(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+/* Enters the strand for `count` more rows, but for the first `covered`, which the engine's state has already. */
+static int admit(struct guard *guard, size_t count, size_t *covered, struct eddy_error *err)
 {
-    struct guard *guard = (struct guard *)sink;
-    struct eddy_rows rest = *rows;
+    *covered = 0;
     if (!guard->strand) {
         guard->feed = find_feed(guard->pipeline, guard->engine);
-        size_t covered = pass_covered(guard->feed, rows->count);
-        rest = (struct eddy_rows){eddy_row_at(rows, covered), rows->stride, rows->count - covered};
-        if (rest.count == 0)
+        *covered = pass_covered(guard->feed, count);
+        if (*covered == count)
             return 0;
         enum eddy_silence silence;
         EDDY_TRY(get_ready(guard->pipeline, guard->feed, &silence, err));
         guard->strand = begin_visit(guard->pipeline, guard->engine, guard->feed, silence);
     }
     if (guard->feed)
-        guard->feed->offered = guard->feed->driver.position += rest.count;
-    return eddy_sink_write(guard->input, &rest, err);
+        guard->feed->offered = guard->feed->driver.position += count - *covered;
+    return 0;
+}
+
+static int write_guarded(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    struct guard *guard = (struct guard *)sink;
+    size_t covered;
+    EDDY_TRY(admit(guard, rows->count, &covered, err));
+    struct eddy_rows rest = {eddy_row_at(rows, covered), rows->stride, rows->count - covered};
+    return rest.count ? eddy_sink_write(guard->input, &rest, err) : 0;
+}
+
+static int write_guarded_columns(struct eddy_sink *sink, const struct eddy_column_rows *rows, struct eddy_error *err)
+{
+    struct guard *guard = (struct guard *)sink;
+    size_t covered;
+    EDDY_TRY(admit(guard, rows->count, &covered, err));
+    struct eddy_column_rows rest = {rows->cells, rows->first + covered, rows->count - covered};
+    return rest.count ? guard->input->write_columns(guard->input, &rest, err) : 0;
 }
 
 static int end_guarded(struct eddy_sink *sink, struct eddy_error *err)
@@ -143,6 +160,7 @@ static struct eddy_sink *guard_input(struct eddy_engine_host *host, struct eddy_
         abort(); /* as eddy_alloc does when memory runs out */
     }
     guard->staged.sink.write = write_guarded;
+    guard->staged.sink.write_columns = input->write_columns ? write_guarded_columns : NULL;
     guard->staged.sink.end_batch = end_guarded;
     guard->staged.sink.close = close_guarded;
     guard->staged.sink.unread = input->unread;

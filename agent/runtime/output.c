@@ -305,7 +305,8 @@ struct eddy_sink *eddy_stream_open_sink(struct eddy_stream_table *table, struct 
     if (is_numbered(table))
         return eddy_succession_sink(table, (struct eddy_owner){0}, err);
     return open_output(
-        table, (struct eddy_sink){NULL, claim_borrowed, commit, end_borrowed, write_borrowed, close_output, NULL}, err);
+        table, (struct eddy_sink){NULL, claim_borrowed, commit, end_borrowed, write_borrowed, .close = close_output},
+        err);
 }
 
 struct eddy_sink *eddy_stream_open_output(struct eddy_stream_table *table, struct eddy_owner owner,
@@ -314,7 +315,7 @@ struct eddy_sink *eddy_stream_open_output(struct eddy_stream_table *table, struc
     if (is_numbered(table))
         return eddy_succession_sink(table, owner, err);
     struct eddy_sink *sink =
-        open_output(table, (struct eddy_sink){NULL, claim_own, commit, end_own, write_own, close_output, NULL}, err);
+        open_output(table, (struct eddy_sink){NULL, claim_own, commit, end_own, write_own, .close = close_output}, err);
     if (!sink || sink->close != close_output)
         return sink;
     struct output *output = (struct output *)sink;

@@ -81,13 +81,14 @@ static int end_open_batch(struct eddy_engine *engine, struct eddy_error *err)
     return status < 0 || !engine->files ? status : eddy_snapshot_files_after_batch(engine, err);
 }
 
-static int write_input(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+/* Takes `count` rows, which lie in `rows` or else in `columns`. */
+EDDY_INLINE int take(struct input *input, const struct eddy_rows *rows, const struct eddy_column_rows *columns,
+                     size_t count, struct eddy_error *err)
 {
-    struct input *input = (struct input *)sink;
     struct eddy_engine *engine = input->engine;
     if (__builtin_expect(engine->busy, 0))
         return refuse_loop(engine, err);
-    if (rows->count == 0)
+    if (count == 0)
         return 0;
     /* One source may feed both sides of a join in turn; a batch belongs to one side. */
     if (engine->in_batch && engine->batch_port != input->port)
@@ -99,16 +100,32 @@ static int write_input(struct eddy_sink *sink, const struct eddy_rows *rows, str
     }
     input->in_batch = engine->busy = true;
     int status = 0;
-    for (size_t done = 0; done < rows->count && status == 0; done += EDDY_ENGINE_CHUNK) {
-        struct eddy_rows chunk = {eddy_row_at(rows, done), rows->stride, MIN(rows->count - done, EDDY_ENGINE_CHUNK)};
-        status = engine->kind->push(engine, input->port, &chunk, err);
-        engine->batch_rows += chunk.count;
-        engine->counts.rows_in[input->port] += chunk.count;
+    for (size_t done = 0; done < count && status == 0; done += EDDY_ENGINE_CHUNK) {
+        size_t some = MIN(count - done, EDDY_ENGINE_CHUNK);
+        if (rows) {
+            struct eddy_rows chunk = {eddy_row_at(rows, done), rows->stride, some};
+            status = engine->kind->push(engine, input->port, &chunk, err);
+        } else {
+            struct eddy_column_rows chunk = {columns->cells, columns->first + done, some};
+            status = engine->push_columns(engine, &chunk, err);
+        }
+        engine->batch_rows += some;
+        engine->counts.rows_in[input->port] += some;
     }
     engine->busy = false;
     if (__builtin_expect(status < 0, 0))
         eddy_engine_note_error(engine, err);
     return status;
+}
+
+static int write_input(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    return take((struct input *)sink, rows, NULL, rows->count, err);
+}
+
+static int write_input_columns(struct eddy_sink *sink, const struct eddy_column_rows *rows, struct eddy_error *err)
+{
+    return take((struct input *)sink, NULL, rows, rows->count, err);
 }
 
 static int end_input(struct eddy_sink *sink, struct eddy_error *err)
@@ -134,6 +151,7 @@ struct eddy_sink *eddy_engine_input(struct eddy_engine *engine, size_t port, str
         return NULL;
     }
     input->staged.sink.write = write_input;
+    input->staged.sink.write_columns = port == 0 && engine->push_columns ? write_input_columns : NULL;
     input->staged.sink.end_batch = end_input;
     input->staged.sink.close = close_input;
     input->staged.sink.unread = port == 0 ? engine->unread : NULL;

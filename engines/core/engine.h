@@ -64,6 +64,8 @@ struct eddy_engine {
     bool *unread;               /* `create` may allocate it, as struct eddy_sink has it, for the first port */
     struct eddy_time now;       /* of this batch or timer, and of `create`, if it needs the clock */
     size_t batch_rows;          /* pushed before this call in this batch */
+    /* `create` may set it, for the first port: as `push`, for rows that lie in columns. */
+    int (*push_columns)(struct eddy_engine *engine, const struct eddy_column_rows *rows, struct eddy_error *err);
     /* Set by `create` if it computes each key separately. */
     const struct eddy_key_columns *keys[2]; /* by port */
     size_t keys_at;                         /* the output's column for the first of them */

@@ -6,7 +6,7 @@
 
 #define MAGIC "EDDYSNAP"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 struct header {
     char magic[8];

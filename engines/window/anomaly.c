@@ -48,19 +48,19 @@ static int test_window(struct eddy_window *window, uint32_t key, int64_t step, i
     return 0;
 }
 
-static int raise_row_alerts(struct anomalies *anomalies, uint32_t key, int64_t time, const int8_t *verdicts,
+static int raise_row_alerts(struct anomalies *anomalies, const char *entry, int64_t time, const int8_t *verdicts,
                             struct eddy_error *err)
 {
     const struct eddy_conditions *conditions = &anomalies->conditions;
-    const char *entry = eddy_keymap_entry(&anomalies->series.window.entries, key);
+    const struct eddy_window *window = &anomalies->series.window;
     for (size_t i = 0; i < conditions->count; i++)
         if (verdicts[i] == 1 && (conditions->items[i].kind == EDDY_CONDITION_ROW || entry[anomalies->has_results_at]))
-            EDDY_TRY(raise_alert(anomalies, key, time, i, err));
+            EDDY_TRY(raise_alert(anomalies, eddy_window_key_number(window, (const void *)entry), time, i, err));
     return 0;
 }
 
-static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, const int64_t *times,
-                     const uint32_t *keys, struct eddy_error *err)
+static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_stream times,
+                     char *const *window_states, struct eddy_error *err)
 {
     struct anomalies *anomalies = (struct anomalies *)window;
     const struct eddy_conditions *conditions = &anomalies->conditions;
@@ -69,7 +69,7 @@ static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, c
     for (size_t first = 0; kernel && first < rows->count; first += at_once) {
         char *states[EDDY_ENGINE_CHUNK];
         for (size_t i = 0; i < at_once; i++) {
-            char *entry = eddy_keymap_entry(&window->entries, keys[first + i]);
+            char *entry = (char *)eddy_window_key_before(window_states[first + i]);
             states[i] = entry + anomalies->row_state_at;
             if (entry[anomalies->has_results_at])
                 eddy_row_copy(anomalies->results + i * results_size, entry + anomalies->results_at, results_size);
@@ -84,9 +84,14 @@ static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, c
             EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, first), NULL, err));
             continue;
         }
-        for (size_t i = 0; i < at_once; i++)
-            EDDY_TRY(raise_row_alerts(anomalies, keys[first + i], times[first + i],
-                                      anomalies->verdicts + i * conditions->count, err));
+        const int8_t *verdicts = anomalies->verdicts, *end = verdicts + at_once * conditions->count;
+        for (const int8_t *found = verdicts; (found = memchr(found, 1, (size_t)(end - found)));) {
+            size_t i = (size_t)(found - verdicts) / conditions->count;
+            int64_t time = *(const int64_t *)(times.first + (first + i) * times.stride);
+            EDDY_TRY(raise_row_alerts(anomalies, states[i] - anomalies->row_state_at, time,
+                                      verdicts + i * conditions->count, err));
+            found = verdicts + (i + 1) * conditions->count;
+        }
     }
     return 0;
 }
@@ -94,15 +99,17 @@ static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, c
 /* Without windows no row is late. */
 static int test_timed_rows(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    int64_t times[EDDY_ENGINE_CHUNK];
-    uint32_t keys[EDDY_ENGINE_CHUNK];
-    eddy_window_read_times(window, rows, times);
+    struct eddy_stream times =
+        eddy_window_read_times(window, &(struct eddy_gated_rows){rows->count, .rows = {rows->first, rows->stride}});
     for (size_t first = 0, end = 0; first < rows->count; first = ++end) {
-        while (end < rows->count && times[end] != EDDY_NULL_INT)
+        while (end < rows->count && *(const int64_t *)(times.first + end * times.stride) != EDDY_NULL_INT)
             end++;
         struct eddy_rows run = {eddy_row_at(rows, first), rows->stride, end - first};
-        eddy_keymap_search_rows(&window->entries, &window->keys, &run, true, keys);
-        EDDY_TRY(test_rows(window, &run, times + first, keys, err));
+        eddy_keymap_entries(&window->entries, &window->keys, &run, window->states);
+        for (size_t i = 0; i < run.count; i++)
+            window->states[i] += sizeof(struct eddy_window_key);
+        EDDY_TRY(test_rows(window, &run, (struct eddy_stream){times.first + first * times.stride, times.stride},
+                           window->states, err));
         if (end < rows->count)
             EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, end), "no time", err));
     }

@@ -104,7 +104,7 @@ void eddy_window_forget_keys(struct eddy_window *window)
     eddy_deadlines_clear(&window->forced);
     eddy_deadlines_clear(&window->reports);
     window->touched.length = 0;
-    window->forgot_keys = true;
+    window->moved_keys = true;
 }
 
 /* The first window that no longer holds this step. */

@@ -255,6 +255,10 @@ void eddy_window_read_metrics(struct eddy_window *window, struct eddy_call *call
     for (size_t i = 0; i < window->lane_count; i++) {
         struct eddy_value *code EDDY_HELD = call->failed ? NULL : metrics_of_lane(window, call, i);
         plans[i] = eddy_window_plan(window, call, EDDY_PLAN_GROUPS);
+        if (window->lane_count == 1)
+            eddy_plan_gate(plans[i], window->gap);
+        if (window->lanes[i].steps > 1)
+            eddy_plan_merge_often(plans[i]);
         metrics[i] = code ? eddy_plan_metrics(plans[i], code, call->err) : NULL;
         call->failed = !metrics[i];
         window->lanes[i].column_count = metrics[i] ? metrics[i]->item_count : 0;
@@ -286,6 +290,16 @@ int eddy_window_lay_out(struct eddy_window *window, struct eddy_call *call)
     return 0;
 }
 
+static void choose_quick_paths(struct eddy_window *window)
+{
+    window->no_key.limit = INT64_MIN;
+    window->lone_key = (struct eddy_key_columns){1, {{.type = window->keys.fields[0].type}}};
+    if (window->lane_count == 1 && !window->kept_at && !window->rules->joined && window->lanes->kernel->step_gated)
+        window->gated = window->lanes->kernel;
+    if (window->gated && !window->expands && window->keys.count <= 1 && window->time_column_count <= 1)
+        window->engine.push_columns = eddy_window_push_columns;
+}
+
 void eddy_window_start(struct eddy_window *window)
 {
     struct eddy_engine *engine = &window->engine;
@@ -308,6 +322,7 @@ void eddy_window_start(struct eddy_window *window)
     eddy_engine_keep_deadlines(engine, &window->forced);
     eddy_engine_keep_deadlines(engine, &window->reports);
     eddy_engine_keep_deadlines(engine, &window->silences);
+    choose_quick_paths(window);
     eddy_window_rethink(window);
 }
 

@@ -142,14 +142,16 @@ static char *open_earlier(struct eddy_window *window, struct eddy_window_key *ke
     return pane_at(window, panes, index)->states;
 }
 
-char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row)
+void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row)
 {
-    if (window->kept_at) {
-        char *kept = window->scratch_rows[EDDY_SCRATCH_KEPT];
-        eddy_row_copy(kept, row, window->rows.row_size);
-        *step_of_kept(window, kept) = step;
-        eddy_deque_push(kept_rows(window, key), &window->kept_schema, kept);
-    }
+    char *kept = window->scratch_rows[EDDY_SCRATCH_KEPT];
+    eddy_row_copy(kept, row, window->rows.row_size);
+    *step_of_kept(window, kept) = step;
+    eddy_deque_push(kept_rows(window, key), &window->kept_schema, kept);
+}
+
+char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step)
+{
     if (key->current != EDDY_NO_STEP && step < key->current)
         return open_earlier(window, key, step);
     if (key->current < step)

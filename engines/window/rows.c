@@ -1,4 +1,4 @@
-/* What happens to each input row. */
+/* A chunk of input: its times and keys, and the runs of rows that pass their keys' gates. */
 #include "engines/window/window.h"
 
 #include "base/calendar.h"
@@ -7,16 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* One wrong time must not make an engine write filled windows for ever. */
-enum { MOST_FILLED_WINDOWS = 100000000 };
-
-struct chunk {
-    const struct eddy_rows *rows;
-    size_t joined; /* the rows before this have reached their states, or the rejects */
-    int64_t times[EDDY_ENGINE_CHUNK];
-    uint32_t keys[EDDY_ENGINE_CHUNK];
-    char *states[EDDY_ENGINE_CHUNK];
-};
+/* Entries of up to this many bytes in all are near enough for the kernel's own lookahead. */
+enum { CACHED_ENTRIES = 4 << 20 };
 
 int64_t eddy_window_clock(struct eddy_window *window)
 {
@@ -34,23 +26,56 @@ static int64_t join_date_and_time(const struct eddy_window *window, const char *
     return valid ? (int64_t)time : EDDY_NULL_INT;
 }
 
-void eddy_window_read_times(struct eddy_window *window, const struct eddy_rows *rows, int64_t *times)
+static void widen_times(const struct eddy_window *window, struct eddy_stream cells, size_t count, int64_t *times)
 {
-    const char *cell = rows->first + window->time_columns[0].offset;
-    size_t count = rows->count, stride = rows->stride;
-    if (window->time_column_count != 1) {
+    if (window->time_size == sizeof(int64_t)) {
+        for (size_t i = 0; i < count; i++)
+            times[i] = eddy_load_int(sizeof(int64_t), cells.first + i * cells.stride);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            times[i] = eddy_load_int(sizeof(int32_t), cells.first + i * cells.stride);
+    }
+}
+
+/* Where the chunk has a column's cells. */
+static struct eddy_stream cells_of(const struct eddy_window *window, const struct eddy_gated_rows *chunk,
+                                   const struct eddy_field *field)
+{
+    if (!chunk->columns)
+        return (struct eddy_stream){chunk->rows.first + field->offset, chunk->rows.stride};
+    size_t column = 0, size = eddy_type_size(field->type);
+    while (window->rows.fields[column].offset != field->offset)
+        column++;
+    return (struct eddy_stream){(char *)chunk->columns[column] + chunk->first * size, size};
+}
+
+static char *row_at(const struct eddy_gated_rows *chunk, size_t index)
+{
+    return chunk->rows.first + index * chunk->rows.stride;
+}
+
+static int64_t time_at(const struct eddy_gated_rows *chunk, size_t index)
+{
+    return *(const int64_t *)(chunk->times.first + index * chunk->times.stride);
+}
+
+struct eddy_stream eddy_window_read_times(struct eddy_window *window, const struct eddy_gated_rows *chunk)
+{
+    int64_t *times = window->times;
+    size_t count = chunk->count;
+    if (window->time_column_count == 1) {
+        struct eddy_stream cells = cells_of(window, chunk, window->time_columns);
+        if (window->time_size == sizeof(int64_t) && !window->wrap_below)
+            return cells;
+        widen_times(window, cells, count, times);
+    } else {
         int64_t now = window->time_column_count ? 0 : eddy_window_clock(window);
         for (size_t i = 0; i < count; i++)
-            times[i] = window->time_column_count ? join_date_and_time(window, eddy_row_at(rows, i)) : now;
-    } else if (window->time_size == sizeof(int64_t)) {
-        for (size_t i = 0; i < count; i++, cell += stride)
-            times[i] = eddy_load_int(sizeof(int64_t), cell);
-    } else {
-        for (size_t i = 0; i < count; i++, cell += stride)
-            times[i] = eddy_load_int(sizeof(int32_t), cell);
+            times[i] = window->time_column_count ? join_date_and_time(window, row_at(chunk, i)) : now;
     }
     for (size_t i = 0; window->wrap_below && i < count; i++)
         times[i] += times[i] >= 0 && times[i] < window->wrap_below ? window->day : 0;
+    return (struct eddy_stream){(char *)times, sizeof *times};
 }
 
 /* Of a row that was expanded, the rejects get the one element. */
@@ -90,206 +115,114 @@ static int step_lane(struct eddy_window *window, const struct eddy_window_lane *
     return 0;
 }
 
-/* Runs the kernels over the rows before `end` that have been given their states. */
-static inline int join_rows(struct eddy_window *window, struct chunk *chunk, size_t end, struct eddy_error *err)
+static int join_rows(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_stream times,
+                     char *const *states, struct eddy_error *err)
 {
-    size_t first = chunk->joined;
-    if (first == end)
-        return 0;
-    struct eddy_rows run = {eddy_row_at(chunk->rows, first), chunk->rows->stride, end - first};
-    chunk->joined = end;
     for (const struct eddy_window_lane *lane = window->lanes; lane < window->lanes + window->lane_count; lane++)
         if (lane->method != EDDY_LANE_REPLAYED)
-            EDDY_TRY(step_lane(window, lane, &run, chunk->states + first, err));
-    if (!window->rules->joined)
-        return 0;
-    return window->rules->joined(window, &run, chunk->times + first, chunk->keys + first, err);
+            EDDY_TRY(step_lane(window, lane, rows, states, err));
+    return window->rules->joined ? window->rules->joined(window, rows, times, states, err) : 0;
 }
 
-static bool was_purged(struct eddy_window *window, const char *row)
+const char *eddy_window_event_row(struct eddy_window *window, struct eddy_window_event *event)
 {
-    return window->purged.count > 0 && eddy_keymap_find(&window->purged, &window->keys, row) != EDDY_NO_KEY;
-}
-
-static const char *why_late(struct eddy_window *window, const char *row, struct eddy_window_key *key, int64_t time,
-                            int64_t step)
-{
-    static const char closed[] = "late: its window has closed";
-    if (!key)
-        return step < (was_purged(window, row) ? window->marks.forced_next : window->marks.purged_below) ? closed
-                                                                                                         : NULL;
-    if (window->delay > 0) {
-        bool written = step < key->next && eddy_window_watch(window, key)->has_closed;
-        return written || key->newest >= eddy_bounds_due(eddy_window_bounds(window, key, step), window->delay) ? closed
-                                                                                                               : NULL;
+    if (event->row)
+        return event->row;
+    char *row = window->scratch_rows[EDDY_SCRATCH_GATHERED];
+    for (size_t i = 0; i < window->rows.count; i++) {
+        size_t size = eddy_type_size(window->rows.fields[i].type);
+        memcpy(row + window->rows.fields[i].offset, event->columns[i] + event->index * size, size);
     }
-    if (time < key->newest)
-        return "late: before the newest time of its key";
-    if (window->force != EDDY_UNSET && !eddy_window_watch(window, key)->awaits_force)
-        key->next = MAX(key->next, window->marks.forced_next);
-    return step < key->next && key->next != EDDY_NO_STEP ? closed : NULL;
+    return event->row = row;
 }
 
-static bool fills_too_much(const struct eddy_window *window, const struct eddy_window_key *key, int64_t step)
+int eddy_window_join_event(struct eddy_window *window, struct eddy_window_event *event, int64_t step, char *states,
+                           struct eddy_error *err)
 {
-    int64_t from = key ? key->next : window->marks.forced_next;
-    return from != EDDY_NO_STEP && from != INT64_MIN && !window->steps_per_day && step > from &&
-           (uint64_t)step - (uint64_t)from > MOST_FILLED_WINDOWS;
+    struct eddy_rows row = {(char *)eddy_window_event_row(window, event), 0, 1};
+    if (window->kept_at)
+        eddy_panes_keep(window, event->key, step, row.first);
+    return join_rows(window, &row, (struct eddy_stream){(char *)&event->time, 0}, &states, err);
 }
 
-static uint32_t add_key(struct eddy_window *window, const char *row, int64_t time)
-{
-    uint32_t id = eddy_keymap_add(&window->entries, &window->keys, row);
-    struct eddy_window_key *key = eddy_window_key(window, id);
-    *key = (struct eddy_window_key){.next = EDDY_NO_STEP, .current = EDDY_NO_STEP, .newest = time, .limit = INT64_MIN};
-    if (window->watch_at)
-        eddy_window_watch(window, key)->reported = EDDY_NO_STEP;
-    return id;
-}
-
-static int close_own_windows(struct eddy_window *window, uint32_t id, int64_t time, int64_t step,
+/* What a kernel's `step_gated` does, for any number and kind of kernels. Moves `*index` past the rows that pass. */
+static int join_passing_rows(struct eddy_window *window, const struct eddy_gated_rows *chunk, size_t *index,
                              struct eddy_error *err)
 {
-    struct eddy_window_key *key = eddy_window_key(window, id);
-    int64_t stop = window->delay > 0 ? eddy_window_first_open(window, key, time, window->delay) : step;
-    if (key->next >= stop)
-        return 0;
-    if (window->steps_per_day && window->fills) {
-        int64_t day_after_last_row = eddy_floor_div(key->newest, window->day) + 1;
-        EDDY_TRY(eddy_window_close(window, id, MIN(stop, day_after_last_row * window->steps_per_day), err));
-        key->next = MAX(key->next, eddy_floor_div(time, window->day) * window->steps_per_day);
+    const struct eddy_gated_rows rows = *chunk;
+    int64_t horizon = window->horizon, gap = window->gap;
+    size_t first = *index, end = first;
+    for (; end < rows.count && eddy_pass_gate(rows.states[end], time_at(&rows, end), horizon, gap); end++)
+        __builtin_prefetch(rows.states[end + EDDY_GATE_LOOKAHEAD] - sizeof(struct eddy_gate), 1);
+    *index = end;
+    for (size_t i = first; window->kept_at && i < end; i++) {
+        struct eddy_window_key *key = eddy_window_key_before(rows.states[i]);
+        eddy_panes_keep(window, key, key->current, row_at(&rows, i));
     }
-    return eddy_window_close(window, id, stop, err);
+    struct eddy_rows run = {row_at(&rows, first), rows.rows.stride, end - first};
+    struct eddy_stream times = {rows.times.first + first * rows.times.stride, rows.times.stride};
+    return run.count ? join_rows(window, &run, times, rows.states + first, err) : 0;
 }
 
-/* The end of the interval of updateTime that holds `time`. */
-static int64_t interval_end(struct eddy_window *window, const struct eddy_window_key *key, int64_t time)
+/* Gives each row from `first` on its key's states, or those of `no_key`. */
+static void find_keys(struct eddy_window *window, const struct eddy_gated_rows *chunk, size_t first)
 {
-    int64_t start = eddy_window_bounds(window, key, key->current)->start + window->closed_right;
-    return time - eddy_floor_mod(time - start, window->update) + window->update;
-}
-
-static int64_t find_limit(struct eddy_window *window, const struct eddy_window_key *key)
-{
-    if (window->kept_at || (window->gap && (window->update > 0 || window->silence_ns != EDDY_UNSET)))
-        return INT64_MIN;
-    int64_t limit = eddy_window_bounds(window, key, key->current)->past - window->rules->closes_on_last_instant;
-    if (window->delay > 0)
-        limit = MIN(limit, eddy_bounds_due(eddy_window_bounds(window, key, key->next), window->delay));
-    return window->update > 0 ? MIN(limit, interval_end(window, key, key->newest)) : limit;
-}
-
-static int enter_window(struct eddy_window *window, struct chunk *chunk, size_t index, int64_t step,
-                        struct eddy_error *err)
-{
-    uint32_t id = chunk->keys[index];
-    int64_t time = chunk->times[index];
-    struct eddy_window_key *key = eddy_window_key(window, id);
-    if (window->update > 0 && step == key->current && time >= interval_end(window, key, key->newest))
-        EDDY_TRY(eddy_window_report(window, id, err));
-    if (window->gap && step != key->current)
-        eddy_window_watch(window, key)->opened = time;
-    chunk->states[index] = eddy_panes_open(window, key, step, eddy_row_at(chunk->rows, index));
-    key->next = MIN(key->next, step);
-    key->newest = MAX(key->newest, time);
-    key->limit = find_limit(window, key);
-    if (window->watch_at)
-        eddy_window_note_row(window, id);
-    if (!window->rules->closes_on_last_instant || time + 1 < eddy_window_bounds(window, key, step)->past)
-        return 0;
-    EDDY_TRY(join_rows(window, chunk, index + 1, err));
-    return eddy_window_close(window, id, step + 1, err);
-}
-
-static int leave_out(struct eddy_window *window, struct chunk *chunk, size_t index, const char *reason,
-                     struct eddy_error *err)
-{
-    chunk->joined = index + 1;
-    return eddy_window_reject(window, eddy_row_at(chunk->rows, index), reason, err);
-}
-
-static void find_keys(struct eddy_window *window, struct chunk *chunk, size_t first)
-{
-    struct eddy_rows rest = {eddy_row_at(chunk->rows, first), chunk->rows->stride, chunk->rows->count - first};
-    window->forgot_keys = false;
-    eddy_keymap_search_rows(&window->entries, &window->keys, &rest, false, chunk->keys + first);
-}
-
-/* A row that does more than join its key's current step. Every row before it has been joined. */
-static int take_eventful_row(struct eddy_window *window, struct chunk *chunk, size_t index, struct eddy_error *err)
-{
-    const char *row = eddy_row_at(chunk->rows, index), *refusal = NULL;
-    int64_t time = chunk->times[index];
-    if (time < -EDDY_WINDOW_LATEST || time > EDDY_WINDOW_LATEST)
-        refusal = time == EDDY_NULL_INT ? "no time" : "its time is out of range";
-    else if (window->rules->admit)
-        EDDY_TRY(window->rules->admit(window, time, &refusal, err));
-    if (window->forgot_keys)
-        find_keys(window, chunk, index);
-    if (refusal)
-        return leave_out(window, chunk, index, refusal, err);
-
-    uint32_t id = chunk->keys[index];
-    id = id != EDDY_NO_KEY ? id : eddy_keymap_find(&window->entries, &window->keys, row);
-    struct eddy_window_key *key = id != EDDY_NO_KEY ? eddy_window_key(window, id) : NULL;
-    int64_t step = eddy_window_locate(window, key, time);
-    refusal = why_late(window, row, key, time, step);
-    if (!refusal && window->fills && fills_too_much(window, key, step))
-        refusal = "its time is so far ahead that over 100 million windows would be filled";
-    if (refusal)
-        return leave_out(window, chunk, index, refusal, err);
-    if (window->rules->reached)
-        window->rules->reached(window, step);
-
-    bool is_outside = !window->gap && time < eddy_window_bounds(window, key, step)->first;
-    if (key)
-        EDDY_TRY(close_own_windows(window, id, time, step, err));
-    else if (!is_outside || window->steps_per_day)
-        id = add_key(window, row, time);
-    chunk->keys[index] = id;
-    if (is_outside && key) {
-        key->newest = MAX(key->newest, time);
-        key->limit = INT64_MIN;
+    const struct eddy_symbol_keys symbols = eddy_keymap_symbols(&window->entries);
+    size_t count = chunk->count - first, size = window->entries.entry_size;
+    char **states = window->states + first, *none = eddy_window_states(&window->no_key);
+    uintptr_t first_states = (uintptr_t)window->entries.entries + sizeof(struct eddy_window_key);
+    bool is_lone = window->keys.count == 1;
+    struct eddy_stream cells = is_lone ? cells_of(window, chunk, window->keys.fields) : chunk->rows;
+    cells.first += cells.stride ? first * cells.stride : 0;
+    window->moved_keys = false;
+    if (symbols.count && window->entries.end * size <= CACHED_ENTRIES) {
+        for (size_t i = 0; i < count; i++) {
+            uint32_t key = eddy_symbol_key(symbols, cells.first + i * cells.stride);
+            states[i] = __builtin_expect(key != EDDY_NO_KEY, 1) ? (char *)(first_states + key * size) : none;
+        }
+        return;
     }
-    EDDY_TRY(is_outside ? leave_out(window, chunk, index, window->rules->outside, err)
-                        : enter_window(window, chunk, index, step, err));
-    return time >= window->horizon ? eddy_window_force(window, time, err) : 0;
+    uint32_t keys[EDDY_ENGINE_CHUNK];
+    eddy_keymap_search_rows(&window->entries, is_lone ? &window->lone_key : &window->keys,
+                            &(struct eddy_rows){cells.first, cells.stride, count}, false, keys);
+    for (size_t i = 0; i < count; i++)
+        states[i] = keys[i] != EDDY_NO_KEY ? (char *)(first_states + keys[i] * size) : none;
 }
 
-/* Gives rows their states, from `index` up to the first eventful one, which it returns. */
-EDDY_INLINE size_t take_plain_rows(const struct eddy_window *window, struct chunk *chunk, size_t index, int64_t gap)
+static int take_chunk(struct eddy_window *window, struct eddy_gated_rows *chunk, struct eddy_error *err)
 {
-    char *entries = window->entries.entries;
-    size_t count = chunk->rows->count, entry_size = window->entries.entry_size;
-    int64_t horizon = window->horizon;
-    for (; index < count && chunk->keys[index] != EDDY_NO_KEY; index++) {
-        struct eddy_window_key *key = (struct eddy_window_key *)(entries + chunk->keys[index] * entry_size);
-        int64_t time = chunk->times[index];
-        if (time < key->newest || time >= MIN(key->limit, horizon))
+    struct eddy_kernel *gated = window->gated;
+    chunk->states = window->states;
+    chunk->times = eddy_window_read_times(window, chunk);
+    find_keys(window, chunk, 0);
+    for (size_t index = 0; index < chunk->count;) {
+        if (gated)
+            index = gated->step_gated(gated, chunk, index, window->horizon);
+        else
+            EDDY_TRY(join_passing_rows(window, chunk, &index, err));
+        if (index == chunk->count)
             break;
-        key->newest = time;
-        if (gap)
-            key->limit = time + gap;
-        chunk->states[index] = eddy_window_states(key);
+        struct eddy_window_key *key = eddy_window_key_before(window->states[index]);
+        struct eddy_window_event event = {time_at(chunk, index),
+                                          key != &window->no_key ? key : NULL,
+                                          chunk->columns ? NULL : row_at(chunk, index),
+                                          chunk->columns,
+                                          chunk->first + index,
+                                          false};
+        EDDY_TRY(eddy_window_take_event(window, &event, err));
+        if (event.passes)
+            window->states[index] = eddy_window_states(event.key);
+        else
+            index++;
+        if (window->moved_keys)
+            find_keys(window, chunk, index);
     }
-    return index;
+    return 0;
 }
 
 static int take_rows(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    struct chunk chunk;
-    chunk.rows = rows;
-    chunk.joined = 0;
-    eddy_window_read_times(window, rows, chunk.times);
-    find_keys(window, &chunk, 0);
-    for (size_t index = 0;; index++) {
-        index = window->gap ? take_plain_rows(window, &chunk, index, window->gap)
-                            : take_plain_rows(window, &chunk, index, 0);
-        EDDY_TRY(join_rows(window, &chunk, index, err));
-        if (index == rows->count)
-            return 0;
-        EDDY_TRY(take_eventful_row(window, &chunk, index, err));
-    }
+    return take_chunk(window, &(struct eddy_gated_rows){rows->count, .rows = {rows->first, rows->stride}}, err);
 }
 
 static int take_elements(struct eddy_window *window, const char *row, struct eddy_error *err)
@@ -324,5 +257,13 @@ int eddy_window_push(struct eddy_engine *engine, size_t port, const struct eddy_
     int status = window->expands ? 0 : take_rows(window, rows, err);
     for (size_t i = 0; window->expands && status == 0 && i < rows->count; i++)
         status = take_elements(window, eddy_row_at(rows, i), err);
+    return window->stage.count ? eddy_window_send(window, status, err) : status;
+}
+
+int eddy_window_push_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, struct eddy_error *err)
+{
+    struct eddy_window *window = (struct eddy_window *)engine;
+    struct eddy_gated_rows chunk = {rows->count, .columns = rows->cells, .first = rows->first};
+    int status = take_chunk(window, &chunk, err);
     return window->stage.count ? eddy_window_send(window, status, err) : status;
 }

@@ -2,8 +2,8 @@
  * k. An engine's rules say where the steps lie; the core keeps each key's aggregates, closes its windows and writes
  * them.
  *
- * Most rows fall in the step of their key's last row. They cost two comparisons, and then join their aggregates in
- * runs. Whatever else must happen to a row is arranged by lowering the key's `limit` or the engine's `horizon`. */
+ * Most rows fall in the step of their key's last row. They pass the key's gate, and join their aggregates in runs.
+ * Whatever else must happen to a row is arranged by lowering the key's `limit` or the engine's `horizon`. */
 #ifndef EDDY_ENGINES_WINDOW_WINDOW_H
 #define EDDY_ENGINES_WINDOW_WINDOW_H
 
@@ -32,10 +32,9 @@ struct eddy_bounds {
 
 /* The start of each key's entry. */
 struct eddy_window_key {
-    int64_t next;    /* its oldest open window; EDDY_NO_STEP until a row has joined one */
-    int64_t current; /* the newest step with rows that an open window holds, or EDDY_NO_STEP; its states follow */
-    int64_t newest;
-    int64_t limit; /* a row from `newest` up to this only joins `current` */
+    int64_t next;          /* its oldest open window; EDDY_NO_STEP until a row has joined one */
+    int64_t current;       /* the newest step with rows that an open window holds, or EDDY_NO_STEP; its states follow */
+    int64_t newest, limit; /* its struct eddy_gate: a row in between only joins `current` */
 };
 
 /* The part of an entry that only engines with delays, timers or sessions have. Wall-clock times are steady ns. */
@@ -76,8 +75,8 @@ struct eddy_window_rules {
     /* Takes a window with rows in place of the output table. */
     int (*write)(struct eddy_window *window, uint32_t id, int64_t step, int64_t label, struct eddy_error *err);
     /* Sees rows once they have joined their windows, before any later row closes one. */
-    int (*joined)(struct eddy_window *window, const struct eddy_rows *rows, const int64_t *times, const uint32_t *keys,
-                  struct eddy_error *err);
+    int (*joined)(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_stream times,
+                  char *const *states, struct eddy_error *err);
 
     const char *outside; /* why a row is in no window */
     bool closes_on_last_instant;
@@ -127,8 +126,13 @@ struct eddy_window {
     } marks;
 
     /* Nothing below outlives a batch, or it is derived. */
-    int64_t horizon; /* a row from this time on closes other keys' windows */
-    bool forgot_keys;
+    int64_t horizon;                  /* a row from this time on closes other keys' windows */
+    struct eddy_kernel *gated;        /* the one kernel, if its `step_gated` is all that a passing row needs */
+    struct eddy_key_columns lone_key; /* the one key column, at offset 0 */
+    struct eddy_window_key no_key;    /* whose gate nothing passes */
+    char *states[EDDY_ENGINE_CHUNK + EDDY_GATE_LOOKAHEAD];
+    bool moved_keys; /* so `states` must be found again */
+    int64_t times[EDDY_ENGINE_CHUNK];
     struct {
         int64_t from, past, step;
     } located;
@@ -139,10 +143,10 @@ struct eddy_window {
     struct eddy_buffer touched; /* keys, for updateTime=0 */
     struct eddy_rows stage;
     size_t stage_capacity;
-    char *scratch_rows[3];
+    char *scratch_rows[4];
 };
 
-enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_KEPT, EDDY_SCRATCH_REJECTED };
+enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_GATHERED, EDDY_SCRATCH_KEPT, EDDY_SCRATCH_REJECTED };
 
 static inline struct eddy_window_key *eddy_window_key(const struct eddy_window *window, uint32_t id)
 {
@@ -158,6 +162,16 @@ static inline struct eddy_window_watch *eddy_window_watch(const struct eddy_wind
 static inline char *eddy_window_states(const struct eddy_window_key *key)
 {
     return (char *)(key + 1);
+}
+
+static inline struct eddy_window_key *eddy_window_key_before(char *states)
+{
+    return (struct eddy_window_key *)states - 1;
+}
+
+static inline uint32_t eddy_window_key_number(const struct eddy_window *window, const struct eddy_window_key *key)
+{
+    return (uint32_t)((size_t)((const char *)key - window->entries.entries) / window->entries.entry_size);
 }
 
 /* Valid until the next call. */
@@ -178,10 +192,27 @@ static inline int64_t eddy_bounds_due(const struct eddy_bounds *bounds, int64_t 
     return delay > 0 && bounds->end != EDDY_NEVER ? bounds->end + delay : bounds->past;
 }
 
+/* A row that has not passed its gate. Every row before it has been joined. */
+struct eddy_window_event {
+    int64_t time;
+    struct eddy_window_key *key; /* NULL if it is new, or not yet known */
+    const char *row;             /* NULL while it lies only at `index` in `columns` */
+    const char *const *columns;
+    size_t index;
+    bool passes; /* now, so it is left to join as any other row */
+};
+
+/* events.c */
+int eddy_window_take_event(struct eddy_window *window, struct eddy_window_event *event, struct eddy_error *err);
+
 /* rows.c */
 int eddy_window_push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err);
-/* A NULL time gives EDDY_NULL_INT. */
-void eddy_window_read_times(struct eddy_window *window, const struct eddy_rows *rows, int64_t *times);
+int eddy_window_push_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, struct eddy_error *err);
+/* As int64_t, until the next call. A NULL time gives EDDY_NULL_INT. */
+struct eddy_stream eddy_window_read_times(struct eddy_window *window, const struct eddy_gated_rows *chunk);
+const char *eddy_window_event_row(struct eddy_window *window, struct eddy_window_event *event);
+int eddy_window_join_event(struct eddy_window *window, struct eddy_window_event *event, int64_t step, char *states,
+                           struct eddy_error *err);
 int64_t eddy_window_clock(struct eddy_window *window);
 /* With a NULL `reason`, a kernel has failed on the row. */
 int eddy_window_reject(struct eddy_window *window, const char *row, const char *reason, struct eddy_error *err);
@@ -220,7 +251,9 @@ void eddy_window_loaded(struct eddy_engine *engine);
 /* panes.c: a pane is a key's share of one step. */
 void eddy_panes_lay_out(struct eddy_window *window);
 /* The states that a row of this step joins. They stay in place until the key next opens or drops a pane. */
-char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row);
+char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step);
+/* Copies a row of this step to the key's kept rows. */
+void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row);
 void eddy_panes_drop_before(struct eddy_window *window, struct eddy_window_key *key, int64_t step);
 /* The first step from `step` on that has rows, or EDDY_NO_STEP. */
 int64_t eddy_panes_first_from(const struct eddy_window *window, const struct eddy_window_key *key, int64_t step);

@@ -19,15 +19,52 @@ struct eddy_kernel;
 typedef int eddy_kernel_fn(struct eddy_kernel *kernel, char *const *states, const struct eddy_stream *streams,
                            size_t count, struct eddy_error *err);
 
+/* Makes `into` what `earlier` would be after also taking the rows that `later` took, to rounding. `into` may be either
+ * of them; if the state has buffers it must be `earlier`. */
+typedef void eddy_kernel_merge_fn(const struct eddy_kernel *kernel, void *into, const void *earlier, const void *later);
+
+/* Lies just before a state, which takes a row whose time is in [newest, limit). */
+struct eddy_gate {
+    int64_t newest, limit;
+};
+
+/* With a `gap`, each row moves the limit to that far after itself. */
+EDDY_INLINE bool eddy_pass_gate(char *state, int64_t time, int64_t horizon, int64_t gap)
+{
+    struct eddy_gate *gate = (struct eddy_gate *)state - 1;
+    if (__builtin_expect(time < gate->newest || time >= gate->limit || time >= horizon, 0))
+        return false;
+    gate->newest = time;
+    if (gap)
+        gate->limit = time + gap;
+    return true;
+}
+
+enum { EDDY_GATE_LOOKAHEAD = 8 };
+
+struct eddy_gated_rows {
+    size_t count;
+    char *const *states;      /* EDDY_GATE_LOOKAHEAD more are read, only to fetch what they point to */
+    struct eddy_stream times; /* of int64_t */
+    struct eddy_stream rows;
+    /* Or, if this is set, dense columns from their row `first` on. The times are then dense too. */
+    const char *const *columns;
+    size_t first;
+};
+
 struct eddy_kernel {
     size_t state_size;
     eddy_kernel_fn *step;
-    eddy_kernel_fn *emit; /* EDDY_PLAN_GROUPS only; the states may take more rows afterwards */
+    eddy_kernel_fn *emit;        /* EDDY_PLAN_GROUPS only; the states may take more rows afterwards */
+    eddy_kernel_merge_fn *merge; /* if it is `mergeable` */
+    /* Runs rows from `row` on until one does not pass its gate, and returns that one, or their count. It is NULL unless
+     * the plan has a gate and the kernel is compiled and not fallible. */
+    size_t (*step_gated)(struct eddy_kernel *kernel, const struct eddy_gated_rows *rows, size_t row, int64_t horizon);
     /* The offsets of the struct eddy_buffer members of a state: all that it owns. */
     const size_t *buffer_offsets;
     size_t buffer_count;
     bool fallible;  /* only then can a call fail; to know which row did, pass one at a time */
-    bool mergeable; /* eddy_kernel_merge works */
+    bool mergeable; /* `merge` works */
     bool impure;    /* it acts, or uses the evaluator or the clock */
     bool compiled;
 };
@@ -35,6 +72,7 @@ struct eddy_kernel {
 /* A step that a generated kernel calls through its pointers, or whose site holds one. */
 struct eddy_linked_step {
     eddy_step_fn *step, *result;
+    eddy_merge_fn *merge;
     struct eddy_site site;
 };
 

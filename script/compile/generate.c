@@ -88,7 +88,7 @@ static void need_header(struct generator *generator, const char *header)
 
 static size_t link_step(struct generator *generator, const struct eddy_node *node)
 {
-    struct eddy_linked_step linked = {node->step->step, node->step->result, node->site};
+    struct eddy_linked_step linked = {node->step->step, node->step->result, node->step->merge, node->site};
     eddy_buffer_append(&generator->linked, &linked, sizeof linked);
     return EDDY_ITEM_COUNT(generator->linked, struct eddy_linked_step) - 1;
 }
@@ -410,6 +410,85 @@ static void put_entry(struct generator *generator, const char *name, uint32_t pa
     PUT("}\nreturn 0;\n}\n");
 }
 
+/* Copies the cells that the program reads into a row, which the compiler then keeps in registers. */
+static void put_row_of_columns(struct generator *generator, const struct eddy_schema *schema, bool declares)
+{
+    const struct eddy_program *program = generator->program;
+    for (size_t k = 0; k < schema->count; k++) {
+        size_t offset = schema->fields[k].offset, size = eddy_type_size(schema->fields[k].type);
+        bool is_read = false;
+        for (size_t i = 0; i < program->count; i++)
+            is_read |= program->nodes[i]->kind == EDDY_NODE_INPUT && program->nodes[i]->offset == offset;
+        if (is_read && declares)
+            PUT("const char *column%zu = input->columns[%zu] + input->first * %zu;\n", k, k, size);
+        else if (is_read)
+            PUT("__builtin_memcpy(rows[0] + %zu, column%zu + row * %zu, %zu);\n", offset, k, size, size);
+    }
+}
+
+static void put_gated_loop(struct generator *generator, uint32_t parts, bool of_columns)
+{
+    const struct eddy_schedule *schedule = generator->schedule;
+    const struct eddy_schema *schema = &EDDY_ITEMS(schedule->plan->streams, struct eddy_plan_stream)->schema;
+    if (of_columns)
+        put_row_of_columns(generator, schema, true);
+    PUT("for (; row < count; row++) {\nchar *state = states[row];\n");
+    for (size_t at = 0; at < sizeof(struct eddy_gate) + schedule->state_size && at < SMALL_STATE; at += CACHE_LINE)
+        PUT("__builtin_prefetch(states[row + EDDY_GATE_LOOKAHEAD] - sizeof(struct eddy_gate) + %zu, 1);\n", at);
+    PUT("if (!eddy_pass_gate(state, *(const int64_t *)(times.first + row * %s), horizon, %" PRId64 ")) break;\n",
+        of_columns ? "8" : "times.stride", schedule->plan->gate_gap);
+    if (of_columns) {
+        PUT("int64_t cells[%zu];\nchar *rows[] = {(char *)cells};\n", schema->row_size / sizeof(int64_t) + 1);
+        put_row_of_columns(generator, schema, false);
+    } else {
+        PUT("char *rows[] = {stream.first + row * stream.stride};\n");
+    }
+    for (uint32_t part = 1; part <= parts; part++)
+        PUT("step%u(running, &running->run, constants, state, rows, state, state);\n", part);
+    if (uses_scratch(generator->program))
+        PUT("eddy_end_rows(running);\n");
+    PUT("}\nreturn row;\n");
+}
+
+static void put_gated_entry(struct generator *generator, uint32_t parts)
+{
+    PUT("size_t eddy_kernel_step_gated(struct eddy_kernel *kernel, const struct eddy_gated_rows *input, size_t row,\n"
+        "int64_t horizon)\n{\n"
+        "struct eddy_running_kernel *running = (struct eddy_running_kernel *)kernel;\n"
+        "const eddy_cell *constants = running->constants;\n"
+        "const struct eddy_stream times = input->times, stream = input->rows;\n"
+        "char *const *states = input->states;\n"
+        "size_t count = input->count;\n"
+        "if (input->columns) {\n");
+    put_gated_loop(generator, parts, true);
+    PUT("}\n");
+    put_gated_loop(generator, parts, false);
+    PUT("}\n");
+}
+
+static void put_merge(struct generator *generator)
+{
+    const struct eddy_program *program = &generator->schedule->step;
+    PUT("void eddy_kernel_merge(const struct eddy_kernel *kernel, char *into, const char *earlier, const char *later)\n"
+        "{\nconst struct eddy_running_kernel *running = (const struct eddy_running_kernel *)kernel;\n");
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        size_t at = node->state_offset, size = node->state_size;
+        if (!eddy_node_aggregates(node) || size == 0)
+            continue;
+        PUT("{ int64_t part[%zu]; __builtin_memcpy(part, earlier + %zu, %zu); ", size / sizeof(int64_t), at, size);
+        if (node->step->header && node->step->merge_name && generator->inlines_state) {
+            put_site(generator, node);
+            PUT("%s(&site, ", node->step->merge_name);
+        } else {
+            size_t linked = link_step(generator, node);
+            PUT("running->linked[%zu].merge(&running->linked[%zu].site, ", linked, linked);
+        }
+        PUT("part, later + %zu); __builtin_memcpy(into + %zu, part, %zu); }\n", at, at, size);
+    }
+    PUT("}\n");
+}
+
 static void put_program(struct generator *generator, const struct eddy_program *program, const char *name)
 {
     generator->program = program;
@@ -428,6 +507,8 @@ static void put_program(struct generator *generator, const struct eddy_program *
         PUT("}\n");
     }
     put_entry(generator, name, parts);
+    if (generator->schedule->plan->gated && !program->emits && !generator->schedule->fallible)
+        put_gated_entry(generator, parts);
     free(part_of);
 }
 
@@ -443,6 +524,8 @@ void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_ker
     put_program(&generator, &schedule->step, "step");
     if (plan->mode == EDDY_PLAN_GROUPS)
         put_program(&generator, &schedule->emit, "emit");
+    if (plan->merges_often && schedule->mergeable)
+        put_merge(&generator);
 
     EDDY_EACH (char *, header, generator.headers)
         eddy_buffer_printf(out, "#include \"%s\"\n", *header);

@@ -48,6 +48,22 @@ static int interpret_emit(struct eddy_kernel *kernel, char *const *states, const
     return eddy_interpret(&executor->running, executor->emit, states, streams, count, err);
 }
 
+static void interpret_merge(const struct eddy_kernel *kernel, void *into, const void *earlier, const void *later)
+{
+    const struct executor *executor = (const struct executor *)kernel;
+    const struct eddy_program *program = &executor->schedule.step;
+    int64_t spare[kernel->state_size / sizeof(int64_t) + 1];
+    if (into == later)
+        later = memcpy(spare, later, kernel->state_size);
+    if (into != earlier)
+        memcpy(into, earlier, kernel->state_size);
+    for (size_t i = 0; i < program->count; i++) {
+        const struct eddy_node *node = program->nodes[i];
+        if (eddy_node_aggregates(node))
+            node->step->merge(&node->site, (char *)into + node->state_offset, (const char *)later + node->state_offset);
+    }
+}
+
 static struct executor *new_executor(struct eddy_plan *plan)
 {
     struct executor *executor = eddy_alloc(1, sizeof *executor);
@@ -57,6 +73,7 @@ static struct executor *new_executor(struct eddy_plan *plan)
                                                     .buffer_offsets = schedule->buffer_offsets,
                                                     .buffer_count = schedule->buffer_count,
                                                     .fallible = schedule->fallible,
+                                                    .merge = interpret_merge,
                                                     .mergeable = schedule->mergeable,
                                                     .impure = schedule->needs_evaluator};
     executor->running.work = eddy_plan_alloc(plan, schedule->work_size, 1);
@@ -112,6 +129,8 @@ static bool use_compiler(struct executor *executor, size_t rows)
     struct eddy_kernel *kernel = &executor->running.kernel;
     kernel->step = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_step");
     kernel->emit = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_emit");
+    kernel->step_gated = dlsym(executor->library, "eddy_kernel_step_gated");
+    kernel->merge = dlsym(executor->library, "eddy_kernel_merge") ?: (void *)interpret_merge;
     kernel->compiled = kernel->step != NULL;
     return kernel->compiled;
 }
@@ -276,15 +295,4 @@ void eddy_kernel_release(const struct eddy_kernel *kernel, void *state)
 {
     free_buffers(state, kernel->buffer_offsets, kernel->buffer_count);
     eddy_kernel_reset(kernel, state);
-}
-
-void eddy_kernel_merge(const struct eddy_kernel *kernel, void *state, const void *later)
-{
-    const struct eddy_program *program = &((const struct executor *)kernel)->schedule.step;
-    for (size_t i = 0; i < program->count; i++) {
-        const struct eddy_node *node = program->nodes[i];
-        if (eddy_node_aggregates(node))
-            node->step->merge(&node->site, (char *)state + node->state_offset,
-                              (const char *)later + node->state_offset);
-    }
 }

@@ -33,7 +33,10 @@ uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *kernel);
 void eddy_kernel_reset(const struct eddy_kernel *kernel, void *state);
 /* Frees its buffers and zeroes it. */
 void eddy_kernel_release(const struct eddy_kernel *kernel, void *state);
-/* Makes `state` what it would be after also taking the rows that `later` took, to rounding. */
-void eddy_kernel_merge(const struct eddy_kernel *kernel, void *state, const void *later);
+
+static inline void eddy_kernel_merge(const struct eddy_kernel *kernel, void *state, const void *later)
+{
+    kernel->merge(kernel, state, state, later);
+}
 
 #endif

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 /* The rows of a chunk stay in the first-level cache while each column is written into them. */
-enum { CHUNK_BYTES = 16384, CACHE_LINE = 64 };
+enum { CHUNK_BYTES = 16384, CACHE_LINE = 64, FEWEST_AS_COLUMNS = 8 };
 
 static int collect_entries(struct eddy_batch *batch, struct eddy_value *dictionary, const struct eddy_schema *schema,
                            struct eddy_error *err)
@@ -145,8 +145,26 @@ EDDY_INLINE void fetch_cells(const struct eddy_value *column, size_t first, size
         __builtin_prefetch((const char *)column->cells + at);
 }
 
+static bool is_dense(const struct eddy_batch *batch, const struct eddy_schema *schema)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->columns[i]->form == EDDY_SCALAR || eddy_type_inline_length(schema->fields[i].type))
+            return false;
+    return true;
+}
+
+static int write_columns(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err)
+{
+    const char *cells[batch->count];
+    for (size_t i = 0; i < batch->count; i++)
+        cells[i] = batch->columns[i]->cells;
+    return sink->write_columns(sink, &(struct eddy_column_rows){cells, 0, batch->rows}, err);
+}
+
 int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err)
 {
+    if (sink->write_columns && batch->rows >= FEWEST_AS_COLUMNS && is_dense(batch, sink->schema))
+        return write_columns(batch, sink, err);
     size_t chunk = CHUNK_BYTES / MAX(sink->schema->row_size, 1) + 1;
     for (size_t done = 0; done < batch->rows;) {
         struct eddy_rows room;

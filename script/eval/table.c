@@ -230,12 +230,12 @@ struct eddy_sink *eddy_handler_sink(struct eddy_eval *eval, struct eddy_value *f
     if (!gatherer)
         return NULL;
     struct handler_sink *self = eddy_alloc(1, sizeof *self);
-    *self = (struct handler_sink){
-        {gatherer->schema, claim_for_handler, commit_for_handler, call_handler, write_for_handler, close_handler, NULL},
-        gatherer,
-        eddy_ref(gathered),
-        eddy_ref(function),
-        eddy_eval_fork(eval),
-        as_table};
+    *self = (struct handler_sink){{gatherer->schema, claim_for_handler, commit_for_handler, call_handler,
+                                   write_for_handler, .close = close_handler},
+                                  gatherer,
+                                  eddy_ref(gathered),
+                                  eddy_ref(function),
+                                  eddy_eval_fork(eval),
+                                  as_table};
     return &self->sink;
 }

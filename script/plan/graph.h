@@ -86,7 +86,8 @@ struct eddy_plan_stream {
 struct eddy_plan {
     struct eddy_eval *eval;
     enum eddy_plan_mode mode;
-    bool vector_meaning, portable, rows_beside_aggregates, one_state;
+    bool vector_meaning, portable, rows_beside_aggregates, one_state, merges_often, gated;
+    int64_t gate_gap;
 
     struct eddy_arena arena;
     struct eddy_buffer nodes, values, streams; /* of pointers, counted values, and struct eddy_plan_stream */

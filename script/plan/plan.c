@@ -49,6 +49,17 @@ void eddy_plan_keep_state_portable(struct eddy_plan *plan)
     plan->portable = true;
 }
 
+void eddy_plan_merge_often(struct eddy_plan *plan)
+{
+    plan->merges_often = true;
+}
+
+void eddy_plan_gate(struct eddy_plan *plan, int64_t gap)
+{
+    plan->gated = true;
+    plan->gate_gap = gap;
+}
+
 void eddy_plan_add_input(struct eddy_plan *plan, const struct eddy_plan_input *input)
 {
     struct eddy_plan_stream stream = {*input, *input->schema};

@@ -31,6 +31,11 @@ void eddy_plan_keep_state_portable(struct eddy_plan *plan);
 /* For one key or group at a time: all rows of a call of `step` have states[0], and `states` needs no other element. */
 void eddy_plan_keep_one_state(struct eddy_plan *plan);
 
+/* Compiles the kernel's `merge` too. */
+void eddy_plan_merge_often(struct eddy_plan *plan);
+/* Asks for the kernel's `step_gated`, with this gap. The plan's first input must be all that `step` reads. */
+void eddy_plan_gate(struct eddy_plan *plan, int64_t gap);
+
 struct eddy_plan_input {
     size_t stream;
     const struct eddy_schema *schema; /* copied. Of equal names, the one declared first wins */

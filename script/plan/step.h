@@ -61,6 +61,7 @@ struct eddy_step {
      * infinity acts as NULL does, and name the step without the test of its one DOUBLE result. */
     unsigned takes_infinity;
     const char *unchecked_name;
+    const char *merge_name; /* if `header` defines `merge` too */
 };
 
 EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, const struct eddy_site *site,

@@ -348,12 +348,33 @@ static void draw_ticks(const struct definition *is, uint64_t *seed, struct tick 
     }
 }
 
-static void check_trial(enum kind kind, uint64_t seed)
+static void feed_columns(struct rig *rig, const struct tick *ticks, size_t count)
 {
+    struct eddy_value *columns[] = {eddy_vector_new(EDDY_DATETIME, count), eddy_vector_new(EDDY_INT, count),
+                                    eddy_vector_new(EDDY_LONG, count)};
+    for (size_t i = 0; i < count; i++) {
+        ((int32_t *)columns[0]->cells)[i] = ticks[i].time;
+        ((int32_t *)columns[1]->cells)[i] = ticks[i].key;
+        ((int64_t *)columns[2]->cells)[i] = ticks[i].qty;
+    }
+    struct eddy_value *batch EDDY_HELD = eddy_table_of((const char *[]){"time", "k", "qty"}, columns, 3, &rig->err);
+    eddy_eval_set_variable(rig->eval, "batch", batch);
+    rig_run(rig, "e.append!(batch)");
+    for (size_t i = 0; i < EDDY_COUNT(columns); i++)
+        eddy_unref(columns[i]);
+}
+
+static void check_trial(enum kind kind, uint64_t seed, bool compiled)
+{
+    setenv("EDDY_EXECUTOR", compiled ? "compiled" : "interpreted", 1);
     struct model *model = eddy_alloc(1, sizeof *model);
     struct tick ticks[ROWS];
     int starts[KEYS] = {0};
     model->is = draw_definition(kind, &seed);
+    if (compiled) { /* few kernels then serve all trials */
+        model->is.short_steps = 0;
+        model->is.step = kind == SESSION ? 4 : model->is.step;
+    }
     draw_ticks(&model->is, &seed, ticks);
     if (kind == BUCKET)
         list_buckets(model);
@@ -373,7 +394,10 @@ static void check_trial(enum kind kind, uint64_t seed)
             metrics, metrics, create.data);
     for (size_t done = 0, count; done < ROWS; done += count) {
         count = 1 + draw(&seed, draw(&seed, 2) ? ROWS - done : MIN(ROWS - done, 3));
-        rig_feed(rig, "w", 0, ticks + done, count);
+        if (draw(&seed, 2))
+            rig_feed(rig, "w", 0, ticks + done, count);
+        else
+            feed_columns(rig, ticks + done, count);
         if (draw(&seed, 4) == 0)
             rig_restart(rig, "w", create.data);
     }
@@ -406,7 +430,7 @@ static void check_trial(enum kind kind, uint64_t seed)
 static void check_kind(enum kind kind, uint64_t trials)
 {
     for (uint64_t seed = 1; seed <= trials; seed++)
-        check_trial(kind, seed);
+        check_trial(kind, seed, seed % 4 == 0);
 }
 
 TEST(time_series_windows_match_the_model)
@@ -431,7 +455,6 @@ TEST(sessions_match_the_model)
 
 int main(void)
 {
-    setenv("EDDY_EXECUTOR", "interpreted", 1); /* each trial has kernels of its own */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(time_series_windows_match_the_model),
         cmocka_unit_test(daily_windows_match_the_model),

@@ -178,7 +178,7 @@ EDDY_CUMULATIVE(eddy_streak)
         .result_count = RESULT_COUNT(__VA_ARGS__), \
         .result_types = {__VA_ARGS__}, \
         .whole = {defined_in, #name "_add", #name "_result", name##_add, name##_result, name##_merge, name##_add_loop, \
-                  .fallible = (can_fail)}, \
+                  .fallible = (can_fail), .merge_name = #name "_merge"}, \
         .cumulative = {defined_in, #name "_cumulative", .step = name##_cumulative, .loop = name##_cumulative_loop, \
                        .fallible = (can_fail)}, \
         .short_window = {.step_name = #name "_short_window", \

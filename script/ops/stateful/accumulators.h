@@ -34,8 +34,8 @@ struct eddy_integer_sum {
 EDDY_INLINE void eddy_integer_sum_add(EDDY_STEP_PARAMS)
 {
     struct eddy_integer_sum *total = state;
-    total->any |= in[0].i != EDDY_NULL_INT;
-    total->sum += in[0].i != EDDY_NULL_INT ? (uint64_t)in[0].i : 0;
+    if (__builtin_expect(in[0].i != EDDY_NULL_INT, 1))
+        *total = (struct eddy_integer_sum){1, total->sum + (uint64_t)in[0].i};
 }
 
 EDDY_INLINE void eddy_integer_sum_merge(EDDY_MERGE_PARAMS)
@@ -131,26 +131,58 @@ EDDY_CUMULATIVE(eddy_weighted)
 
 /* The greatest integer or double; the least if EDDY_REVERSED. */
 struct eddy_extreme {
-    uint64_t key;
+    union {
+        uint64_t key; /* of an integer */
+        double held;  /* a double, as its difference in bits from the infinity that every other beats */
+    };
 };
+
+/* From a double to its held form, or back, without leaving the floating-point registers. */
+EDDY_INLINE double eddy_flip_extreme(const struct eddy_site *site, double x)
+{
+    typedef int64_t two_words __attribute__((vector_size(16)));
+    double worst = EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? __builtin_inf() : -__builtin_inf();
+    return ((eddy_two_doubles)((two_words)(eddy_two_doubles){x, x} ^ (two_words)(eddy_two_doubles){worst, worst}))[0];
+}
+
+/* NULL beats nothing. */
+EDDY_INLINE void eddy_extreme_take(const struct eddy_site *site, struct eddy_extreme *best, double x)
+{
+    double old = eddy_flip_extreme(site, best->held);
+    if (EDDY_SITE_OPTIONS(site) & EDDY_REVERSED)
+        best->held = eddy_flip_extreme(site, x < old ? x : old);
+    else
+        best->held = eddy_flip_extreme(site, x > old ? x : old);
+}
 
 EDDY_INLINE void eddy_extreme_merge(EDDY_MERGE_PARAMS)
 {
     struct eddy_extreme *best = state;
-    uint64_t key = ((const struct eddy_extreme *)later)->key;
-    best->key = key > best->key ? key : best->key;
+    const struct eddy_extreme *more = later;
+    if (eddy_type_lane(EDDY_SITE_X_TYPE(site)) == EDDY_LANE_FLOAT)
+        eddy_extreme_take(site, best, eddy_flip_extreme(site, more->held));
+    else
+        best->key = more->key > best->key ? more->key : best->key;
 }
 
 EDDY_INLINE void eddy_extreme_add(EDDY_STEP_PARAMS)
 {
-    uint64_t key = eddy_short_key(EDDY_SITE_X_TYPE(site), in[0]);
-    eddy_extreme_merge(site, state, &(struct eddy_extreme){EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key});
+    if (eddy_type_lane(EDDY_SITE_X_TYPE(site)) == EDDY_LANE_FLOAT) {
+        eddy_extreme_take(site, state, in[0].f);
+    } else {
+        uint64_t key = eddy_short_key(EDDY_LONG, in[0]);
+        struct eddy_extreme one = {.key = EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key};
+        eddy_extreme_merge(site, state, &one);
+    }
 }
 
 EDDY_INLINE void eddy_extreme_result(EDDY_STEP_PARAMS)
 {
-    uint64_t key = ((struct eddy_extreme *)state)->key;
-    out[0].i = eddy_short_key_cell(EDDY_SITE_X_TYPE(site), EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key).i;
+    const struct eddy_extreme *best = state;
+    if (eddy_type_lane(EDDY_SITE_X_TYPE(site)) == EDDY_LANE_FLOAT)
+        out[0].f = eddy_finite(eddy_flip_extreme(site, best->held) + 0.0); /* -0 becomes 0 */
+    else
+        out[0].i = eddy_short_key_cell(EDDY_LONG, EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -best->key : best->key).i;
 }
 EDDY_CUMULATIVE(eddy_extreme)
 

@@ -29,27 +29,13 @@ static const struct eddy_term *holding_node(struct eddy_binding *binding, const 
 #define INLINED .header = "script/ops/stateful/held.h"
 #define AGGREGATE(merging) .result = eddy_held_result, .result_name = "eddy_held_result", .merge = (merging)
 
-static void merge_ends(EDDY_MERGE_PARAMS)
-{
-    eddy_cell cell = eddy_held(EDDY_SITE_X_TYPE(site), later);
-    if (*(int64_t *)eddy_after_held(EDDY_SITE_X_TYPE(site), later))
-        eddy_end_add(site, state, &cell, NULL, NULL);
-}
-
-HOLDING_STEPS(eddy_end_add, 1, 0, 1, INLINED, AGGREGATE(merge_ends));
+HOLDING_STEPS(eddy_end_add, 1, 0, 1, INLINED, AGGREGATE(eddy_end_merge), .merge_name = "eddy_end_merge");
 HOLDING_STEPS(eddy_end_cumulative, 1, 1, 1, INLINED);
 HOLDING_STEPS(eddy_prev, 1, 1, 1, INLINED);
 
-static void merge_float_ends(EDDY_MERGE_PARAMS)
-{
-    int64_t held = *(const int64_t *)later;
-    if (held)
-        eddy_float_end_add(site, state, &(eddy_cell){.i = held ^ EDDY_INFINITY_BITS}, NULL, NULL);
-}
-
 #define EDDY_STEP_HEADER "script/ops/stateful/held.h"
 EDDY_DEFINE_STEP(eddy_float_end_add, 1, 0, .result = eddy_float_end_result, .result_name = "eddy_float_end_result",
-                 .merge = merge_float_ends);
+                 .merge = eddy_float_end_merge, .merge_name = "eddy_float_end_merge");
 
 const struct eddy_term *eddy_stat_end(const struct eddy_frame *frame, int64_t options)
 {

@@ -67,6 +67,13 @@ EDDY_INLINE void eddy_end_add(EDDY_STEP_PARAMS)
     }
 }
 
+EDDY_INLINE void eddy_end_merge(EDDY_MERGE_PARAMS)
+{
+    eddy_cell cell = eddy_held(EDDY_SITE_X_TYPE(site), later);
+    if (*(int64_t *)eddy_after_held(EDDY_SITE_X_TYPE(site), later))
+        eddy_end_add(site, state, &cell, NULL, NULL);
+}
+
 EDDY_INLINE void eddy_end_cumulative(EDDY_STEP_PARAMS)
 {
     eddy_end_add(site, state, in, out, run);
@@ -81,6 +88,12 @@ EDDY_INLINE void eddy_float_end_add(EDDY_STEP_PARAMS)
     int64_t *held = state, options = EDDY_SITE_OPTIONS(site);
     if (((options & EDDY_LATEST_TIE) || !*held) && !((options & EDDY_SKIP_NULL) && in[0].f != in[0].f))
         *held = in[0].i ^ EDDY_INFINITY_BITS;
+}
+
+EDDY_INLINE void eddy_float_end_merge(EDDY_MERGE_PARAMS)
+{
+    int64_t *held = state, more = *(const int64_t *)later;
+    *held = more && ((EDDY_SITE_OPTIONS(site) & EDDY_LATEST_TIE) || !*held) ? more : *held;
 }
 
 EDDY_INLINE void eddy_float_end_result(EDDY_STEP_PARAMS)
