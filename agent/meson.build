@@ -10,7 +10,7 @@ agent_sources = files(
 agent_libraries = [engines_dep, sdk_dep]
 # The program: a part that brings a command adds its file here and its name to cli/main.c.
 command_sources = files(
-  'bench/signal.c', 'cli/bench.c',
+  'bench/agent.c', 'bench/signal.c', 'bench/tables.c', 'cli/bench.c',
   'cli/agent.c', 'cli/command.c', 'cli/compile.c', 'cli/deploy.c', 'cli/exec.c', 'cli/explain.c', 'cli/gen.c',
   'cli/help.c', 'cli/shell.c',
   'cli/ls.c', 'cli/main.c', 'cli/pub.c', 'cli/run.c', 'cli/status.c', 'cli/stop.c', 'cli/sub.c', 'cli/support.c',

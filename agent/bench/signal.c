@@ -1,20 +1,14 @@
 /* The race's leader is both publisher and subscriber, and the worker spins on the other core. That core is shared with
  * the floor's follower and the other entrant, so a worker is stopped outside its own slices. */
-#include "agent/bench/signal.h"
-
-#include "agent/control/channel.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "bench/transport/race.h"
+#include "agent/bench/agent.h"
+#include "agent/bench/races.h"
+#include "base/memory.h"
+#include "shm/wait.h"
 
 #include <eddy.h>
-#include <fcntl.h>
-#include <sched.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { SYMBOLS = 4000, WARM_TICKS = 100 * SYMBOLS };
@@ -32,109 +26,171 @@ struct factor {
     double value;
 };
 
-static const char script_end[] =
-    "def sumDiff(x, y) { return (x - y) / (x + y) }\n"
-    "@state\n"
-    "def trend(price) {\n"
-    "    spread = 1000 * sumDiff(ema(price, 20), ema(price, 40))\n"
-    "    return ema(spread, 10) - ema(spread, 20)\n"
-    "}\n"
-    "engine = createReactiveStateEngine(name=`trend, metrics=<[time, trend(price)]>, dummyTable=ticks,\n"
-    "    outputTable=factors, keyColumn=`sym)\n"
-    "subscribeTable(tableName=`ticks, actionName=`trend, handler=engine)\n";
-
+#define ENGINE \
+    "def sumDiff(x, y) { return (x - y) / (x + y) }\n" \
+    "@state\n" \
+    "def trend(price) {\n" \
+    "    spread = 1000 * sumDiff(ema(price, 20), ema(price, 40))\n" \
+    "    return ema(spread, 10) - ema(spread, 20)\n" \
+    "}\n" \
+    "engine = createReactiveStateEngine(name=`trend, metrics=<[time, trend(price)]>, dummyTable=ticks,\n" \
+    "    outputTable=factors, keyColumn=`sym)\n" \
+    "subscribeTable(tableName=`ticks, actionName=`trend, handler=engine)\n"
 #define TICKS "streamTable(1:0, `time`sym`price`qty, [NANOTIMESTAMP, SYMBOL, DOUBLE, LONG])"
 #define FACTORS "streamTable(1:0, `sym`time`value, [SYMBOL, NANOTIMESTAMP, DOUBLE])"
 
 static const char ring_only_tables[] = "enableTableShareAndCachePurge(" TICKS ", `ticks, 60000)\n"
-                                       "enableTableShareAndCachePurge(" FACTORS ", `factors, 60000)\n";
+                                       "enableTableShareAndCachePurge(" FACTORS ", `factors, 60000)\n" ENGINE;
 static const char shared_tables[] = "share " TICKS " as ticks\n"
-                                    "share " FACTORS " as factors\n";
+                                    "share " FACTORS " as factors\n" ENGINE;
+static const char persistent_tables[] = "enableTableShareAndPersistence(" TICKS ", `ticks)\n"
+                                        "enableTableShareAndPersistence(" FACTORS ", `factors)\n" ENGINE;
 
-struct link {
-    eddy_pub *pub;
-    eddy_sub *sub;
+struct feed {
     uint64_t seed;
     int64_t ticks;
-    pid_t agent, worker;
-    char *space, *data, *script;
     eddy_symbol symbols[SYMBOLS];
 };
 
-static _Noreturn void become_agent(const struct link *link, int core, int output)
+/* `exchange` sends a tick and waits for its factor, or gives NULL. `times` may be NULL. */
+EDDY_INLINE bool ping(struct feed *feed, size_t count, double *times, void *link,
+                      const struct factor *exchange(void *link, const struct tick *tick))
 {
-    cpu_set_t all;
-    memset(&all, 0xff, sizeof all);
-    sched_setaffinity(0, sizeof all, &all);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    dup2(output, STDOUT_FILENO);
-    setenv("EDDY_DIR", link->space, 1);
-    setenv("EDDY_DATA", link->data, 1);
-    execl("/proc/self/exe", "eddy", "agent", "--cores", eddy_format("%d", core), link->script, (char *)NULL);
-    _exit(127);
-}
-
-static int start_agent(struct link *link, const struct eddy_bench_side *side, struct eddy_error *err)
-{
-    char *text = eddy_format("%s%s", (const char *)side->context, script_end);
-    int status = eddy_file_write_synced(link->script, text, strlen(text), err), output[2];
-    free(text);
-    EDDY_TRY(status);
-    if (!mkdtemp(link->data) || pipe2(output, O_CLOEXEC) < 0 || (link->agent = fork()) < 0)
-        return eddy_fail_system(err, errno, "cannot start an agent with the data folder %s", link->data);
-    if (link->agent == 0)
-        become_agent(link, side->other_core, output[1]);
-    close(output[1]);
-    char line[256];
-    ssize_t length = read(output[0], line, sizeof line);
-    close(output[0]);
-    if (length <= 0)
-        return eddy_fail(err, ECHILD, "the agent did not start");
-    char *folder = eddy_format("%s/agent", link->space);
-    int channel = eddy_channel_connect(folder, "worker.signal", &link->worker, err);
-    free(folder);
-    return channel < 0 ? channel : close(channel);
-}
-
-static bool ping(struct link *link, size_t count, double *round_trips)
-{
-    eddy_pub *pub = link->pub;
-    eddy_sub *sub = link->sub;
     bool is_right = true;
     alarm(60); /* a timeout on each read would add a look at the clock to each round trip */
     for (size_t i = 0; i < count && is_right; i++) {
-        link->seed = link->seed * 6364136223846793005u + 1442695040888963407u;
-        struct tick tick = {++link->ticks, link->symbols[(link->seed >> 32) % SYMBOLS],
-                            100 + (double)(link->seed >> 56) / 100, 100};
+        feed->seed = feed->seed * 6364136223846793005u + 1442695040888963407u;
+        struct tick tick = {++feed->ticks, feed->symbols[(feed->seed >> 32) % SYMBOLS],
+                            100 + (double)(feed->seed >> 56) / 100, 100};
         int64_t start = eddy_monotonic_ns();
-        struct tick *slot = eddy_claim(pub, EDDY_FOREVER);
-        if (!slot)
-            return false;
-        *slot = tick;
-        eddy_commit(pub);
-        const struct factor *factor = eddy_next(sub, EDDY_FOREVER);
+        const struct factor *factor = exchange(link, &tick);
         is_right = factor && factor->time == tick.time && factor->sym == tick.sym;
-        if (round_trips)
-            round_trips[i] = (double)(eddy_monotonic_ns() - start);
+        if (times)
+            times[i] = (double)(eddy_monotonic_ns() - start);
     }
     alarm(0);
     return is_right;
 }
 
+/* The reference: the factor written by hand between two bare rings, with no NULLs, recovery or checks. */
+
+enum { RELAY_SLOTS = 1 << 15 };
+
+struct relay_slot {
+    _Alignas(64) _Atomic uint64_t stamp;
+    union {
+        struct tick tick;
+        struct factor factor;
+    };
+};
+
+struct relay {
+    struct relay_slot *ticks, *factors;
+    uint64_t next;
+    struct feed feed;
+    struct averages {
+        double fast, slow, near, far;
+        int64_t seen;
+    } averages[SYMBOLS];
+};
+
+static void *open_relay(const struct eddy_bench_side *side, struct eddy_error *err)
+{
+    (void)err;
+    struct relay *relay = eddy_alloc_lines(sizeof *relay);
+    relay->ticks = side->shared;
+    relay->factors = relay->ticks + RELAY_SLOTS;
+    for (eddy_symbol i = 0; i < SYMBOLS; i++)
+        relay->feed.symbols[i] = i;
+    return relay;
+}
+
+EDDY_INLINE const struct relay_slot *await_slot(const struct relay_slot *slot, uint64_t stamp)
+{
+    while (atomic_load_explicit(&slot->stamp, memory_order_acquire) != stamp)
+        eddy_pause();
+    return slot;
+}
+
+EDDY_INLINE const struct factor *exchange_by_hand(void *link, const struct tick *tick)
+{
+    struct relay *relay = link;
+    uint64_t at = relay->next++ % RELAY_SLOTS;
+    relay->ticks[at].tick = *tick;
+    atomic_store_explicit(&relay->ticks[at].stamp, relay->next, memory_order_release);
+    return &await_slot(&relay->factors[at], relay->next)->factor;
+}
+
+EDDY_INLINE double ema(double *mean, double x, int64_t seen, int window)
+{
+    if (seen > window)
+        return *mean += (x - *mean) * (2.0 / (window + 1));
+    *mean += x / window;
+    return seen == window ? *mean : NAN;
+}
+
+EDDY_INLINE double trend(struct averages *own, double price)
+{
+    int64_t seen = ++own->seen;
+    double fast = ema(&own->fast, price, seen, 20), slow = ema(&own->slow, price, seen, 40);
+    double spread = 1000 * (fast - slow) / (fast + slow);
+    return seen < 40 ? NAN : ema(&own->near, spread, seen - 39, 10) - ema(&own->far, spread, seen - 39, 20);
+}
+
+static bool play_relay(void *link, const struct eddy_bench_task *task)
+{
+    struct relay *relay = link;
+    if (task->role == EDDY_BENCH_PING)
+        return ping(&relay->feed, task->count, task->times, relay, exchange_by_hand);
+    for (size_t i = 0; i < task->count; i++) {
+        uint64_t at = relay->next++ % RELAY_SLOTS;
+        const struct tick *tick = &await_slot(&relay->ticks[at], relay->next)->tick;
+        relay->factors[at].factor =
+            (struct factor){tick->sym, tick->time, trend(&relay->averages[tick->sym], tick->price)};
+        atomic_store_explicit(&relay->factors[at].stamp, relay->next, memory_order_release);
+    }
+    return true;
+}
+
+/* Eddy. */
+
+struct link {
+    eddy_pub *pub;
+    eddy_sub *sub;
+    struct eddy_bench_agent agent;
+    struct feed feed;
+};
+
+EDDY_INLINE const struct factor *exchange(void *context, const struct tick *tick)
+{
+    const struct link *link = context;
+    struct tick *slot = eddy_claim(link->pub, EDDY_FOREVER);
+    if (!slot)
+        return NULL;
+    *slot = *tick;
+    eddy_commit(link->pub);
+    return eddy_next(link->sub, EDDY_FOREVER);
+}
+
+static bool ping_agent(struct link *link, size_t count, double *times)
+{
+    return ping(&link->feed, count, times, link, exchange);
+}
+
 static int attach(struct link *link, struct eddy_error *err)
 {
-    link->pub = eddy_pub_open("ticks", &(eddy_pub_options){.exclusive = true, .directory = link->space});
-    link->sub =
-        link->pub ? eddy_sub_open("factors", &(eddy_sub_options){.wait = EDDY_SPIN, .directory = link->space}) : NULL;
+    const char *space = link->agent.space;
+    link->pub = eddy_pub_open("ticks", &(eddy_pub_options){.exclusive = true, .directory = space});
+    link->sub = link->pub ? eddy_sub_open("factors", &(eddy_sub_options){.wait = EDDY_SPIN, .directory = space}) : NULL;
     if (!link->sub)
         return eddy_fail(err, errno, "%s", eddy_error());
     for (unsigned i = 0; i < SYMBOLS; i++) {
         char name[16];
         snprintf(name, sizeof name, "S%04u", i);
-        link->symbols[i] = eddy_intern(link->pub, name);
+        link->feed.symbols[i] = eddy_intern(link->pub, name);
     }
     /* Until each symbol's averages have begun. */
-    return ping(link, WARM_TICKS, NULL) ? 0 : eddy_fail(err, EIO, "a signal was lost or wrong");
+    return ping_agent(link, WARM_TICKS, NULL) ? 0 : eddy_fail(err, EIO, "a signal was lost or wrong");
 }
 
 static void close_link(void *context)
@@ -142,29 +198,15 @@ static void close_link(void *context)
     struct link *link = context;
     eddy_pub_close(link->pub);
     eddy_sub_close(link->sub);
-    if (link->worker > 0)
-        kill(link->worker, SIGCONT);
-    if (link->agent > 0 && kill(link->agent, SIGTERM) == 0)
-        waitpid(link->agent, NULL, 0);
-    if (link->data)
-        eddy_folder_remove(link->data);
-    free(link->space);
-    free(link->data);
-    free(link->script);
+    eddy_bench_agent_close(&link->agent);
     free(link);
 }
 
 static void *open_link(const struct eddy_bench_side *side, struct eddy_error *err)
 {
     struct link *link = eddy_alloc_lines(sizeof *link);
-    if (!side->leader)
-        return link;
-    const char *temporary = getenv("TMPDIR");
-    link->space = eddy_format("%s/agent%d", side->directory, side->index);
-    link->script = eddy_format("%s/signal.dos", side->directory);
-    link->data = eddy_format("%s/eddy-bench-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (start_agent(link, side, err) == 0 && attach(link, err) == 0 && link->worker > 0 &&
-        kill(link->worker, SIGSTOP) == 0)
+    if (!side->leader || (eddy_bench_agent_open(&link->agent, side, side->context, true, err) == 0 &&
+                          attach(link, err) == 0 && link->agent.worker > 0 && kill(link->agent.worker, SIGSTOP) == 0))
         return link;
     close_link(link);
     return NULL;
@@ -175,26 +217,24 @@ static bool play(void *context, const struct eddy_bench_task *task)
     struct link *link = context;
     if (task->role != EDDY_BENCH_PING)
         return true;
-    kill(link->worker, SIGCONT);
-    bool is_right = ping(link, 1, NULL) && ping(link, task->count, task->round_trips);
-    kill(link->worker, SIGSTOP);
+    kill(link->agent.worker, SIGCONT);
+    bool is_right = ping_agent(link, 1, NULL) && ping_agent(link, task->count, task->times);
+    kill(link->agent.worker, SIGSTOP);
     return is_right;
 }
 
-int eddy_bench_signal(double seconds, FILE *out, struct eddy_error *err)
+int eddy_bench_signal(const struct eddy_bench_options *options, struct eddy_error *err)
 {
-    static const struct eddy_bench_transport ring_only = {"ring-only tables", NULL, open_link, play, close_link};
-    static const struct eddy_bench_transport shared = {"shared tables", NULL, open_link, play, close_link};
-    struct eddy_bench_entrant entrants[] = {
+    static const struct eddy_bench_transport relay = {"C relay", NULL, open_relay, play_relay, free};
+    static const struct eddy_bench_transport agent = {"an agent's engine", NULL, open_link, play, close_link};
+    static const struct eddy_bench_entrant entrants[] = {
         {.transport = &eddy_bench_floor},
-        {.transport = &ring_only, .context = ring_only_tables},
-        {.transport = &shared, .context = shared_tables},
+        {.transport = &relay},
+        {&agent, ring_only_tables, "Eddy"},
+        {&agent, shared_tables, "Eddy, shared tables"},
+        {&agent, persistent_tables, "Eddy, persistent tables"},
     };
-    EDDY_TRY(eddy_bench_race(&(struct eddy_bench_race){false, sizeof(struct tick), seconds}, entrants,
-                             EDDY_COUNT(entrants), err));
-    fprintf(out, "tick to signal, 4,000 symbols    p50 ns    p99 ns  p50 x floor  p99 x floor\n");
-    for (const struct eddy_bench_entrant *entrant = entrants; entrant < entrants + EDDY_COUNT(entrants); entrant++)
-        fprintf(out, "  %-27s%10.0f %9.0f %12.2f %12.2f\n", entrant->transport->name, entrant->p50, entrant->p99,
-                entrant->p50_ratio, entrant->p99_ratio);
-    return 0;
+    static const struct eddy_bench_race race = {"tick to signal, 4,000 symbols", EDDY_BENCH_ROUND_TRIP,
+                                                .row_bytes = sizeof(struct tick)};
+    return eddy_bench_race(&race, entrants, EDDY_COUNT(entrants), options, err);
 }

@@ -5,9 +5,22 @@
 
 #include "bench/transport/race.h"
 
-/* Eddy through its public SDK: with an exclusive publisher; with zeroed options; and with those and a subscriber that
- * copies and checks each row, as on a table with a log. */
-extern const struct eddy_bench_transport eddy_bench_exclusive, eddy_bench_shared, eddy_bench_copying;
+#include <eddy.h>
+
+/* Eddy through its public SDK. The context is this, or NULL for zeroed options. */
+extern const struct eddy_bench_transport eddy_bench_sdk;
+
+struct eddy_bench_sdk_options {
+    bool exclusive;
+    bool lossy; /* so that the subscriber copies and checks each row, as on a table with a log */
+    eddy_wait_mode wait;
+    const char *table; /* one that exists, for rows that go one way */
+};
+
+/* The bare ring has stamped slots that are written in the caller's own loop. Under a flood its reader waits 1,024
+ * pauses when it finds nothing. The dense ring takes a batch with memcpy and counts it in a tail. The futex is a bare
+ * ring whose reader sleeps whenever it finds nothing. */
+extern const struct eddy_bench_transport eddy_bench_bare_ring, eddy_bench_dense_ring, eddy_bench_futex;
 extern const struct eddy_bench_transport eddy_bench_ck_ring, eddy_bench_socket;
 extern const struct eddy_bench_transport eddy_bench_peer;
 

@@ -11,7 +11,8 @@ int main(int count, char **arguments)
         return 2;
     }
     struct eddy_error err;
-    if (eddy_bench_transport(seconds, stdout, &err) == 0)
+    struct eddy_bench_options options = {seconds, stdout, .figures = true};
+    if (eddy_bench_transport(EDDY_BENCH_SINGLE_ROWS | EDDY_BENCH_OTHER_LOADS, &options, &err) == 0)
         return 0;
     eddy_error_print(&err, stderr);
     return 1;

@@ -1,6 +1,6 @@
 bench_transport_needs = [shm_dep, dependency('ck').partial_dependency(compile_args: true), dependency('dl')]
 bench_transport_lib = static_library('bench_transport',
-  'ck_ring.c', 'race.c', 'references.c', 'sdk.c', 'socket.c', 'transport.c',
+  'ck_ring.c', 'race.c', 'references.c', 'scores.c', 'sdk.c', 'socket.c', 'transport.c',
   c_args: '-fstrict-aliasing', # as in a user's build
   include_directories: sdk_includes, implicit_include_directories: false, dependencies: bench_transport_needs)
 bench_transport_dep = declare_dependency(link_with: bench_transport_lib, dependencies: [sdk_dep, bench_transport_needs])
@@ -36,7 +36,8 @@ foreach name, peer : bench_peers
     found = found and need.found()
   endforeach
   if found
-    shared_module('peer-' + name, 'peer_' + name + '.c', name_prefix: '', dependencies: [shm_dep, peer['needs']],
+    shared_module('peer-' + name, 'peer_' + name + '.c', name_prefix: '', include_directories: sdk_includes,
+      dependencies: [shm_dep, peer['needs']],
       c_args: 'daemon' in peer ? ['-DPEER_SERVICE="@0@"'.format(peer['daemon'].full_path())] : [])
   endif
 endforeach

@@ -31,25 +31,33 @@ static void close_client(void *link)
     free(client);
 }
 
+static bool add_publication(struct client *client, int32_t stream)
+{
+    aeron_async_add_exclusive_publication_t *adding;
+    int status = aeron_async_add_exclusive_publication(&adding, client->aeron, "aeron:ipc", stream);
+    while (status == 0 && (status = aeron_async_add_exclusive_publication_poll(&client->publication, adding)) == 0)
+        eddy_sleep_on(NULL, 0, eddy_deadline(EDDY_NS_PER_MS));
+    return status > 0;
+}
+
+static bool add_subscription(struct client *client, int32_t stream)
+{
+    aeron_async_add_subscription_t *adding;
+    int status = aeron_async_add_subscription(&adding, client->aeron, "aeron:ipc", stream, NULL, NULL, NULL, NULL);
+    while (status == 0 && (status = aeron_async_add_subscription_poll(&client->subscription, adding)) == 0)
+        eddy_sleep_on(NULL, 0, eddy_deadline(EDDY_NS_PER_MS));
+    return status > 0;
+}
+
 static bool connect_client(struct client *client, const struct eddy_bench_side *side)
 {
     char directory[128];
     snprintf(directory, sizeof directory, "%s/aeron", side->directory);
-    aeron_async_add_exclusive_publication_t *publishing;
-    aeron_async_add_subscription_t *subscribing;
-    if (aeron_context_init(&client->context) < 0 || aeron_context_set_dir(client->context, directory) < 0 ||
-        aeron_context_set_pre_touch_mapped_memory(client->context, true) < 0 ||
-        aeron_init(&client->aeron, client->context) < 0 || aeron_start(client->aeron) < 0 ||
-        aeron_async_add_exclusive_publication(&publishing, client->aeron, "aeron:ipc", 1 + side->leader) < 0 ||
-        aeron_async_add_subscription(&subscribing, client->aeron, "aeron:ipc", 2 - side->leader, NULL, NULL, NULL,
-                                     NULL) < 0)
-        return false;
-    int published, subscribed;
-    while ((published = aeron_async_add_exclusive_publication_poll(&client->publication, publishing)) == 0)
-        eddy_sleep_on(NULL, 0, eddy_deadline(EDDY_NS_PER_MS));
-    while ((subscribed = aeron_async_add_subscription_poll(&client->subscription, subscribing)) == 0)
-        eddy_sleep_on(NULL, 0, eddy_deadline(EDDY_NS_PER_MS));
-    return published > 0 && subscribed > 0;
+    return aeron_context_init(&client->context) >= 0 && aeron_context_set_dir(client->context, directory) >= 0 &&
+           aeron_context_set_pre_touch_mapped_memory(client->context, true) >= 0 &&
+           aeron_init(&client->aeron, client->context) >= 0 && aeron_start(client->aeron) >= 0 &&
+           ((side->one_way && !side->leader) || add_publication(client, 1 + side->leader)) &&
+           ((side->one_way && side->leader) || add_subscription(client, 2 - side->leader));
 }
 
 static void *open_client(const struct eddy_bench_side *side, struct eddy_error *err)
@@ -93,7 +101,8 @@ EDDY_INLINE uint64_t get(void *link, size_t bytes)
 static bool play(void *link, const struct eddy_bench_task *task)
 {
     struct client *client = link;
-    while (!client->image && !(client->image = aeron_subscription_image_at_index(client->subscription, 0)))
+    while (client->subscription && !client->image &&
+           !(client->image = aeron_subscription_image_at_index(client->subscription, 0)))
         eddy_sleep_on(NULL, 0, eddy_deadline(EDDY_NS_PER_MS));
     return eddy_bench_play(link, task, put, get);
 }

@@ -1,8 +1,8 @@
 #include "bench/transport/race.h"
 
 #include "base/folder.h"
-#include "base/memory.h"
 #include "bench/percentile.h"
+#include "bench/transport/scores.h"
 #include "shm/wait.h"
 
 #include <fcntl.h>
@@ -16,12 +16,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_ENTRANTS = 16, MOST_TURNS = 4096, WARM_TURNS = 4, LEAST_COUNT = 200, MOST_COUNT = 1 << 20 };
+enum { MOST_ENTRANTS = EDDY_BENCH_MOST_ENTRANTS + 1, WARM_TURNS = 4, LEAST_COUNT = 200, MOST_COUNT = 1 << 20 };
+enum { ROWS_PER_READER = 512 }; /* before the next has its turn */
 #define SLICE_NS (2.0 * EDDY_NS_PER_MS)
-
-struct figures {
-    double typical, tail; /* p50 and p99, or only the rate */
-};
+#define DELAY_SLICE_NS (10 * EDDY_NS_PER_MS)
 
 /* What the two sides and their parent share. */
 struct board {
@@ -29,21 +27,27 @@ struct board {
     size_t entrant, count; /* the leader's order; a count of 0 opens the entrant, and no entrant ends the race */
     _Atomic uint64_t started, finished;
     struct eddy_error error;
-    size_t turns;
-    struct figures figures[MOST_ENTRANTS][MOST_TURNS];
+    _Alignas(128) double times[MOST_COUNT];
 };
 
 struct track {
     const struct eddy_bench_race *race;
-    struct eddy_bench_entrant *entrants;
+    const struct eddy_bench_options *options;
+    struct eddy_bench_entrant entrants[MOST_ENTRANTS]; /* the last is the floor, which tells where the cores are */
     size_t count;
     int cores[2];
     char directory[64];
     struct board *board;
     char *shared;
-    void *links[MOST_ENTRANTS];
+    void *links[MOST_ENTRANTS][EDDY_BENCH_MOST_READERS];
     uint64_t orders;
 };
+
+static const struct eddy_bench_race *race_of(const struct track *track, size_t entrant)
+{
+    static const struct eddy_bench_race probe = {.measure = EDDY_BENCH_ROUND_TRIP};
+    return entrant == track->count - 1 ? &probe : track->race;
+}
 
 static _Noreturn void give_up(struct track *track, size_t entrant)
 {
@@ -51,31 +55,41 @@ static _Noreturn void give_up(struct track *track, size_t entrant)
     _exit(1);
 }
 
-static void open_link(struct track *track, size_t entrant, bool leader)
+static void open_links(struct track *track, size_t entrant, bool leader)
 {
-    struct eddy_bench_side side = {.leader = leader,
-                                   .one_way = track->race->throughput,
+    const struct eddy_bench_race *race = race_of(track, entrant);
+    struct eddy_bench_side side = {.race = race,
+                                   .leader = leader,
+                                   .one_way = race->measure != EDDY_BENCH_ROUND_TRIP,
                                    .core = track->cores[!leader],
                                    .other_core = track->cores[leader],
-                                   .row_bytes = track->race->row_bytes,
+                                   .row_bytes = race->row_bytes,
                                    .index = (int)entrant,
                                    .directory = track->directory,
                                    .shared = track->shared + entrant * EDDY_BENCH_SHARED_BYTES,
                                    .context = track->entrants[entrant].context};
-    struct eddy_error err;
-    track->links[entrant] = track->entrants[entrant].transport->open(&side, &err);
-    if (!track->links[entrant]) {
-        track->board->error = err;
-        give_up(track, entrant);
-    }
+    do {
+        struct eddy_error err;
+        if (!(track->links[entrant][side.reader] = track->entrants[entrant].transport->open(&side, &err))) {
+            track->board->error = err;
+            give_up(track, entrant);
+        }
+    } while (!leader && ++side.reader < race->readers);
 }
 
-static void play(struct track *track, size_t entrant, const struct eddy_bench_task *task)
+static void play(struct track *track, size_t entrant, bool leader, size_t count)
 {
-    if (track->entrants[entrant].transport->play(track->links[entrant], task))
-        return;
-    eddy_fail(&track->board->error, EIO, "a row was lost or wrong");
-    give_up(track, entrant);
+    const struct eddy_bench_race *race = race_of(track, entrant);
+    size_t readers = leader ? 1 : MAX(race->readers, 1), step = readers > 1 ? ROWS_PER_READER : count;
+    struct eddy_bench_task task = {.race = race, .role = 2 * race->measure + !leader, .times = track->board->times};
+    for (; task.first < count; task.first += step) {
+        task.count = MIN(step, count - task.first);
+        for (size_t reader = 0; reader < readers; reader++)
+            if (!track->entrants[entrant].transport->play(track->links[entrant][reader], &task)) {
+                eddy_fail(&track->board->error, EIO, "a row was lost or wrong");
+                give_up(track, entrant);
+            }
+    }
 }
 
 static void follow(struct track *track)
@@ -89,11 +103,9 @@ static void follow(struct track *track)
         if (entrant == track->count)
             return;
         if (count == 0)
-            open_link(track, entrant, false);
+            open_links(track, entrant, false);
         else
-            play(track, entrant,
-                 &(struct eddy_bench_task){track->race->throughput ? EDDY_BENCH_RECEIVE : EDDY_BENCH_ECHO,
-                                           track->race->row_bytes, count, NULL});
+            play(track, entrant, false, count);
     }
 }
 
@@ -111,50 +123,59 @@ static void order(struct track *track, size_t entrant, size_t count)
     await(&track->board->started, ++track->orders);
 }
 
-/* Returns how many rows would have filled the slice. */
-static size_t run_slice(struct track *track, size_t entrant, size_t count, double *round_trips, struct figures *figures)
+/* Returns the ns that it took. */
+static int64_t run_slice(struct track *track, size_t entrant, size_t count)
 {
-    bool throughput = track->race->throughput;
     order(track, entrant, count);
     int64_t start = eddy_monotonic_ns();
-    play(track, entrant,
-         &(struct eddy_bench_task){throughput ? EDDY_BENCH_SEND : EDDY_BENCH_PING, track->race->row_bytes, count,
-                                   round_trips});
+    play(track, entrant, true, count);
     await(&track->board->finished, track->orders);
-    double rows_per_ns = (double)count / (double)(eddy_monotonic_ns() - start);
-    if (throughput) {
-        figures->typical = rows_per_ns * EDDY_NS_PER_SECOND;
-    } else {
-        size_t cold = count / 10;
-        figures->typical = percentile(round_trips + cold, count - cold, 0.5);
-        figures->tail = round_trips[cold + (count - cold) * 99 / 100];
+    return eddy_monotonic_ns() - start;
+}
+
+static double time_floor(struct track *track)
+{
+    run_slice(track, track->count - 1, LEAST_COUNT);
+    return median_of(track->board->times, LEAST_COUNT);
+}
+
+/* Warms an entrant up, and returns how many rows fill its slice. */
+static size_t warm_up(struct track *track, size_t entrant)
+{
+    const struct eddy_bench_race *race = track->race;
+    bool is_paced = race->measure == EDDY_BENCH_DELAY;
+    size_t batch = MAX(race->batch, 1);
+    size_t count = is_paced ? DELAY_SLICE_NS / race->period * race->burst : roundup(LEAST_COUNT, batch);
+    for (int turn = 0; turn < WARM_TURNS; turn++) {
+        size_t filling = (size_t)((double)count * SLICE_NS / (double)run_slice(track, entrant, count));
+        if (!is_paced)
+            count = MAX(count, MIN(filling, MOST_COUNT) / batch * batch);
     }
-    return MIN(MAX((size_t)(rows_per_ns * SLICE_NS), LEAST_COUNT), MOST_COUNT);
+    return count;
 }
 
 static void lead(struct track *track)
 {
-    struct board *board = track->board;
+    struct eddy_bench_scores scores = {.race = track->race, .entrants = track->entrants, .count = track->count - 1};
     size_t counts[MOST_ENTRANTS];
     for (size_t i = 0; i < track->count; i++) {
-        open_link(track, i, true);
+        open_links(track, i, true);
         order(track, i, 0);
-        await(&board->finished, track->orders);
-        counts[i] = LEAST_COUNT;
+        await(&track->board->finished, track->orders);
     }
-    double *round_trips = eddy_alloc(MOST_COUNT, sizeof *round_trips);
-    for (int turn = 0; turn < WARM_TURNS; turn++)
-        for (size_t i = 0; i < track->count; i++) {
-            size_t filling = run_slice(track, i, counts[i], round_trips, &(struct figures){0});
-            counts[i] = MAX(counts[i], filling);
-        }
-    int64_t end = eddy_deadline((int64_t)(track->race->seconds * EDDY_NS_PER_SECOND));
+    for (size_t i = 0; i < scores.count; i++)
+        counts[i] = warm_up(track, i);
+    int64_t end = eddy_deadline((int64_t)(track->options->seconds * EDDY_NS_PER_SECOND));
+    double floor = time_floor(track);
     do {
-        for (size_t i = 0; i < track->count; i++)
-            run_slice(track, i, counts[i], round_trips, &board->figures[i][board->turns]);
-    } while (++board->turns < MOST_TURNS && eddy_monotonic_ns() < end);
-    free(round_trips);
+        for (size_t i = 0; i < scores.count; i++)
+            eddy_bench_score_slice(&scores, i, track->board->times, counts[i], run_slice(track, i, counts[i]));
+        double before = floor;
+        floor = time_floor(track);
+        eddy_bench_score_turn(&scores, before, floor);
+    } while (eddy_monotonic_ns() < end || scores.near->length + scores.far->length == 0);
     order(track, track->count, 0);
+    eddy_bench_print_scores(&scores, track->options);
 }
 
 static pid_t fork_dependent(const struct track *track, int signal_at_our_end)
@@ -178,9 +199,11 @@ static pid_t start_side(struct track *track, bool leader)
         eddy_fail_system(&track->board->error, errno, "cannot pin to core %d", track->cores[!leader]);
         _exit(1);
     }
+    madvise(track->shared, (char *)(track->board + 1) - track->shared, MADV_POPULATE_WRITE);
     (leader ? lead : follow)(track);
     for (size_t i = 0; i < track->count; i++)
-        track->entrants[i].transport->close(track->links[i]);
+        for (size_t reader = 0; reader < EDDY_BENCH_MOST_READERS && track->links[i][reader]; reader++)
+            track->entrants[i].transport->close(track->links[i][reader]);
     exit(0);
 }
 
@@ -246,32 +269,6 @@ static int run(struct track *track, struct eddy_error *err)
     return -err->code;
 }
 
-static double median(const struct board *board, size_t entrant, bool tail, bool as_ratio)
-{
-    double values[MOST_TURNS];
-    for (size_t turn = 0; turn < board->turns; turn++) {
-        const struct figures *own = &board->figures[entrant][turn], *reference = &board->figures[0][turn];
-        values[turn] = tail ? own->tail : own->typical;
-        if (as_ratio)
-            values[turn] /= tail ? reference->tail : reference->typical;
-    }
-    return percentile(values, board->turns, 0.5);
-}
-
-static void summarize(const struct track *track)
-{
-    for (size_t i = 0; i < track->count; i++) {
-        struct eddy_bench_entrant *entrant = &track->entrants[i];
-        bool throughput = track->race->throughput;
-        *(throughput ? &entrant->rows_per_second : &entrant->p50) = median(track->board, i, false, false);
-        *(throughput ? &entrant->rate_ratio : &entrant->p50_ratio) = median(track->board, i, false, true);
-        if (!throughput) {
-            entrant->p99 = median(track->board, i, true, false);
-            entrant->p99_ratio = median(track->board, i, true, true);
-        }
-    }
-}
-
 static int choose_cores(int cores[2], struct eddy_error *err)
 {
     cpu_set_t allowed;
@@ -283,13 +280,18 @@ static int choose_cores(int cores[2], struct eddy_error *err)
     return 0;
 }
 
-int eddy_bench_race(const struct eddy_bench_race *race, struct eddy_bench_entrant *entrants, size_t count,
-                    struct eddy_error *err)
+int eddy_bench_race(const struct eddy_bench_race *race, const struct eddy_bench_entrant *entrants, size_t count,
+                    const struct eddy_bench_options *options, struct eddy_error *err)
 {
-    struct track track = {
-        .race = race, .entrants = entrants, .count = count, .directory = "/dev/shm/eddy-bench-XXXXXX"};
-    if (count > MOST_ENTRANTS)
-        return eddy_fail(err, EINVAL, "a race has at most %d entrants", MOST_ENTRANTS);
+    const char *only = getenv("WORKLOAD");
+    if (only && !strstr(race->title, only))
+        return 0;
+    if (count > EDDY_BENCH_MOST_ENTRANTS)
+        return eddy_fail(err, EINVAL, "a race has at most %d entrants", EDDY_BENCH_MOST_ENTRANTS);
+    struct track track = {.race = race, .options = options, .directory = "/dev/shm/eddy-bench-XXXXXX"};
+    memcpy(track.entrants, entrants, count * sizeof *entrants);
+    track.entrants[count++].transport = &eddy_bench_floor;
+    track.count = count;
     EDDY_TRY(choose_cores(track.cores, err));
     size_t bytes = count * EDDY_BENCH_SHARED_BYTES + sizeof *track.board;
     track.shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -298,8 +300,6 @@ int eddy_bench_race(const struct eddy_bench_race *race, struct eddy_bench_entran
     track.board = (struct board *)(track.shared + count * EDDY_BENCH_SHARED_BYTES);
     int status =
         mkdtemp(track.directory) ? run(&track, err) : eddy_fail_system(err, errno, "cannot make %s", track.directory);
-    if (status == 0)
-        summarize(&track);
     eddy_folder_remove(track.directory);
     munmap(track.shared, bytes);
     return status;
