@@ -29,6 +29,7 @@ struct kafka {
     rd_kafka_message_t *received;
     rd_kafka_queue_t *commits;
     bool is_committing;
+    bool has_cause; /* of trouble, since a message last got through */
 };
 
 static void complain(struct kafka *kafka, const char *what, rd_kafka_resp_err_t code)
@@ -38,17 +39,27 @@ static void complain(struct kafka *kafka, const char *what, rd_kafka_resp_err_t 
     eddy_bridge_complain(kafka->bridge, &err);
 }
 
-static void on_error(rd_kafka_t *client, int code, const char *reason, void *kafka)
+/* That all brokers are down must not hide why, as when they refuse a password. */
+static void on_error(rd_kafka_t *client, int code, const char *reason, void *context)
 {
     (void)client;
-    if (code != RD_KAFKA_RESP_ERR__TRANSPORT) /* one broker's: there is another code for all of them */
-        complain(kafka, code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ? "cannot connect" : reason, code);
+    struct kafka *kafka = context;
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && !kafka->has_cause)
+        complain(kafka, "cannot connect", code);
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || code == RD_KAFKA_RESP_ERR__TRANSPORT)
+        return;
+    const char *timing = strstr(reason, " (after "); /* which would make each repeat news */
+    char *cause = eddy_copy_text(reason, timing ? (size_t)(timing - reason) : strlen(reason));
+    complain(kafka, cause, code);
+    free(cause);
+    kafka->has_cause = true;
 }
 
 static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
 {
     struct kafka *kafka = context;
     (void)client;
+    kafka->has_cause = false;
     kafka->undelivered = kafka->undelivered ? kafka->undelivered : message->err;
 }
 
@@ -154,6 +165,7 @@ static int receive(struct eddy_link *link, bool waits, eddy_span *message, struc
     const rd_kafka_message_t *received = kafka->received =
         api.rd_kafka_consumer_poll(kafka->client, waits ? LOOK_MS : 0);
     if (received && !received->err) {
+        kafka->has_cause = false;
         *message = (eddy_span){received->payload, received->len};
         return 0;
     }

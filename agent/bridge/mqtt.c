@@ -18,7 +18,8 @@
     X(mosquitto_loop_misc) X(mosquitto_connect_callback_set) X(mosquitto_subscribe_callback_set) \
     X(mosquitto_publish_v5_callback_set) X(mosquitto_message_callback_set) X(mosquitto_property_add_int32) \
     X(mosquitto_property_add_string_pair) X(mosquitto_property_free_all) X(mosquitto_strerror) \
-    X(mosquitto_reason_string) X(mosquitto_pub_topic_check) X(mosquitto_sub_topic_check)
+    X(mosquitto_reason_string) X(mosquitto_pub_topic_check) X(mosquitto_sub_topic_check) \
+    X(mosquitto_log_callback_set)
 // clang-format on
 EDDY_LIBRARY(api, "libmosquitto.so.1", FUNCTIONS)
 
@@ -37,12 +38,21 @@ struct mqtt {
     struct eddy_bridge *bridge;
     struct mosquitto *client;
     bool is_ready;
-    int refusal; /* the broker's reason */
+    int refusal;     /* the broker's reason */
+    char cause[160]; /* the first error that the library logs while it connects */
     size_t unacknowledged;
     int64_t patience, heard_at;
     struct eddy_buffer inbox; /* messages, each after its length */
     size_t taken;
 };
+
+static void on_log(struct mosquitto *client, void *context, int level, const char *text)
+{
+    struct mqtt *mqtt = context;
+    (void)client;
+    if (level == MOSQ_LOG_ERR && !mqtt->cause[0])
+        snprintf(mqtt->cause, sizeof mqtt->cause, "%s", text);
+}
 
 static void on_connect(struct mosquitto *client, void *context, int reason)
 {
@@ -94,7 +104,7 @@ static int check(const struct mqtt *mqtt, int code, struct eddy_error *err)
                      is_too_large ? EMSGSIZE
                      : is_mistake ? EINVAL
                                   : ECONNRESET,
-                     "%s", api.mosquitto_strerror(code));
+                     "%s%s%s", api.mosquitto_strerror(code), mqtt->cause[0] ? " " : "", mqtt->cause);
 }
 
 static int serve(struct mqtt *mqtt, int timeout_ms, struct eddy_error *err)
@@ -194,7 +204,10 @@ static int open_link(const struct eddy_address *address, struct eddy_bridge *bri
         return eddy_fail_system(err, errno, "cannot make an MQTT client");
     bool is_secure = strcmp(address->scheme, "mqtts") == 0;
     EDDY_TRY(configure(mqtt, is_secure, err));
-    return connect_client(mqtt, is_secure, err);
+    api.mosquitto_log_callback_set(mqtt->client, on_log);
+    int status = connect_client(mqtt, is_secure, err);
+    api.mosquitto_log_callback_set(mqtt->client, NULL); /* or it would format a line for each packet */
+    return status;
 }
 
 static int send_message(struct eddy_link *link, eddy_span message, const char *offset, struct eddy_error *err)

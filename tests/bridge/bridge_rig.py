@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -32,6 +33,14 @@ def needs(eddy, feature):
     sources = (eddy.build / "compile_commands.json").read_text()
     if f"agent/bridge/{feature}.c" not in sources:
         pytest.skip(f"built without {feature}")
+
+
+def make_certificates(folder):
+    """own.pem and other.pem, each for 127.0.0.1 and signed by its own .key."""
+    for name in ("own", "other"):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}", "-addext",
+                        "subjectAltName=IP:127.0.0.1", "-keyout", f"{name}.key", "-out", f"{name}.pem"],
+                       cwd=folder, check=True, capture_output=True)
 
 
 class Host(Agents):

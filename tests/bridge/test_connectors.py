@@ -1,6 +1,5 @@
 """Kafka, MQTT and ZeroMQ: against librdkafka's mock cluster, mosquitto and ZeroMQ's own sockets, all on loopback."""
 
-import ctypes
 import json
 import shutil
 import socket
@@ -9,61 +8,10 @@ import subprocess
 import pytest
 
 from agent_rig import parse, wait_for
-from bridge_rig import TICKS, free_port, here_fixture, needs, ticks  # noqa: F401
+from bridge_rig import TICKS, here_fixture, make_certificates, needs, ticks  # noqa: F401
+from brokers import Kafka, KafkaGate, Mosquitto, Zmq
 
 COPY = 'enableTableShareAndPersistence(streamTable(1:0, `sym`n, [SYMBOL, LONG]), "copy")\n'
-POINTER = ctypes.c_void_p
-
-
-def call(function, *args, gives=POINTER):
-    function.restype = gives
-    result = function(*args)
-    return POINTER(result) if gives is POINTER else result
-
-
-class Kafka:
-    def __init__(self):
-        self.library = ctypes.CDLL("librdkafka.so.1")
-        settings = call(self.library.rd_kafka_conf_new)
-        self.library.rd_kafka_conf_set_log_cb(settings, None)
-        self.client = call(self.library.rd_kafka_new, 0, settings, None, ctypes.c_size_t(0))
-        self.cluster = call(self.library.rd_kafka_mock_cluster_new, self.client, 1)
-        self.library.rd_kafka_mock_topic_create(self.cluster, b"ticks", 2, 1)
-        servers = call(self.library.rd_kafka_mock_cluster_bootstraps, self.cluster, gives=ctypes.c_char_p)
-        self.address = f"kafka://{servers.decode()}/ticks"
-
-    def stop(self):
-        self.library.rd_kafka_mock_broker_set_down(self.cluster, 1)
-
-    def start(self):
-        self.library.rd_kafka_mock_broker_set_up(self.cluster, 1)
-
-    def close(self):
-        self.library.rd_kafka_mock_cluster_destroy(self.cluster)
-        self.library.rd_kafka_destroy(self.client)
-
-
-class Mosquitto:
-    def __init__(self, eddy):
-        self.eddy, self.port = eddy, free_port()
-        self.address = f"mqtt://127.0.0.1:{self.port}/market/ticks"
-        eddy.write("mosquitto.conf", f"listener {self.port} 127.0.0.1\nallow_anonymous true\nuser root\n"
-                   "persistence true\nmax_queued_messages 0\nlog_dest none\nset_tcp_nodelay true\n")
-        self.start()
-
-    def is_up(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def start(self):
-        self.process = self.eddy.spawn(shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", "mosquitto.conf")
-        wait_for(self.is_up)
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-
-    close = stop
 
 
 @pytest.fixture(params=["kafka", "mqtt"])
@@ -72,36 +20,6 @@ def broker(eddy, request):
     made = Kafka() if request.param == "kafka" else Mosquitto(eddy)
     yield made
     made.close()
-
-
-class Zmq:
-    """A socket of somebody else's program."""
-
-    PULL, REP, REQ, RECEIVE_TIMEOUT, LINGER = 7, 4, 3, 27, 17
-
-    def __init__(self, kind, endpoint, binds):
-        self.library = ctypes.CDLL("libzmq.so.5")
-        self.context = call(self.library.zmq_ctx_new)
-        self.socket = call(self.library.zmq_socket, self.context, kind)
-        for option, value in [(self.RECEIVE_TIMEOUT, 30000), (self.LINGER, 0)]:
-            self.library.zmq_setsockopt(self.socket, option, ctypes.byref(ctypes.c_int(value)), ctypes.c_size_t(4))
-        assert (self.library.zmq_bind if binds else self.library.zmq_connect)(self.socket, endpoint.encode()) == 0
-
-    def send(self, message):
-        assert self.library.zmq_send(self.socket, message, ctypes.c_size_t(len(message)), 0) == len(message)
-
-    def frame(self):
-        room = ctypes.create_string_buffer(4096)
-        size = self.library.zmq_recv(self.socket, room, ctypes.c_size_t(len(room)), 0)
-        assert size >= 0
-        return room.raw[:size]
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.library.zmq_close(self.socket)
-        self.library.zmq_ctx_term(self.context)
 
 
 @pytest.fixture
@@ -141,6 +59,43 @@ def test_local_flow_goes_on_while_a_broker_is_down_and_a_killed_bridge_loses_not
     broker.start()
     assert producer.wait(30) == 0
     assert_all_arrive_in_order(here, 3000)
+
+
+@pytest.fixture(params=["kafka", "mqtt"])
+def secured(eddy, request):
+    """The address of a broker that wants TLS and a password, and what it says of each mistake."""
+    needs(eddy, request.param)
+    make_certificates(eddy.folder)
+    eddy.env["SECRET"] = "hunter2"
+    if request.param == "kafka":
+        made = KafkaGate(eddy.folder, Kafka(), "eddy", "hunter2")
+        yield (f"kafka://127.0.0.1:{made.port}/ticks?security.protocol=sasl_ssl&sasl.mechanism=PLAIN"
+               "&sasl.username=eddy&sasl.password=env:SECRET&ssl.ca.location=own.pem"), "authentication"
+    else:
+        subprocess.run(["mosquitto_passwd", "-c", "-b", "passwords", "eddy", "hunter2"], cwd=eddy.folder, check=True)
+        made = Mosquitto(eddy, "certfile own.pem\nkeyfile own.key\npassword_file passwords")
+        yield f"mqtts://127.0.0.1:{made.port}/ticks?user=eddy&password=env:SECRET&ca=own.pem", "not authorized"
+    made.close()
+
+
+def test_rows_pass_a_broker_over_tls_and_a_wrong_certificate_or_password_is_named(here, secured):
+    address, denial = secured
+    here.run(f'{TICKS}{COPY}bridgeIn(copy, "{address}")')
+    here.tick(0, 1000)
+    untrusting = address.rpartition("&")[0]
+    for wrong, cause in [(address.replace("own.pem", "other.pem"), "verif"), (untrusting, "verif"),
+                         (address.replace("127.0.0.1", "127.1"), "verif"),
+                         (address.replace("env:SECRET", "hunter3"), denial)]:
+        bridge = here.eddy.spawn(here.eddy.program, "bridge", "out", "ticks", wrong)
+        said = bridge.stderr.readline()
+        if "cannot connect" in said:  # librdkafka gives the cause second
+            said += bridge.stderr.readline()
+        bridge.kill()
+        bridge.wait()
+        assert cause in said.lower() and "hunter" not in said
+    assert here.head("copy") == 0
+    here.background("bridge", "out", "ticks", address)
+    assert_all_arrive_in_order(here, 1000)
 
 
 def test_mqtt_messages_are_acknowledged_only_once_they_are_in_the_log(eddy, here):
