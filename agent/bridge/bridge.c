@@ -111,6 +111,10 @@ static void *drive(void *context)
         int status = bridge->is_connected ? 0 : connect_bridge(bridge, &err);
         while (status == 0 && !bridge->stop)
             status = bridge->kind->move(bridge, &err);
+        if (status < 0 && bridge->connects_once && bridge->is_connected && !bridge->is_hopeless && !bridge->stop) {
+            eddy_error_prefix(&err, "reconnect is false");
+            bridge->is_hopeless = true;
+        }
         disconnect_bridge(bridge);
         bridge->is_hopeless |= status < 0 && eddy_ring_is_dropped(bridge->ring);
         if (status < 0 && !bridge->stop)

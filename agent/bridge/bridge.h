@@ -28,7 +28,8 @@ struct eddy_bridge {
     char *name, *address; /* the address is for people, and holds no secret */
     struct eddy_ring *ring;
     bool is_outbound;
-    bool is_hopeless; /* set by its kind, with a failure that no retry would mend */
+    bool connects_once; /* a lost connection ends it */
+    bool is_hopeless;   /* set by its kind, with a failure that no retry would mend */
     eddy_interrupt stop;
     pthread_t thread;
 
@@ -37,6 +38,8 @@ struct eddy_bridge {
     _Atomic uint64_t position; /* in the table that it reads, the offset below which all is safely across */
     _Atomic uint64_t rows, lost, rejected, retries;
     _Atomic int64_t moved_at; /* monotonic */
+    /* A mirror's: ns from the sending of a row until it is in the table, by the two hosts' clocks. */
+    _Atomic double mean_latency, last_latency;
     pthread_mutex_t lock;
     struct eddy_error trouble; /* the last, under the lock; its code is 0 if there was none */
 };

@@ -175,7 +175,11 @@ void eddy_report_remote_readers(struct eddy_value *report, const char *table, co
     }
 }
 
-/* Two hosts' clocks do not agree well enough to tell a latency. */
+static eddy_cell latency_cell(const struct eddy_bridge *bridge, double latency)
+{
+    return bridge->rows ? (eddy_cell){.f = latency} : eddy_cell_null(EDDY_DOUBLE);
+}
+
 struct eddy_value *eddy_report_remote_sources(struct eddy_pipeline *pipeline)
 {
     struct eddy_value *report = eddy_report_new(
@@ -187,11 +191,12 @@ struct eddy_value *eddy_report_remote_sources(struct eddy_pipeline *pipeline)
         if (!bridge)
             continue;
         struct eddy_error trouble = eddy_bridge_trouble(bridge);
-        eddy_cell unknown = eddy_cell_null(EDDY_DOUBLE);
-        eddy_report_add(report, (eddy_cell[]){eddy_text_cell(bridge->address), eddy_int_cell(bridge->rows), unknown,
-                                              unknown, last_update(bridge), eddy_text_cell((*each)->topic),
-                                              eddy_text_cell(state_of(bridge)), eddy_int_cell(bridge->position),
-                                              eddy_int_cell(bridge->lost), eddy_text_cell(trouble.message)});
+        eddy_report_add(report, (eddy_cell[]){eddy_text_cell(bridge->address), eddy_int_cell(bridge->rows),
+                                              latency_cell(bridge, bridge->mean_latency),
+                                              latency_cell(bridge, bridge->last_latency), last_update(bridge),
+                                              eddy_text_cell((*each)->topic), eddy_text_cell(state_of(bridge)),
+                                              eddy_int_cell(bridge->position), eddy_int_cell(bridge->lost),
+                                              eddy_text_cell(trouble.message)});
     }
     pthread_mutex_unlock(&pipeline->lists);
     return report;

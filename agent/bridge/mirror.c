@@ -227,6 +227,16 @@ static int append(struct mirror *mirror, const struct eddy_rows *all, size_t sta
     return ends_batch ? sink->end_batch(sink, err) : 0;
 }
 
+static void count_rows(struct eddy_bridge *bridge, uint64_t rows, int64_t sent_at)
+{
+    if (rows == 0)
+        return;
+    double latency = (double)(int64_t)((uint64_t)eddy_wire_clock() - (uint64_t)sent_at), mean = bridge->mean_latency;
+    bridge->last_latency = latency;
+    bridge->mean_latency = mean + (latency - mean) * (double)rows / (double)(bridge->rows + rows);
+    eddy_bridge_count(bridge, rows);
+}
+
 static int take_message(struct mirror *mirror, const struct eddy_wire_message *message, struct eddy_error *err)
 {
     struct eddy_bridge *bridge = &mirror->bridge;
@@ -241,8 +251,7 @@ static int take_message(struct mirror *mirror, const struct eddy_wire_message *m
         mirror->place.local = eddy_ring_head(bridge->ring) - mirror->skip;
     }
     EDDY_TRY(is_whole ? 0 : append(mirror, &message->rows, start, message->rows.count, false, err));
-    if (message->rows.count > 0)
-        eddy_bridge_count(bridge, eddy_ring_head(bridge->ring) - head);
+    count_rows(bridge, eddy_ring_head(bridge->ring) - head, message->made_at);
     bridge->position = mirror->place.remote;
     return 0;
 }
@@ -324,6 +333,7 @@ struct eddy_bridge *eddy_mirror_start(struct eddy_ring *ring, const struct eddy_
                      eddy_format("%s:%d", remote->host, remote->port));
     mirror->remote = *remote;
     mirror->options = *options;
+    mirror->bridge.connects_once = options->connects_once;
     eddy_ref(options->filter);
     mirror->wire =
         eddy_wire_open(eddy_ring_schema(ring), eddy_namespace_symbols(eddy_ring_namespace(ring)), EDDY_WIRE_CHAINED);

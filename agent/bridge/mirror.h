@@ -26,6 +26,7 @@ struct eddy_ring *eddy_mirror_table(struct eddy_namespace *space, const char *na
 struct eddy_mirror_options {
     int64_t from;              /* an offset of the source, or EDDY_FROM_* */
     bool resumes;              /* but if the table has been a mirror, it goes on from there */
+    bool connects_once;        /* a lost link is not made again */
     bool ends;                 /* with the source's stream */
     struct eddy_value *filter; /* NULL, or one that can travel */
 };

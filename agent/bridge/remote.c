@@ -21,6 +21,7 @@ struct connection {
 struct eddy_remote_feed {
     struct eddy_remote remote;
     struct eddy_value *filter;
+    bool reconnects;
     uint64_t head; /* of the source, when it was asked */
     struct eddy_ring *ring;
     _Atomic(struct eddy_bridge *) bridge;
@@ -164,6 +165,7 @@ struct eddy_value *eddy_remote_feed_open(struct eddy_call *call, const char *tab
     copy_argument(call, "password", hello->token, sizeof hello->token);
     if (eddy_arg_int(call, "raftGroup", -1, -1, INT32_MAX) >= 0)
         eddy_arg_fail(call, "raftGroup", "is for a replicated table, not for one of another server");
+    made->reconnects = eddy_arg_bool(call, "reconnect", false);
     /* The source's offsets can be told only of a mirror that has every row. */
     bool persists_offset = eddy_arg_bool(call, "persistOffset", false);
     struct eddy_value *filter = eddy_arg(call, "filter");
@@ -187,6 +189,7 @@ int eddy_remote_feed_start(struct eddy_subscription *subscription, struct eddy_e
     struct eddy_mirror_options options = {.from = subscription->offset == OFFSET_SAVED ? EDDY_FROM_OLDEST
                                                                                        : subscription->offset,
                                           .resumes = subscription->has_resumed,
+                                          .connects_once = !feed->reconnects,
                                           .filter = feed->filter};
     feed->ring = eddy_ring_retain(subscription->ring);
     feed->bridge = eddy_mirror_start(feed->ring, &feed->remote, &options, err);

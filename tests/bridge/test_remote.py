@@ -6,13 +6,13 @@ import shutil
 import signal
 import socket
 import struct
-import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from agent_rig import parse, wait_for
-from bridge_rig import TICKS, Link, here_fixture, needs, there_fixture, ticks  # noqa: F401
+from bridge_rig import TICKS, Link, here_fixture, make_certificates, needs, there_fixture, ticks  # noqa: F401
 
 TOKEN = "0123456789abcdef0123"
 COLLECT = "got = table(1:0, `sym`n, [SYMBOL, LONG])\n"
@@ -91,6 +91,24 @@ def test_a_pipeline_gets_each_row_once_when_either_agent_is_killed(here, there):
     check(20100)
 
 
+def test_only_a_subscription_with_reconnect_outlives_its_link(here, there):
+    there.listen()
+    here.run("".join(f'share streamTable(1:0, `sym`n, [SYMBOL, LONG]) as {name}\n'
+                     f'subscribeTable(xdb("127.0.0.1", {there.port}), "ticks", "{name}", handler={name}{option})\n'
+                     for name, option in [("again", ", reconnect=true"), ("once", "")]))
+    links = "select state, cumMsgCount, cumMsgLatency, lastMsgLatency from getStreamingStat().subConns"
+    assert here.query(links) == [["running", "0", "", ""]] * 2
+    began = time.time_ns()
+    there.tick(0, 5)
+    wait_for(lambda: [row[1] for row in here.query(links)] == ["5", "5"])
+    assert all(0 < float(latency) < time.time_ns() - began for row in here.query(links) for latency in row[2:])
+    there.crash()
+    there.listen()
+    there.tick(5, 8)
+    wait_for(lambda: [row[:2] for row in here.query(links)] == [["running", "8"], ["stopped", "5"]])
+    assert "has stopped: reconnect is false" in here.said()
+
+
 @pytest.mark.parametrize("wanted", ["ABC", "AC"])
 def test_a_mirror_goes_on_at_the_next_row_after_a_cut_link_and_a_kill(here, there, wanted):
     there.listen()
@@ -141,10 +159,7 @@ def test_a_stopped_or_broken_peer_delays_nobody(here, there):
 @pytest.fixture
 def secured(there):
     needs(there.eddy, "tls")
-    for name in ("own", "other"):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}", "-addext",
-                        "subjectAltName=IP:127.0.0.1", "-keyout", f"{name}.key", "-out", f"{name}.pem"],
-                       cwd=there.eddy.folder, check=True, capture_output=True)
+    make_certificates(there.eddy.folder)
     there.eddy.write("tokens", f"# who\r\n{getpass.getuser()} {TOKEN}\r\nnobody {TOKEN}x\n")
     (there.eddy.folder / "tokens").chmod(0o600)
     there.listen(TICKS, "--cert", "own.pem", "--key", "own.key", "--tokens", "tokens")
