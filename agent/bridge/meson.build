@@ -1,5 +1,5 @@
 agent_sources += files('address.c', 'bridge.c', 'calls.c', 'connector.c', 'frame.c', 'identity.c', 'inbound.c',
-  'library.c', 'mirror.c', 'outbound.c', 'peer.c', 'remote.c', 'sender.c', 'server.c')
+  'mirror.c', 'outbound.c', 'peer.c', 'remote.c', 'sender.c', 'server.c')
 command_sources += files('command.c')
 
 # Only their headers are used here: library.c loads each library when a bridge first needs it.
@@ -17,4 +17,4 @@ foreach feature, package : {'tls': 'openssl', 'kafka': 'rdkafka', 'mqtt': 'libmo
   endif
 endforeach
 configure_file(output: 'protocols.h', configuration: protocols)
-agent_libraries += [dependency('dl'), wire_dep]
+agent_libraries += replica_dep

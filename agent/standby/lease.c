@@ -5,12 +5,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { VERSION = 1, ANSWER_MS = 1000, OPEN_ATTEMPTS = 40 };
+enum { VERSION = 2, ANSWER_MS = 1000, OPEN_ATTEMPTS = 40 };
 static const int64_t warn_after_ns = 2 * EDDY_NS_PER_SECOND;
 
 static int fail_unanswered(natsStatus status, const char *subject, struct eddy_error *err)
 {
-    return eddy_fail(err, EAGAIN, "the NATS servers gave no answer for %s: %s", subject, natsStatus_GetText(status));
+    return eddy_fail(err, EAGAIN, "the NATS servers gave no answer for %s: %s", subject,
+                     eddy_nats.natsStatus_GetText(status));
 }
 
 int eddy_publish_after(struct eddy_cluster *cluster, natsMsg *message, uint64_t *sequence, struct eddy_error *err)
@@ -18,13 +19,13 @@ int eddy_publish_after(struct eddy_cluster *cluster, natsMsg *message, uint64_t 
     jsPubOptions options = {.MaxWait = ANSWER_MS, .ExpectLastSubjectSeq = *sequence, .ExpectNoMessage = *sequence == 0};
     jsPubAck *receipt = NULL;
     jsErrCode code = 0;
-    natsStatus status = js_PublishMsg(&receipt, cluster->streams, message, &options, &code);
+    natsStatus status = eddy_nats.js_PublishMsg(&receipt, cluster->streams, message, &options, &code);
     if (status == NATS_OK)
         *sequence = receipt->Sequence;
-    jsPubAck_Destroy(receipt);
+    eddy_nats.jsPubAck_Destroy(receipt);
     if (code == JSStreamWrongLastSequenceErr)
-        return eddy_fail(err, ESTALE, "another host has published on %s", natsMsg_GetSubject(message));
-    return status == NATS_OK ? 0 : fail_unanswered(status, natsMsg_GetSubject(message), err);
+        return eddy_fail(err, ESTALE, "another host has published on %s", eddy_nats.natsMsg_GetSubject(message));
+    return status == NATS_OK ? 0 : fail_unanswered(status, eddy_nats.natsMsg_GetSubject(message), err);
 }
 
 int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const char *subject, natsMsg **message,
@@ -33,13 +34,17 @@ int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const ch
     jsErrCode code = 0;
     *message = NULL;
     natsStatus status =
-        js_GetLastMsg(message, cluster->streams, stream, subject, &(jsOptions){.Wait = ANSWER_MS}, &code);
+        eddy_nats.js_GetLastMsg(message, cluster->streams, stream, subject, &(jsOptions){.Wait = ANSWER_MS}, &code);
     return status == NATS_OK || code == JSNoMessageFoundErr ? 0 : fail_unanswered(status, subject, err);
 }
 
+static uint64_t id_of(const struct eddy_lease *lease)
+{
+    return XXH3_64bits(lease->pipeline, strlen(lease->pipeline));
+}
+
 /* The subject ends in the number of partitions. Hosts that differed in it would each give all the output. */
-static int check_count(const struct eddy_lease *lease, const jsStreamConfig *config, uint64_t id,
-                       struct eddy_error *err)
+static int check_count(const struct eddy_lease *lease, const jsStreamConfig *config, struct eddy_error *err)
 {
     const char *subject = config->SubjectsLen > 0 ? config->Subjects[0] : "", *count = strrchr(subject, '.');
     if (strcmp(subject, lease->subject) == 0)
@@ -48,97 +53,148 @@ static int check_count(const struct eddy_lease *lease, const jsStreamConfig *con
     return eddy_error_help(err,
                            "to start anew with another number and no state, stop it on every host and delete the "
                            "streams EDDY-PIPELINE-%016" PRIx64 "-*.",
-                           id);
+                           id_of(lease));
+}
+
+static int add_stream(const struct eddy_lease *lease, struct eddy_error *err)
+{
+    jsStreamConfig config;
+    eddy_nats.jsStreamConfig_Init(&config);
+    config.Name = lease->stream;
+    config.Description = lease->pipeline;
+    config.Subjects = (const char *[]){lease->subject};
+    config.SubjectsLen = 1;
+    jsStreamInfo *info = eddy_cluster_add_stream(lease->cluster, config, err);
+    int status = info ? check_count(lease, info->Config, err) : -err->code;
+    eddy_nats.jsStreamInfo_Destroy(info);
+    return status;
 }
 
 int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, const char *pipeline, unsigned partition,
                     unsigned partition_count, struct eddy_error *err)
 {
-    *lease = (struct eddy_lease){.cluster = cluster};
-    uint64_t id = XXH3_64bits(pipeline, strlen(pipeline));
-    snprintf(lease->stream, sizeof lease->stream, "EDDY-PIPELINE-%016" PRIx64 "-%u", id, partition);
-    snprintf(lease->subject, sizeof lease->subject, "eddy-pipeline.%016" PRIx64 ".%u.%u", id, partition,
+    *lease = (struct eddy_lease){.cluster = cluster, .pipeline = pipeline};
+    snprintf(lease->stream, sizeof lease->stream, "EDDY-PIPELINE-%016" PRIx64 "-%u", id_of(lease), partition);
+    snprintf(lease->subject, sizeof lease->subject, "eddy-pipeline.%016" PRIx64 ".%u.%u", id_of(lease), partition,
              partition_count);
-    jsStreamConfig config;
-    jsStreamConfig_Init(&config);
-    config.Name = lease->stream;
-    config.Description = pipeline;
-    config.Subjects = (const char *[]){lease->subject};
-    config.SubjectsLen = 1;
-    for (int attempt = 1;; attempt++) {
-        jsStreamInfo *info = eddy_cluster_add_stream(cluster, config, err);
-        int status = info ? check_count(lease, info->Config, id, err) : -err->code;
-        jsStreamInfo_Destroy(info);
-        if (status != -ETIMEDOUT || attempt == OPEN_ATTEMPTS)
-            return status;
+    int status;
+    for (int attempt = 1; (status = add_stream(lease, err)) == -ETIMEDOUT && attempt < OPEN_ATTEMPTS; attempt++)
         usleep(ANSWER_MS * 1000 / 4);
-    }
+    return status;
 }
 
 static int read_head(const struct eddy_lease *lease, natsMsg *message, struct eddy_lease_head *head,
                      struct eddy_error *err)
 {
     *head = (struct eddy_lease_head){0};
-    if ((size_t)natsMsg_GetDataLength(message) >= sizeof *head)
-        memcpy(head, natsMsg_GetData(message), sizeof *head);
+    if ((size_t)eddy_nats.natsMsg_GetDataLength(message) >= sizeof *head)
+        memcpy(head, eddy_nats.natsMsg_GetData(message), sizeof *head);
     if (head->version == VERSION)
         return 0;
     return eddy_fail(err, EPROTO, "stream %s has a message of format version %" PRIu32 ", and this program reads %d",
                      lease->stream, head->version, VERSION);
 }
 
-int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err)
+/* A message as the servers have it; all zero for none. */
+struct entry {
+    uint64_t sequence;
+    struct eddy_lease_head head;
+};
+
+static int read_last(const struct eddy_lease *lease, struct entry *last, struct eddy_error *err)
 {
     natsMsg *message;
     EDDY_TRY(eddy_last_message(lease->cluster, lease->stream, lease->subject, &message, err));
-    int status = 0;
-    /* A server that has lost its place in the cluster may answer with an older one. */
-    if (message && natsMsg_GetSequence(message) > lease->sequence) {
-        lease->sequence = natsMsg_GetSequence(message);
-        status = read_head(lease, message, &lease->last, err);
-    }
-    natsMsg_Destroy(message);
+    *last = (struct entry){.sequence = message ? eddy_nats.natsMsg_GetSequence(message) : 0};
+    int status = message ? read_head(lease, message, &last->head, err) : 0;
+    eddy_nats.natsMsg_Destroy(message);
     return status;
 }
 
-static int add_message(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
+/* Whether it comes before the last one seen, is that one, or comes after: -1, 0 or 1. */
+static int compare(const struct entry *entry, const struct eddy_lease *lease)
+{
+    if (entry->head.term != lease->last.term)
+        return entry->head.term > lease->last.term ? 1 : -1;
+    return (entry->sequence > lease->sequence) - (entry->sequence < lease->sequence);
+}
+
+static void see(struct eddy_lease *lease, const struct entry *entry)
+{
+    lease->sequence = entry->sequence;
+    lease->last = entry->head;
+    lease->has_had_snapshot |= entry->head.snapshot != 0;
+}
+
+/* A server that has lost its place in the cluster may answer with an older message too, so that is no lasting failure.
+ */
+static int catch_up(struct eddy_lease *lease, struct eddy_error *err)
+{
+    struct entry last;
+    EDDY_TRY(read_last(lease, &last, err));
+    if (compare(&last, lease) < 0)
+        return eddy_fail(err, EAGAIN, "the NATS servers have lost its message %" PRIu64 ", or disagree",
+                         lease->sequence);
+    see(lease, &last);
+    return 0;
+}
+
+int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err)
+{
+    EDDY_TRY(catch_up(lease, err));
+    return lease->has_had_snapshot && !lease->last.snapshot
+               ? eddy_fail(err, EAGAIN, "the NATS servers have lost its snapshot")
+               : 0;
+}
+
+static int publish(struct eddy_lease *lease, uint64_t after, struct eddy_lease_head head, eddy_span body,
+                   struct eddy_error *err)
 {
     head.version = VERSION;
     struct eddy_buffer bytes = {0};
     eddy_buffer_append(&bytes, &head, sizeof head);
     eddy_buffer_append(&bytes, body.data, body.length);
     natsMsg *message = NULL;
-    natsStatus made = natsMsg_Create(&message, lease->subject, NULL, bytes.data, (int)bytes.length);
-    int status = made == NATS_OK ? eddy_publish_after(lease->cluster, message, &lease->sequence, err)
+    natsStatus made = eddy_nats.natsMsg_Create(&message, lease->subject, NULL, bytes.data, (int)bytes.length);
+    int status = made == NATS_OK ? eddy_publish_after(lease->cluster, message, &after, err)
                                  : fail_unanswered(made, lease->subject, err);
-    natsMsg_Destroy(message);
+    eddy_nats.natsMsg_Destroy(message);
     eddy_buffer_free(&bytes);
     if (status == 0)
-        lease->last = head;
-    if (status != -ESTALE)
-        return status;
-    /* It may be our own that is in the way, from a call whose answer was lost. */
-    uint64_t expected = lease->sequence;
-    EDDY_TRY(eddy_lease_look(lease, err));
-    if (lease->sequence == expected)
-        return eddy_fail(err, EAGAIN, "the NATS servers have lost its message %" PRIu64 ", or disagree", expected);
-    return lease->last.tenure == head.tenure ? 0 : eddy_fail(err, ESTALE, "another host has taken the lease");
+        see(lease, &(struct entry){after, head});
+    return status;
 }
 
 int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
 {
-    int status = add_message(lease, head, body, err);
+    struct entry before = {lease->sequence, lease->last};
+    int status = publish(lease, before.sequence, head, body, err);
+    if (status != -ESTALE)
+        return status;
+    /* It may be our own that is in the way, from a call whose answer was lost. */
+    EDDY_TRY(catch_up(lease, err));
+    if (compare(&before, lease) == 0)
+        return eddy_fail(err, EAGAIN, "the NATS servers disagree on its last message");
+    return lease->last.tenure == head.tenure ? 0 : eddy_fail(err, ESTALE, "another host has taken the lease");
+}
+
+bool eddy_lease_reclaim(struct eddy_lease *lease, struct eddy_lease_head head)
+{
+    struct eddy_error why;
+    struct entry last;
+    head = (struct eddy_lease_head){.host = head.host, .tenure = head.tenure, .term = head.term + 1};
+    return add_stream(lease, &why) == 0 && read_last(lease, &last, &why) == 0 && compare(&last, lease) < 0 &&
+           publish(lease, last.sequence, head, (eddy_span){0}, &why) == 0;
+}
+
+void eddy_lease_note(struct eddy_lease *lease, int status, const struct eddy_error *err)
+{
     int64_t now = eddy_monotonic_ns();
-    if (status != -EAGAIN) {
-        lease->failing_since = 0;
-        lease->has_warned = false;
-    } else if (!lease->failing_since) {
-        lease->failing_since = now;
-    } else if (!lease->has_warned && now - lease->failing_since > warn_after_ns) {
-        fprintf(stderr, "warning: a pipeline's output waits for the stream %s: %s\n", lease->stream, err->message);
-        lease->has_warned = true;
-    }
-    return status;
+    lease->failing_since = status != -EAGAIN ? 0 : lease->failing_since ? lease->failing_since : now;
+    bool is_stalled = lease->failing_since && now - lease->failing_since > warn_after_ns;
+    if (atomic_exchange(&lease->is_stalled, is_stalled) < is_stalled)
+        fprintf(stderr, "warning: pipeline '%s' waits for the stream %s: %s\n", lease->pipeline, lease->stream,
+                err->message);
 }
 
 int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, struct eddy_buffer *steps,
@@ -148,8 +204,8 @@ int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, stru
     bool is_in_snapshot = false;
     for (uint64_t sequence = lease->last.base; lease->last.snapshot && sequence < lease->sequence; sequence++) {
         natsMsg *message = NULL;
-        natsStatus got = js_GetMsg(&message, lease->cluster->streams, lease->stream, sequence,
-                                   &(jsOptions){.Wait = ANSWER_MS}, NULL);
+        natsStatus got = eddy_nats.js_GetMsg(&message, lease->cluster->streams, lease->stream, sequence,
+                                             &(jsOptions){.Wait = ANSWER_MS}, NULL);
         if (got != NATS_OK)
             return fail_unanswered(got, lease->subject, err);
         struct eddy_lease_head head;
@@ -157,9 +213,9 @@ int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, stru
         is_in_snapshot = head.kind == EDDY_LEASE_FIRST_PART ? sequence == lease->last.snapshot
                                                             : is_in_snapshot && head.kind == EDDY_LEASE_PART;
         if (status == 0 && (is_in_snapshot || head.kind == EDDY_LEASE_STEPS))
-            eddy_buffer_append(is_in_snapshot ? snapshot : steps, natsMsg_GetData(message) + sizeof head,
-                               natsMsg_GetDataLength(message) - sizeof head);
-        natsMsg_Destroy(message);
+            eddy_buffer_append(is_in_snapshot ? snapshot : steps, eddy_nats.natsMsg_GetData(message) + sizeof head,
+                               eddy_nats.natsMsg_GetDataLength(message) - sizeof head);
+        eddy_nats.natsMsg_Destroy(message);
         EDDY_TRY(status);
     }
     return 0;
@@ -169,5 +225,5 @@ void eddy_lease_trim(struct eddy_lease *lease)
 {
     jsOptions options = {.Wait = ANSWER_MS, .Stream.Purge.Sequence = lease->last.base};
     if (lease->last.base > 1) /* the servers take 1, like 0, to mean all */
-        js_PurgeStream(lease->cluster->streams, lease->stream, &options, NULL);
+        eddy_nats.js_PurgeStream(lease->cluster->streams, lease->stream, &options, NULL);
 }

@@ -108,10 +108,10 @@ static int look(struct flow *self, struct eddy_error *err)
     EDDY_TRY(eddy_last_message(self->tenure->lease->cluster, eddy_cluster_stream(eddy_ring_name(self->table)).text,
                                self->subject.text, &message, err));
     const char *count;
-    self->sequence = message ? natsMsg_GetSequence(message) : 0;
-    if (message && natsMsgHeader_Get(message, count_header, &count) == NATS_OK)
+    self->sequence = message ? eddy_nats.natsMsg_GetSequence(message) : 0;
+    if (message && eddy_nats.natsMsgHeader_Get(message, count_header, &count) == NATS_OK)
         self->sent = MAX(self->sent, strtoull(count, NULL, 10));
-    natsMsg_Destroy(message);
+    eddy_nats.natsMsg_Destroy(message);
     self->must_look = false;
     return 0;
 }
@@ -192,11 +192,11 @@ int eddy_outflow_send(struct eddy_outflow *outflow, struct eddy_error *err)
     char count[24];
     snprintf(count, sizeof count, "%" PRIu64, sent);
     natsMsg *message = NULL;
-    natsStatus made = natsMsg_Create(&message, self->subject.text, NULL, bytes.data, (int)bytes.length);
-    made = made == NATS_OK ? natsMsgHeader_Set(message, count_header, count) : made;
+    natsStatus made = eddy_nats.natsMsg_Create(&message, self->subject.text, NULL, bytes.data, (int)bytes.length);
+    made = made == NATS_OK ? eddy_nats.natsMsgHeader_Set(message, count_header, count) : made;
     int status = made == NATS_OK ? eddy_publish_after(self->tenure->lease->cluster, message, &self->sequence, err)
                                  : eddy_cluster_fail(err, made, "cannot make a message");
-    natsMsg_Destroy(message);
+    eddy_nats.natsMsg_Destroy(message);
     /* Either it has arrived after all, or the last holder has sent the same rows. */
     self->must_look = status == -ESTALE || status == -EAGAIN;
     if (status == 0)

@@ -64,12 +64,14 @@ static void hear(struct eddy_standby *standby, uint64_t id)
 
 static void call_roll(struct eddy_standby *standby)
 {
-    natsConnection_Publish(standby->cluster.connection, standby->roll_subject, &standby->host, sizeof standby->host);
+    eddy_nats.natsConnection_Publish(standby->cluster.connection, standby->roll_subject, &standby->host,
+                                     sizeof standby->host);
     hear(standby, standby->host);
-    for (natsMsg *message; natsSubscription_NextMsg(&message, standby->roll, 0) == NATS_OK; natsMsg_Destroy(message)) {
+    for (natsMsg *message; eddy_nats.natsSubscription_NextMsg(&message, standby->roll, 0) == NATS_OK;
+         eddy_nats.natsMsg_Destroy(message)) {
         uint64_t id;
-        if (natsMsg_GetDataLength(message) == sizeof id)
-            hear(standby, *(uint64_t *)memcpy(&id, natsMsg_GetData(message), sizeof id));
+        if (eddy_nats.natsMsg_GetDataLength(message) == sizeof id)
+            hear(standby, *(uint64_t *)memcpy(&id, eddy_nats.natsMsg_GetData(message), sizeof id));
     }
 }
 
@@ -167,6 +169,7 @@ static bool is_vacant(const struct eddy_standby *standby, const struct partition
 static int tend_other(struct eddy_standby *standby, struct partition *partition, struct eddy_error *err)
 {
     int status = eddy_lease_look(&partition->lease, err);
+    eddy_lease_note(&partition->lease, status, err);
     int64_t now = eddy_monotonic_ns();
     /* Servers that do not answer us may not be taking the holder's messages either. */
     if (status < 0 || partition->seen != partition->lease.sequence || !partition->seen_since)
@@ -179,19 +182,32 @@ static int tend_other(struct eddy_standby *standby, struct partition *partition,
     return now - partition->seen_since >= patience ? take_over(standby, partition, err) : 0;
 }
 
+/* `stalled` is a lease that the servers have not served for some seconds, or NULL. */
+static void show_state(const struct eddy_standby *standby, bool has_any, const struct eddy_lease *stalled)
+{
+    struct eddy_process_counters *process = standby->options.counters->process;
+    process->is_standing_by = !has_any;
+    uint32_t from = stalled ? EDDY_RUNNING : EDDY_STALLED;
+    if (atomic_compare_exchange_strong(&process->phase, &from, stalled ? EDDY_STALLED : EDDY_RUNNING) && stalled)
+        snprintf(process->last_error, sizeof process->last_error, "the NATS servers did not serve the stream %s",
+                 stalled->stream);
+}
+
 /* Returns 1 if every partition runs somewhere. */
 static int tend(struct eddy_standby *standby, struct eddy_error *err)
 {
     bool is_settled = true, has_any = false;
+    const struct eddy_lease *stalled = NULL;
     call_roll(standby);
     for (struct partition *partition = standby->partitions; partition < standby->partitions + standby->partition_count;
          partition++) {
         EDDY_TRY(partition->tenure ? tend_own(standby, partition, err) : tend_other(standby, partition, err));
+        stalled = partition->lease.is_stalled ? &partition->lease : stalled;
         has_any |= partition->tenure != NULL;
         is_settled &= partition->tenure ? partition->outcome > 0
                                         : partition->lease.last.snapshot && !is_vacant(standby, partition);
     }
-    standby->options.counters->process->is_standing_by = !has_any;
+    show_state(standby, has_any, stalled);
     return is_settled;
 }
 
@@ -228,7 +244,7 @@ static int join_hosts(struct eddy_standby *standby, struct eddy_error *err)
     }
     snprintf(standby->roll_subject, sizeof standby->roll_subject, "%.56s.hosts", standby->partitions->lease.subject);
     natsStatus subscribed =
-        natsConnection_SubscribeSync(&standby->roll, standby->cluster.connection, standby->roll_subject);
+        eddy_nats.natsConnection_SubscribeSync(&standby->roll, standby->cluster.connection, standby->roll_subject);
     if (subscribed != NATS_OK)
         return eddy_cluster_fail(err, subscribed, "cannot listen for other hosts");
     int status;

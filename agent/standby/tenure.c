@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { RETRY_US = 20000, CLAIM_ATTEMPTS = 5, MOST_MESSAGES_KEPT = 1000 };
-static const int64_t renewal_ns = 200 * EDDY_NS_PER_MS;
+static const int64_t renewal_ns = 200 * EDDY_NS_PER_MS, reclaim_ns = 500 * EDDY_NS_PER_MS;
 
 struct epoch_start {
     uint64_t epoch, sequence;
@@ -52,14 +52,38 @@ static int save(struct eddy_succession *succession, uint64_t epoch, eddy_span sn
     return is_sent ? 0 : -err->code;
 }
 
+/* NULL if no steps have been sent since the last snapshot's. */
+static const struct epoch_start *last_epoch(const struct eddy_tenure *tenure)
+{
+    return tenure->epochs.length ? (struct epoch_start *)(tenure->epochs.data + tenure->epochs.length) - 1 : NULL;
+}
+
+/* The servers have lost what it sent, but the pipeline still has its state, so a new snapshot mends that. */
+static void begin_term(struct eddy_tenure *tenure)
+{
+    fprintf(stderr, "warning: the NATS servers lost the stream %s, and pipeline '%s' is filling it again\n",
+            tenure->lease->stream, tenure->lease->pipeline);
+    tenure->head = tenure->lease->last;
+    tenure->whole_from = last_epoch(tenure) ? last_epoch(tenure)->epoch + 1 : 0;
+    tenure->succession.wants_snapshot = true;
+}
+
 /* While the servers are silent it goes on trying: a lease that nobody else could claim is still good. */
 static int add(struct eddy_tenure *tenure, enum eddy_lease_kind kind, eddy_span body, struct eddy_error *err)
 {
-    tenure->head.kind = kind;
-    int status;
-    while ((status = eddy_lease_add(tenure->lease, tenure->head, body, err)) == -EAGAIN)
-        usleep(RETRY_US);
-    return status;
+    for (int64_t reclaim_at = eddy_deadline(reclaim_ns);; usleep(RETRY_US)) {
+        tenure->head.kind = kind;
+        int status = eddy_lease_add(tenure->lease, tenure->head, body, err);
+        if (status == -EAGAIN && eddy_monotonic_ns() >= reclaim_at) {
+            status = eddy_lease_reclaim(tenure->lease, tenure->head) ? 0 : status;
+            reclaim_at = eddy_deadline(reclaim_ns);
+        }
+        eddy_lease_note(tenure->lease, status, err);
+        if (status == 0 && tenure->lease->last.term != tenure->head.term)
+            begin_term(tenure);
+        else if (status != -EAGAIN)
+            return status;
+    }
 }
 
 static size_t body_limit(const struct eddy_tenure *tenure)
@@ -73,10 +97,9 @@ static int send_steps(struct eddy_tenure *tenure, const struct eddy_buffer *step
     uint64_t newest = 0;
     EDDY_EACH (struct eddy_sent_step, step, *steps)
         newest = MAX(newest, step->epoch);
-    const struct epoch_start *end =
-        tenure->epochs.length ? (struct epoch_start *)(tenure->epochs.data + tenure->epochs.length) : NULL;
-    if (steps->length > 0 && (!end || end[-1].epoch < newest))
-        eddy_buffer_append(&tenure->epochs, &(struct epoch_start){newest, tenure->lease->sequence + 1}, sizeof *end);
+    if (steps->length > 0 && (!last_epoch(tenure) || last_epoch(tenure)->epoch < newest))
+        eddy_buffer_append(&tenure->epochs, &(struct epoch_start){newest, tenure->lease->sequence + 1},
+                           sizeof(struct epoch_start));
     do {
         eddy_span part = {done ? steps->data + done : steps->data, MIN(steps->length - done, most)};
         EDDY_TRY(add(tenure, EDDY_LEASE_STEPS, part, err));
@@ -87,12 +110,16 @@ static int send_steps(struct eddy_tenure *tenure, const struct eddy_buffer *step
 
 static int send_snapshot(struct eddy_tenure *tenure, eddy_span snapshot, uint64_t epoch, struct eddy_error *err)
 {
-    uint64_t first = 0;
+    uint64_t first = 0, term = tenure->head.term;
+    if (epoch < tenure->whole_from) /* a later one is wanted */
+        return 0;
     for (size_t done = 0; done < snapshot.length; done += body_limit(tenure)) {
         eddy_span part = {(const char *)snapshot.data + done, MIN(snapshot.length - done, body_limit(tenure))};
         EDDY_TRY(add(tenure, done ? EDDY_LEASE_PART : EDDY_LEASE_FIRST_PART, part, err));
         first = done ? first : tenure->lease->sequence;
     }
+    if (tenure->head.term != term)
+        return send_snapshot(tenure, snapshot, epoch, err);
     /* Steps that follow the snapshot may have been sent before it. */
     tenure->head.base = tenure->head.snapshot = first;
     size_t kept = 0;
@@ -103,9 +130,9 @@ static int send_snapshot(struct eddy_tenure *tenure, eddy_span snapshot, uint64_
         }
     }
     tenure->epochs.length = kept * sizeof(struct epoch_start);
+    tenure->succession.wants_snapshot = false;
     EDDY_TRY(add(tenure, EDDY_LEASE_STEPS, (eddy_span){0}, err));
     eddy_lease_trim(tenure->lease);
-    tenure->succession.wants_snapshot = false;
     return 0;
 }
 
@@ -204,6 +231,7 @@ struct eddy_tenure *eddy_tenure_begin(struct eddy_lease *lease, uint64_t host, u
     tenure->head = (struct eddy_lease_head){.kind = EDDY_LEASE_STEPS,
                                             .host = host,
                                             .tenure = eddy_random_id(),
+                                            .term = lease->last.term + 1,
                                             .snapshot = lease->last.snapshot,
                                             .base = lease->last.base};
     pthread_mutex_init(&tenure->lock, NULL);

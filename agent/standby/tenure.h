@@ -17,6 +17,7 @@ struct eddy_tenure {
     struct eddy_buffer inherited; /* the snapshot */
     pthread_t sender;
     struct eddy_buffer epochs; /* the sender's: the sequence of the first steps of each */
+    uint64_t whole_from;       /* the servers have lost steps of the epochs below this */
 
     pthread_mutex_t lock; /* guards the rest, and the outflows' queues */
     pthread_cond_t has_work, has_sent;

@@ -1,6 +1,8 @@
 """haStreamTable against real NATS servers."""
 
 import base64
+import ctypes
+import errno
 import json
 import os
 import shutil
@@ -26,6 +28,11 @@ def rows(name, numbers):
 
 def publish(host, name, numbers, *options, **expected):
     return host("pub", "ticks", *options, input=HEADER + "".join(row + "\n" for row in rows(name, numbers)), **expected)
+
+
+def head(host):
+    lines = map(json.loads, host("status", "--format", "jsonl").stdout.splitlines())
+    return next(line["position"] for line in lines if (line["role"], line["name"]) == ("table", "ticks"))
 
 
 def kill_persister(host):
@@ -138,6 +145,29 @@ def test_publishers_are_told_while_the_servers_are_down_and_lose_no_row(server):
     server.start(0)
     publish(host, "a", [1])
     assert rows_of(host, 2) == rows("a", range(2))
+
+
+def test_eddy_sync_returns_only_once_the_rows_have_come_back_from_the_servers(server, monkeypatch):
+    host = server.host()
+    if "-fsanitize" in (host.build / "compile_commands.json").read_text():
+        pytest.skip("an interpreter cannot load a sanitized library")
+    start_agent(host, 'haStreamTable(2, table(1:0, [`n], [LONG]), "ticks", 100000)')
+    monkeypatch.setenv("EDDY_DIR", str(host.namespace))
+    sdk, second = ctypes.CDLL(host.build / "sdk" / "libeddy.so", use_errno=True), 10 ** 9
+    sdk.eddy_pub_open.restype = ctypes.c_void_p
+    pub = ctypes.c_void_p(sdk.eddy_pub_open(b"ticks", None))
+
+    def sync(timeout):
+        return ctypes.get_errno() if sdk.eddy_sync(pub, ctypes.c_int64(timeout)) else 0
+
+    server.servers[0].send_signal(signal.SIGSTOP)
+    assert sdk.eddy_publish(pub, (ctypes.c_int64 * 3)(7, 8, 9), ctypes.c_size_t(3), ctypes.c_int64(second)) == 3
+    assert sync(second // 5) == errno.EAGAIN and head(host) == 0
+    server.servers[0].send_signal(signal.SIGCONT)
+    assert sync(60 * second) == 0
+    server.kill(0)
+    assert head(host) == 3 and rows_of(host, 3) == ["7", "8", "9"] and sync(0) == 0
+    sdk.eddy_pub_close(pub)
 
 
 def test_a_host_that_stops_while_the_servers_are_down_reports_no_recovery(server):

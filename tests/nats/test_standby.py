@@ -1,5 +1,6 @@
 """A pipeline with a raftGroup moves between hosts, and its output stays that of an undisturbed run."""
 
+import base64
 import csv
 import itertools
 import json
@@ -202,11 +203,52 @@ def test_hosts_share_the_partitions_and_take_over_those_of_a_dead_one(server, ho
     load.check(script)
 
 
-def test_a_pipeline_whose_stream_is_gone_says_what_it_waits_for(server, hosts):
-    hosts.append(host := Host(server, CHAIN.format(make="haStreamTable", partitions=1)).start())
+def lease_stream(server):
     [stream] = [name for name in server.request("$JS.API.STREAM.NAMES")["streams"] if "PIPELINE" in name]
+    return stream
+
+
+def names_a_snapshot(server, stream):
+    last = server.request(f"$JS.API.STREAM.MSG.GET.{stream}", b'{"last_by_subj": "eddy-pipeline.>"}')["message"]
+    return any(base64.b64decode(last["data"])[32:40])
+
+
+def states(host):
+    return [line["state"] for line in host.status("worker")]
+
+
+@pytest.mark.parametrize("loss", ["DELETE", "PURGE"])
+def test_a_holder_fills_a_lost_stream_again_and_a_standby_takes_over_from_that(server, hosts, loss):
+    script = CHAIN.format(make="haStreamTable", partitions=1)
+    hosts += [Host(server, script), Host(server, script)]
+    first, second = (host.start() for host in hosts)
+    load = Load(server)
+    hosts.append(load.host)
+    load.await_output()
+    stream = lease_stream(server)
+    server.request(f"$JS.API.STREAM.{loss}.{stream}")
+    until(lambda: "is filling it again" in first.log.read_text())
+    until(lambda: names_a_snapshot(server, stream))
+    first.signal(signal.SIGKILL)
+    until(second.partitions)
+    load.await_output()
+    load.check(script)
+
+
+def test_a_standby_that_has_no_state_to_take_over_is_stalled(server, hosts):
+    hosts += [Host(server, CHAIN.format(make="haStreamTable", partitions=1)) for _ in range(2)]
+    first, second = (host.start() for host in hosts)
+    stream = lease_stream(server)
+    first.signal(signal.SIGSTOP)
     server.request(f"$JS.API.STREAM.DELETE.{stream}")
-    until(lambda: f"output waits for the stream {stream}" in host.log.read_text())
+    until(lambda: states(second) == ["stalled"])
+    assert f"waits for the stream {stream}" in second.log.read_text() and not second.partitions()
+    first.signal(signal.SIGCONT)
+    until(lambda: states(second) == ["standby"])
+    server.kill(0)
+    until(lambda: states(first) == ["stalled"])
+    server.start(0)
+    until(lambda: "stalled" not in states(first) + states(second))
 
 
 def test_a_host_with_another_number_of_partitions_is_refused(server, hosts):

@@ -9,11 +9,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 enum { MOST_SERVERS = 32, HEADER_BYTES = 1024, REPLICAS = 3, DESCRIBED_BYTES = 300 };
 enum { REQUEST_MS = 1000, RECONNECT_MS = 100, PING_MS = 1000, MISSED_PINGS = 3 };
 #define ELECTION_PATIENCE (10 * EDDY_NS_PER_SECOND)
+
+struct eddy_nats eddy_nats;
+
+int eddy_nats_load(struct eddy_error *err)
+{
+    char soname[32];
+    snprintf(soname, sizeof soname, "libnats.so.%d.%d", NATS_VERSION_MAJOR, NATS_VERSION_MINOR);
+    return eddy_library_load(soname, EDDY_NATS_FUNCTIONS(EDDY_LIBRARY_NAME), &eddy_nats, err);
+}
 
 int eddy_cluster_fail(struct eddy_error *err, natsStatus status, const char *format, ...)
 {
@@ -23,10 +33,10 @@ int eddy_cluster_fail(struct eddy_error *err, natsStatus status, const char *for
     vsnprintf(what, sizeof what, format, args);
     va_end(args);
     natsStatus last;
-    const char *detail = nats_GetLastError(&last);
+    const char *detail = eddy_nats.nats_GetLastError(&last);
     const char *after_place = detail && last == status ? strstr(detail, "): ") : NULL;
     return eddy_fail(err, status == NATS_TIMEOUT || status == NATS_NO_RESPONDERS ? ETIMEDOUT : EIO, "%s: %s", what,
-                     after_place && after_place[3] ? after_place + 3 : natsStatus_GetText(status));
+                     after_place && after_place[3] ? after_place + 3 : eddy_nats.natsStatus_GetText(status));
 }
 
 /* Whoever waits for a message notices trouble by itself, and the library would print it. */
@@ -42,17 +52,17 @@ static natsStatus set_options(natsOptions *options, const char *servers)
     int count = 0;
     while (count < MOST_SERVERS && (urls[count] = strtok_r(NULL, ", ", &rest)))
         count++;
-    natsStatus status = count ? natsOptions_SetServers(options, urls, count) : NATS_NO_SERVER;
+    natsStatus status = count ? eddy_nats.natsOptions_SetServers(options, urls, count) : NATS_NO_SERVER;
     free(list);
-    natsOptions_SetName(options, "eddy");
-    natsOptions_SetTimeout(options, REQUEST_MS);
-    natsOptions_SetMaxReconnect(options, -1);
-    natsOptions_SetReconnectWait(options, RECONNECT_MS);
-    natsOptions_SetPingInterval(options, PING_MS);
-    natsOptions_SetMaxPingsOut(options, MISSED_PINGS);
-    natsOptions_SetWriteDeadline(options, MISSED_PINGS * PING_MS);
-    natsOptions_SetSendAsap(options, true);
-    natsOptions_SetErrorHandler(options, ignore_trouble, NULL);
+    eddy_nats.natsOptions_SetName(options, "eddy");
+    eddy_nats.natsOptions_SetTimeout(options, REQUEST_MS);
+    eddy_nats.natsOptions_SetMaxReconnect(options, -1);
+    eddy_nats.natsOptions_SetReconnectWait(options, RECONNECT_MS);
+    eddy_nats.natsOptions_SetPingInterval(options, PING_MS);
+    eddy_nats.natsOptions_SetMaxPingsOut(options, MISSED_PINGS);
+    eddy_nats.natsOptions_SetWriteDeadline(options, MISSED_PINGS * PING_MS);
+    eddy_nats.natsOptions_SetSendAsap(options, true);
+    eddy_nats.natsOptions_SetErrorHandler(options, ignore_trouble, NULL);
     return status;
 }
 
@@ -64,15 +74,17 @@ int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err)
         eddy_fail(err, EINVAL, "a replicated table needs $EDDY_NATS, which is not set");
         return eddy_error_help(err, "list the NATS servers there, as in EDDY_NATS=nats://a:4222,nats://b:4222.");
     }
+    EDDY_TRY(eddy_nats_load(err));
     natsOptions *options = NULL;
-    natsStatus status = natsOptions_Create(&options);
+    natsStatus status = eddy_nats.natsOptions_Create(&options);
     if (status == NATS_OK)
         status = set_options(options, servers);
     if (status == NATS_OK)
-        status = natsConnection_Connect(&cluster->connection, options);
-    natsOptions_Destroy(options);
+        status = eddy_nats.natsConnection_Connect(&cluster->connection, options);
+    eddy_nats.natsOptions_Destroy(options);
     if (status == NATS_OK)
-        status = natsConnection_JetStream(&cluster->streams, cluster->connection, &(jsOptions){.Wait = REQUEST_MS});
+        status = eddy_nats.natsConnection_JetStream(&cluster->streams, cluster->connection,
+                                                    &(jsOptions){.Wait = REQUEST_MS});
     if (status == NATS_OK)
         return 0;
     eddy_cluster_fail(err, status, "cannot connect to the servers of $EDDY_NATS"); /* which may hold passwords */
@@ -82,14 +94,14 @@ int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err)
 
 void eddy_cluster_close(struct eddy_cluster *cluster)
 {
-    jsCtx_Destroy(cluster->streams);
-    natsConnection_Destroy(cluster->connection);
+    eddy_nats.jsCtx_Destroy(cluster->streams);
+    eddy_nats.natsConnection_Destroy(cluster->connection);
     *cluster = (struct eddy_cluster){0};
 }
 
 size_t eddy_cluster_payload(const struct eddy_cluster *cluster)
 {
-    return MAX(natsConnection_GetMaxPayload(cluster->connection), 2 * HEADER_BYTES) - HEADER_BYTES;
+    return MAX(eddy_nats.natsConnection_GetMaxPayload(cluster->connection), 2 * HEADER_BYTES) - HEADER_BYTES;
 }
 
 struct eddy_cluster_name eddy_cluster_stream(const char *table)
@@ -110,15 +122,15 @@ jsStreamInfo *eddy_cluster_add_stream(const struct eddy_cluster *cluster, jsStre
 {
     jsStreamInfo *info = NULL;
     jsErrCode code = 0;
-    natsStatus status = js_GetStreamInfo(&info, cluster->streams, config.Name, NULL, &code);
+    natsStatus status = eddy_nats.js_GetStreamInfo(&info, cluster->streams, config.Name, NULL, &code);
     config.Storage = js_FileStorage;
     config.Replicas = REPLICAS;
     if (code == JSStreamNotFoundErr)
-        status = js_AddStream(&info, cluster->streams, &config, NULL, &code);
+        status = eddy_nats.js_AddStream(&info, cluster->streams, &config, NULL, &code);
     if (code == JSStreamReplicasNotSupportedErr) {
         fprintf(stderr, "warning: the NATS server is in no cluster, so stream %s has one copy only\n", config.Name);
         config.Replicas = 1;
-        status = js_AddStream(&info, cluster->streams, &config, NULL, &code);
+        status = eddy_nats.js_AddStream(&info, cluster->streams, &config, NULL, &code);
     }
     if (status == NATS_OK)
         return info;
@@ -155,7 +167,7 @@ jsStreamInfo *eddy_cluster_add_table(const struct eddy_cluster *cluster, const c
     struct eddy_cluster_name name = eddy_cluster_stream(table), subjects = eddy_cluster_subject(table, ">");
     char *description = describe(schema, settings);
     jsStreamConfig config;
-    jsStreamConfig_Init(&config);
+    eddy_nats.jsStreamConfig_Init(&config);
     config.Name = name.text;
     config.Description = description;
     config.Subjects = (const char *[]){subjects.text};
@@ -166,7 +178,7 @@ jsStreamInfo *eddy_cluster_add_table(const struct eddy_cluster *cluster, const c
     const char *has = info && info->Config->Description ? info->Config->Description : "";
     if (info && strcmp(has, description) != 0) {
         eddy_fail(err, EINVAL, "the stream %s holds [%s], not [%s]", name.text, has, description);
-        jsStreamInfo_Destroy(info);
+        eddy_nats.jsStreamInfo_Destroy(info);
         info = NULL;
     }
     free(description);
@@ -182,9 +194,9 @@ int64_t eddy_replica_declare(const char *table, const struct eddy_schema *schema
     int64_t deadline = eddy_deadline(ELECTION_PATIENCE);
     while (!(info = eddy_cluster_add_table(&cluster, table, schema, settings, err)) && err->code == ETIMEDOUT &&
            eddy_monotonic_ns() < deadline)
-        nats_Sleep(RECONNECT_MS);
+        usleep(RECONNECT_MS * 1000);
     int64_t status = info ? (int64_t)info->State.LastSeq : -err->code;
-    jsStreamInfo_Destroy(info);
+    eddy_nats.jsStreamInfo_Destroy(info);
     eddy_cluster_close(&cluster);
     return status;
 }

@@ -2,9 +2,8 @@
 #ifndef EDDY_AGENT_BRIDGE_NATS_CLUSTER_H
 #define EDDY_AGENT_BRIDGE_NATS_CLUSTER_H
 
+#include "agent/bridge/nats/api.h"
 #include "ringbuf/ring.h"
-
-#include <nats/nats.h>
 
 /* Zeroed, it is closed. Once connected it reconnects by itself, for ever, and any thread may use it. */
 struct eddy_cluster {

@@ -79,7 +79,7 @@ static void save_bookmark(struct eddy_mirror *mirror, int64_t patience)
 
 static void unsubscribe(struct eddy_mirror *mirror)
 {
-    natsSubscription_Destroy(mirror->subscription);
+    eddy_nats.natsSubscription_Destroy(mirror->subscription);
     mirror->subscription = NULL;
 }
 
@@ -114,7 +114,7 @@ static int look_at_stream(struct eddy_mirror *mirror, struct eddy_error *err)
     if (!info)
         return -err->code;
     uint64_t first = info->State.FirstSeq, last = info->State.LastSeq, had = bookmark_of(&mirror->bookmark)->sequence;
-    jsStreamInfo_Destroy(info);
+    eddy_nats.jsStreamInfo_Destroy(info);
     mirror->check_due = eddy_monotonic_ns() + QUIET_BEFORE_CHECK;
     if (first > had + 1) {
         eddy_fail(err, ERANGE, "this host needs message %" PRIu64 " of the stream, whose oldest is now %" PRIu64,
@@ -131,13 +131,13 @@ static int subscribe(struct eddy_mirror *mirror, struct eddy_error *err)
     const char *table = eddy_ring_name(mirror->ring);
     struct eddy_cluster_name stream = eddy_cluster_stream(table);
     jsSubOptions options;
-    jsSubOptions_Init(&options);
+    eddy_nats.jsSubOptions_Init(&options);
     options.Stream = stream.text;
     options.Ordered = true;
     options.Config.DeliverPolicy = js_DeliverByStartSequence;
     options.Config.OptStartSeq = MAX(bookmark_of(&mirror->bookmark)->sequence, 1);
-    natsStatus status = js_SubscribeSync(&mirror->subscription, mirror->cluster->streams,
-                                         eddy_cluster_subject(table, ">").text, NULL, &options, NULL);
+    natsStatus status = eddy_nats.js_SubscribeSync(&mirror->subscription, mirror->cluster->streams,
+                                                   eddy_cluster_subject(table, ">").text, NULL, &options, NULL);
     mirror->is_fresh = true;
     return status == NATS_OK ? 0 : eddy_cluster_fail(err, status, "cannot read the stream %s", stream.text);
 }
@@ -160,11 +160,11 @@ static int append_rows(struct eddy_mirror *mirror, const struct eddy_wire_messag
 static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct eddy_error *err)
 {
     struct eddy_wire_message rows;
-    eddy_span bytes = {natsMsg_GetData(message), natsMsg_GetDataLength(message)};
+    eddy_span bytes = {eddy_nats.natsMsg_GetData(message), eddy_nats.natsMsg_GetDataLength(message)};
     EDDY_TRY(eddy_wire_decode(mirror->wire, bytes, &rows, err));
     const char *header;
     uint64_t outbox, first, settled;
-    if (natsMsgHeader_Get(message, EDDY_ROWS_HEADER, &header) != NATS_OK)
+    if (eddy_nats.natsMsgHeader_Get(message, EDDY_ROWS_HEADER, &header) != NATS_OK)
         return append_rows(mirror, &rows, 0, err);
     if (sscanf(header, EDDY_ROWS_FORMAT, &outbox, &first, &settled) != 3)
         return eddy_fail(err, ENOMSG, "its header " EDDY_ROWS_HEADER " is not three numbers");
@@ -181,12 +181,12 @@ static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct e
 static int take_message(struct eddy_mirror *mirror, natsMsg *message, struct eddy_error *err)
 {
     jsMsgMetaData *about;
-    natsStatus described = natsMsg_GetMetaData(&about, message);
+    natsStatus described = eddy_nats.natsMsg_GetMetaData(&about, message);
     if (described != NATS_OK)
         return eddy_cluster_fail(err, described, "a message has no place in the stream");
     uint64_t sequence = about->Sequence.Stream, had = bookmark_of(&mirror->bookmark)->sequence;
     int64_t stored_at = about->Timestamp;
-    jsMsgMetaData_Destroy(about);
+    eddy_nats.jsMsgMetaData_Destroy(about);
     bool was_fresh = mirror->is_fresh;
     mirror->is_fresh = false;
     mirror->check_due = eddy_monotonic_ns() + QUIET_BEFORE_CHECK;
@@ -225,21 +225,21 @@ static int prepare(struct eddy_mirror *mirror, struct eddy_error *err)
 static int receive(struct eddy_mirror *mirror, struct eddy_error *err)
 {
     natsMsg *message = NULL;
-    natsStatus got = natsSubscription_NextMsg(&message, mirror->subscription, STEP_MS);
+    natsStatus got = eddy_nats.natsSubscription_NextMsg(&message, mirror->subscription, STEP_MS);
     if (got == NATS_TIMEOUT && eddy_monotonic_ns() < mirror->check_due)
         return 0;
     if (got == NATS_TIMEOUT) {
         int behind = look_at_stream(mirror, err);
         if (behind <= 0)
             return behind;
-        got = natsSubscription_NextMsg(&message, mirror->subscription, 2 * STEP_MS);
+        got = eddy_nats.natsSubscription_NextMsg(&message, mirror->subscription, 2 * STEP_MS);
     }
     if (got != NATS_OK) {
         unsubscribe(mirror);
         return 0;
     }
     int status = take_message(mirror, message, err);
-    natsMsg_Destroy(message);
+    eddy_nats.natsMsg_Destroy(message);
     return status;
 }
 

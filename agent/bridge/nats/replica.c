@@ -150,7 +150,7 @@ static void free_replica(struct eddy_replica *replica)
 
 struct eddy_replica *eddy_replica_start(struct eddy_ring *ring, struct eddy_error *err)
 {
-    struct eddy_ring *outbox = eddy_ring_inlet(ring, err);
+    struct eddy_ring *outbox = eddy_nats_load(err) < 0 ? NULL : eddy_ring_inlet(ring, err);
     if (!outbox)
         return NULL;
     struct eddy_replica *replica = eddy_alloc(1, sizeof *replica);

@@ -55,13 +55,13 @@ static int publish(struct eddy_sender *sender, eddy_span bytes, struct eddy_erro
     char header[64];
     snprintf(header, sizeof header, EDDY_ROWS_FORMAT, eddy_ring_id(sender->outbox), sender->sent, sender->settled);
     natsMsg *message = NULL;
-    natsStatus status = natsMsg_Create(&message, sender->subject.text, NULL, bytes.data, (int)bytes.length);
+    natsStatus status = eddy_nats.natsMsg_Create(&message, sender->subject.text, NULL, bytes.data, (int)bytes.length);
     if (status == NATS_OK)
-        status = natsMsgHeader_Set(message, EDDY_ROWS_HEADER, header);
+        status = eddy_nats.natsMsgHeader_Set(message, EDDY_ROWS_HEADER, header);
     if (status == NATS_OK)
-        status = sender->is_repeating ? js_PublishMsg(NULL, sender->cluster->streams, message, NULL, NULL)
-                                      : natsConnection_PublishMsg(sender->cluster->connection, message);
-    natsMsg_Destroy(message);
+        status = sender->is_repeating ? eddy_nats.js_PublishMsg(NULL, sender->cluster->streams, message, NULL, NULL)
+                                      : eddy_nats.natsConnection_PublishMsg(sender->cluster->connection, message);
+    eddy_nats.natsMsg_Destroy(message);
     return status == NATS_OK ? 0 : eddy_cluster_fail(err, status, "the servers do not take its rows");
 }
 
