@@ -2,219 +2,139 @@
  * Eddy's rows go from a table through a server and a mirror into another table. Each side has threads of its own. */
 #include "agent/bridge/mirror.h"
 #include "agent/bridge/server.h"
-#include "base/folder.h"
+#include "bench/bridge/rig.h"
 #include "bench/percentile.h"
-#include "ringbuf/reader.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 #include <zmq.h>
 
-enum { TRIPS = 5000, ROUNDS = 3, SYMBOLS = 100, WINDOW = 1 << 15, LARGE_BATCH = 64 };
-
-struct tick {
-    int64_t number;
-    double price;
-    int64_t quantity;
-    eddy_symbol symbol;
-    int32_t venue;
-};
-
-/* One way, of either system. */
-struct route {
-    struct eddy_ring_writer *writer;
-    struct eddy_ring_reader *reader;
-    struct eddy_bridge *mirror;
-    void *push, *pull;
-    _Alignas(64) _Atomic int64_t received;
-};
+enum { TRIPS = 1000, QUEUED_MESSAGES = 1 << 15 };
 
 struct host {
-    char folder[32];
     struct eddy_namespace *space;
     struct eddy_server *server;
     void *context;
 };
 
-struct run {
-    struct route *out, *back;
-    int64_t rows;
-    size_t batch;
+struct mirrored {
+    struct tables tables;
+    struct eddy_bridge *mirror;
 };
 
-static eddy_symbol symbols[SYMBOLS];
-static _Thread_local struct eddy_error err;
+struct sockets {
+    struct route route;
+    void *push, *pull;
+};
 
-static void require(bool holds)
+static void open_mirror(struct mirrored *route, const struct host *from, const struct host *to, bool has_notes)
 {
-    if (holds)
-        return;
-    fprintf(stderr, "the benchmark failed: %s\n", err.message);
-    exit(1);
-}
-
-static void open_host(struct host *host)
-{
-    strcpy(host->folder, "/dev/shm/eddy-bench-XXXXXX");
-    require(mkdtemp(host->folder) && (host->space = eddy_namespace_open(host->folder, host->folder, &err)));
-    require((host->server = eddy_server_start(host->space, &(struct eddy_server_options){.endpoint = "0"}, &err)));
-    host->context = zmq_ctx_new();
-}
-
-static void open_mirror(struct route *route, struct host *from, struct host *to, const char *table)
-{
-    struct eddy_schema schema = {0};
-    eddy_schema_add(&schema, "number", EDDY_LONG, &err);
-    eddy_schema_add(&schema, "price", EDDY_DOUBLE, &err);
-    eddy_schema_add(&schema, "quantity", EDDY_LONG, &err);
-    eddy_schema_add(&schema, "symbol", EDDY_SYMBOL, &err);
-    eddy_schema_add(&schema, "venue", EDDY_INT, &err);
-    struct eddy_ring_definition definition = {.schema = &schema};
-    struct eddy_ring *source = eddy_ring_create(from->space, table, &definition, NULL, &err);
-    struct eddy_ring *copy = eddy_ring_create(to->space, table, &definition, NULL, &err);
+    open_tables(&route->tables, from->space, to->space, has_notes);
     struct eddy_remote remote = {0};
-    snprintf(remote.hello.table, sizeof remote.hello.table, "%s", table);
-    require(source && copy &&
-            eddy_endpoint_parse(eddy_server_endpoint(from->server), remote.host, &remote.port, &err) == 0);
-    route->writer = eddy_ring_writer_open(
-        source, &(struct eddy_ring_writer_options){.exclusive = true, .timeout = EDDY_NEVER}, &err);
-    route->reader = eddy_ring_reader_open(copy, &(struct eddy_ring_reader_options){0}, &err);
-    route->mirror = eddy_mirror_start(copy, &remote, &(struct eddy_mirror_options){0}, &err);
-    require(route->writer && route->reader && route->mirror);
-    eddy_ring_close(source);
-    eddy_ring_close(copy);
-    eddy_schema_free(&schema);
+    snprintf(remote.hello.table, sizeof remote.hello.table, "%s", eddy_ring_name(route->tables.source));
+    require(eddy_endpoint_parse(eddy_server_endpoint(from->server), remote.host, &remote.port, &err) == 0);
+    require((route->mirror = eddy_mirror_start(route->tables.copy, &remote, &(struct eddy_mirror_options){0}, &err)));
 }
 
-static void open_zeromq(struct route *route, struct host *from, struct host *to)
+static void push(struct route *route, const struct load *load, struct tick *ticks)
+{
+    eddy_span message = flatten(load, ticks);
+    require(zmq_send(((struct sockets *)route)->push, message.data, message.length, 0) >= 0);
+}
+
+static int64_t pull(struct route *route, const struct load *load, int64_t first)
+{
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    require(zmq_msg_recv(&message, ((struct sockets *)route)->pull, 0) >= 0);
+    int64_t count = check_flat(load, (eddy_span){zmq_msg_data(&message), zmq_msg_size(&message)}, first);
+    zmq_msg_close(&message);
+    return count;
+}
+
+static void open_sockets(struct sockets *route, const struct host *from, const struct host *to)
 {
     char endpoint[64];
-    route->push = zmq_socket(from->context, ZMQ_PUSH);
-    route->pull = zmq_socket(to->context, ZMQ_PULL);
-    zmq_setsockopt(route->push, ZMQ_SNDHWM, &(int){WINDOW}, sizeof(int));
-    zmq_setsockopt(route->pull, ZMQ_RCVHWM, &(int){WINDOW}, sizeof(int));
+    *route = (struct sockets){
+        {.put = push, .get = pull}, zmq_socket(from->context, ZMQ_PUSH), zmq_socket(to->context, ZMQ_PULL)};
+    zmq_setsockopt(route->push, ZMQ_SNDHWM, &(int){QUEUED_MESSAGES}, sizeof(int));
+    zmq_setsockopt(route->pull, ZMQ_RCVHWM, &(int){QUEUED_MESSAGES}, sizeof(int));
     require(zmq_bind(route->pull, "tcp://127.0.0.1:*") == 0 &&
             zmq_getsockopt(route->pull, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint}) == 0 &&
             zmq_connect(route->push, endpoint) == 0);
 }
 
-static void put(struct route *route, struct tick *ticks, size_t count)
-{
-    if (route->push)
-        require(zmq_send(route->push, ticks, count * sizeof *ticks, 0) >= 0);
-    else
-        require(eddy_ring_writer_append(route->writer, &(struct eddy_rows){(char *)ticks, sizeof *ticks, count},
-                                        &err) == 0);
-}
+static const struct load one_row = {.batch = 1, .symbols = 1};
 
-/* Takes some rows, checks that they are numbered from `first`, and returns how many there were. */
-static int64_t get(struct route *route, int64_t first)
+static void put_one(struct route *route, int64_t number)
 {
-    struct tick ticks[LARGE_BATCH];
-    struct eddy_delivery delivery = {.rows = {(char *)ticks, sizeof *ticks, 0}};
-    if (route->pull)
-        delivery.rows.count = zmq_recv(route->pull, ticks, sizeof ticks, 0) / sizeof *ticks;
-    while (!route->pull && eddy_ring_read(route->reader, SIZE_MAX, &delivery, &err) == 0)
-        eddy_ring_wait(&route->reader, 1, EDDY_WAIT_SLEEP, EDDY_NEVER, NULL);
-    for (size_t i = 0; i < delivery.rows.count; i++)
-        require(((const struct tick *)eddy_row_at(&delivery.rows, i))->number == first + (int64_t)i);
-    return (int64_t)delivery.rows.count;
-}
-
-/* A remote subscriber holds no publisher back, so this keeps within a window, as ZeroMQ's high-water marks do. */
-static void *publish(void *context)
-{
-    const struct run *run = context;
-    struct tick ticks[LARGE_BATCH];
-    for (int64_t sent = 0, limit = 0; sent < run->rows;) {
-        while (!run->out->push && sent >= limit && sent >= (limit = run->out->received + WINDOW))
-            usleep(20);
-        for (size_t i = 0; i < run->batch; i++, sent++)
-            ticks[i] = (struct tick){sent, 1.5, 100, symbols[sent % SYMBOLS], 1};
-        put(run->out, ticks, run->batch);
-    }
-    return NULL;
-}
-
-static double rows_per_second(struct run run)
-{
-    pthread_t publisher;
-    int64_t start = eddy_monotonic_ns();
-    run.out->received = 0;
-    require(pthread_create(&publisher, NULL, publish, &run) == 0);
-    for (int64_t count = 0; count < run.rows;) {
-        count += get(run.out, count);
-        atomic_store_explicit(&run.out->received, count, memory_order_release);
-    }
-    pthread_join(publisher, NULL);
-    return (double)run.rows * 1e9 / (double)(eddy_monotonic_ns() - start);
+    struct tick tick;
+    make_ticks(&one_row, number, &tick);
+    route->put(route, &one_row, &tick);
 }
 
 static void *echo(void *context)
 {
-    const struct run *run = context;
+    struct route *route = context;
     for (int64_t i = 0; i < TRIPS; i++) {
-        get(run->out, i);
-        put(run->back, &(struct tick){.number = i, .symbol = symbols[0]}, 1);
+        route->get(route, &one_row, i);
+        put_one(route->back, i);
     }
     return NULL;
 }
 
-static double round_trip_us(struct run run)
+static double round_trip_us(struct route *route, const struct load *load)
 {
-    static double trips[TRIPS];
+    double trips[TRIPS];
     pthread_t other;
-    require(pthread_create(&other, NULL, echo, &run) == 0);
+    require(pthread_create(&other, NULL, echo, route) == 0);
     for (int64_t i = 0; i < TRIPS; i++) {
         int64_t start = eddy_monotonic_ns();
-        put(run.out, &(struct tick){.number = i, .symbol = symbols[0]}, 1);
-        get(run.back, i);
+        put_one(route, i);
+        route->back->get(route->back, load, i);
         trips[i] = (double)(eddy_monotonic_ns() - start) / 1e3;
     }
     pthread_join(other, NULL);
     return median_of(trips, TRIPS);
 }
 
-/* The two take turns, so that both meet the same noise. */
-static void race(const char *what, double (*measure)(struct run), double unit, struct route routes[2][2],
-                 struct run run)
-{
-    double results[2][ROUNDS];
-    for (int turn = 0; turn < 2 * ROUNDS; turn++)
-        results[turn % 2][turn / 2] =
-            measure((struct run){routes[turn % 2], routes[turn % 2] + 1, run.rows, run.batch});
-    double eddy = median_of(results[0], ROUNDS) / unit, zeromq = median_of(results[1], ROUNDS) / unit;
-    printf("%-44s %8.2f %8.2f %8.2f\n", what, eddy, zeromq, eddy / zeromq);
-}
-
 int main(void)
 {
+    static const struct {
+        const char *title;
+        struct load load;
+    } workloads[] = {
+        {"Remote subscription: 32-byte rows, 100 symbols, batches of 1", {1 << 19, 1, 100, false}},
+        {"Remote subscription: 32-byte rows, 100 symbols, batches of 64", {1 << 22, 64, 100, false}},
+        {"Remote subscription: 32-byte rows, 4,000 symbols, batches of 64", {1 << 22, 64, 4000, false}},
+        {"Remote subscription: 32-byte rows, 4,000 symbols, batches of 1,024", {1 << 22, 1024, 4000, false}},
+        {"Remote subscription: rows with strings of 0-200 bytes, batches of 1", {1 << 18, 1, 4000, true}},
+        {"Remote subscription: rows with strings of 0-200 bytes, batches of 64", {1 << 20, 64, 4000, true}},
+    };
     static struct host hosts[2];
-    static struct route routes[2][2];
-    for (int i = 0; i < 2; i++)
-        open_host(&hosts[i]);
-    for (int i = 0; i < 2; i++) {
-        struct eddy_symbols *dictionary = eddy_namespace_symbols(hosts[i].space);
-        for (int n = 0; n < SYMBOLS; n++) {
-            char text[16];
-            require(dictionary->intern(dictionary, (eddy_span){text, sprintf(text, "SYM%d", n)}, &symbols[n], &err) ==
-                    0);
-        }
-        open_mirror(&routes[0][i], &hosts[i], &hosts[1 - i], i ? "back" : "out");
-        open_zeromq(&routes[1][i], &hosts[i], &hosts[1 - i]);
+    static struct mirrored mirrors[3];
+    static struct sockets sockets[2];
+    for (struct host *host = hosts; host < hosts + 2; host++) {
+        *host = (struct host){.space = open_host(), .context = zmq_ctx_new()};
+        require((host->server = eddy_server_start(host->space, &(struct eddy_server_options){.endpoint = "0"}, &err)));
     }
-    printf("%-44s %8s %8s %8s\n", "32-byte rows; medians of 3", "eddy", "zeromq", "ratio");
-    race("round trip, median us", round_trip_us, 1, routes, (struct run){0});
-    race("million rows a second, 1 in a batch", rows_per_second, 1e6, routes,
-         (struct run){.rows = 2 << 20, .batch = 1});
-    race("million rows a second, 64 in a batch", rows_per_second, 1e6, routes,
-         (struct run){.rows = 8 << 20, .batch = LARGE_BATCH});
+    for (int i = 0; i < 3; i++)
+        open_mirror(&mirrors[i], &hosts[i % 2], &hosts[1 - i % 2], i == 2);
     for (int i = 0; i < 2; i++)
-        eddy_bridge_close(routes[0][i].mirror);
-    for (int i = 0; i < 2; i++) {
+        open_sockets(&sockets[i], &hosts[i], &hosts[1 - i]);
+    mirrors[0].tables.route.back = &mirrors[1].tables.route;
+    sockets[0].route.back = &sockets[1].route;
+
+    struct figure trip = {"Remote subscription: round trip of one row", "SDK", "us"};
+    if (is_wanted(trip.workload))
+        race(trip, round_trip_us, &one_row, &mirrors[0].tables.route, "ZeroMQ", &sockets[0].route);
+    for (size_t i = 0; i < EDDY_COUNT(workloads); i++) {
+        const struct load *load = &workloads[i].load;
+        if (is_wanted(workloads[i].title))
+            race((struct figure){workloads[i].title, "SDK", "M rows/s"}, million_rows_a_second, load,
+                 &mirrors[load->has_notes ? 2 : 0].tables.route, "ZeroMQ", &sockets[0].route);
+    }
+    for (int i = 0; i < 3; i++)
+        eddy_bridge_close(mirrors[i].mirror);
+    for (int i = 0; i < 2; i++)
         eddy_server_stop(hosts[i].server);
-        eddy_folder_remove(hosts[i].folder);
-    }
     return 0;
 }
