@@ -27,4 +27,4 @@ def nanoseconds_per_row(trades: pl.DataFrame, quotes: pl.DataFrame) -> float:
 if __name__ == "__main__":
     left, right = ticks(1), ticks(2)
     median = statistics.median(nanoseconds_per_row(left, right) for _ in range(5))
-    print(f"{'asof in Polars ' + pl.__version__:44} {median:10.1f}")
+    print("asof join", "script", "ns/row", "Polars", f"{median:.5g}", sep="\t")

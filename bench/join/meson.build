@@ -1,0 +1,1 @@
+executable('joins', 'joins.c', 'by_hand.c', dependencies: workbench_dep)

@@ -1,0 +1,1 @@
+executable('routes', 'routes.c', dependencies: workbench_dep)
