@@ -12,7 +12,7 @@ struct tick {
     double price;
 };
 
-struct name {
+struct label {
     eddy_symbol key;
     const eddy_span *text; /* NULL for a SYMBOL */
 };
@@ -26,7 +26,7 @@ static struct {
 char ring_texts[WORKBENCH_RING][TEXT_ROOM];
 static uint64_t written;
 
-EDDY_INLINE void publish(struct name name, struct tick trade, struct tick quote)
+EDDY_INLINE void publish(struct label name, struct tick trade, struct tick quote)
 {
     if (name.text)
         memcpy(ring_texts[written % WORKBENCH_RING], name.text->data, name.text->length);
@@ -39,14 +39,14 @@ EDDY_INLINE void publish(struct name name, struct tick trade, struct tick quote)
     row->stamp = written;
 }
 
-typedef void take_fn(struct name name, struct tick tick, bool is_right);
+typedef void take_fn(struct label name, struct tick tick, bool is_right);
 
 EDDY_INLINE void take_batch(const struct feed *feed, size_t start, struct plain_map *names, take_fn *take,
                             bool is_right)
 {
     const struct ticks ticks = feed->ticks;
     for (size_t i = start, end = start + batch_rows; i < end; i++) {
-        struct name name = {names ? 0 : ticks.sym[i], names ? &feed->texts[i] : NULL};
+        struct label name = {names ? 0 : ticks.sym[i], names ? &feed->texts[i] : NULL};
         if (names) {
             uint64_t *number = &plain_map_text(names, *name.text)->number;
             name.key = (eddy_symbol)(*number ? *number : (*number = names->count));
@@ -106,7 +106,7 @@ static void forget(void)
 }
 
 /* Trades come first here, so only they queue. */
-EDDY_INLINE void take_asof(struct name name, struct tick tick, bool is_right)
+EDDY_INLINE void take_asof(struct label name, struct tick tick, bool is_right)
 {
     struct queue *queue = &waiting[name.key];
     if (!is_right) {
@@ -118,7 +118,7 @@ EDDY_INLINE void take_asof(struct name name, struct tick tick, bool is_right)
     latest[name.key][1] = tick;
 }
 
-EDDY_INLINE void take_lookup(struct name name, struct tick tick, bool is_right)
+EDDY_INLINE void take_lookup(struct label name, struct tick tick, bool is_right)
 {
     if (is_right)
         latest[name.key][1] = tick;
@@ -126,7 +126,7 @@ EDDY_INLINE void take_lookup(struct name name, struct tick tick, bool is_right)
         publish(name, tick, latest[name.key][1]);
 }
 
-EDDY_INLINE void take_semi(struct name name, struct tick tick, bool is_right)
+EDDY_INLINE void take_semi(struct label name, struct tick tick, bool is_right)
 {
     struct queue *queue = &waiting[name.key];
     bool is_first = !latest[name.key][1].time;
@@ -138,7 +138,7 @@ EDDY_INLINE void take_semi(struct name name, struct tick tick, bool is_right)
         publish(name, *at(queue, queue->head), tick);
 }
 
-EDDY_INLINE void take_snapshot(struct name name, struct tick tick, bool is_right)
+EDDY_INLINE void take_snapshot(struct label name, struct tick tick, bool is_right)
 {
     latest[name.key][is_right] = tick;
     if (latest[name.key][!is_right].time)
@@ -146,7 +146,7 @@ EDDY_INLINE void take_snapshot(struct name name, struct tick tick, bool is_right
 }
 
 /* A slot older than a batch of 10,000 counts as empty, which stands for the sweep. */
-EDDY_INLINE void take_equi(struct name name, struct tick tick, bool is_right)
+EDDY_INLINE void take_equi(struct label name, struct tick tick, bool is_right)
 {
     static struct slot {
         struct tick tick;
@@ -166,7 +166,7 @@ EDDY_INLINE void take_equi(struct name name, struct tick tick, bool is_right)
 }
 
 /* The window is `span` ms, or else `depth` quotes. Its sum is taken anew for each trade, so that it cannot drift. */
-EDDY_INLINE void take_windowed(struct name name, struct tick tick, bool is_right, int64_t span, uint32_t depth)
+EDDY_INLINE void take_windowed(struct label name, struct tick tick, bool is_right, int64_t span, uint32_t depth)
 {
     struct queue *queue = &waiting[name.key], *past = &history[name.key];
     for (; is_right && queue->head != queue->end && at(queue, queue->head)->time < tick.time; queue->head++) {
@@ -200,7 +200,7 @@ EDDY_INLINE void take_windowed(struct name name, struct tick tick, bool is_right
     }
 
 #define WINDOWED(name, span, depth) \
-    EDDY_INLINE void take_##name(struct name key, struct tick tick, bool is_right) \
+    EDDY_INLINE void take_##name(struct label key, struct tick tick, bool is_right) \
     { \
         take_windowed(key, tick, is_right, span, depth); \
     } \

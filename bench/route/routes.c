@@ -131,7 +131,7 @@ static void make_outputs(const char *key)
 {
     static const char *const layouts[] = {
         "`time`sym`price`verdict, [TIMESTAMP, %s, DOUBLE, INT]",
-        "`sym`time`factor, [%s, TIMESTAMP, DOUBLE]",
+        "`sym`factor, [%s, DOUBLE]",
         "`time`sym`price`qty, [TIMESTAMP, %s, DOUBLE, LONG]",
     };
     for (size_t i = 0; i < 2 + OUTPUTS; i++) {

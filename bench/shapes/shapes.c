@@ -3,12 +3,12 @@
 #include "bench/feed.h"
 #include "bench/plain_map.h"
 
-enum { ROWS = 2000000, FEW = 100000, TEXT_ROOM = 48 };
+enum { ROWS = 2000000, FEW = 100000, TEXT_ROOM = 48, DAY_MS = 86400000 };
 
 static struct ticks ticks;
 static int64_t *numbers;
-static int32_t *days;
-static eddy_span *texts;
+static int32_t days[ROWS];
+static eddy_span texts[ROWS];
 static volatile struct {
     int64_t key;
     double total;
@@ -82,36 +82,79 @@ static void by_text(void)
 #define TOTAL "running total, "
 #define SYMBOLS TOTAL "4,000 SYMBOL keys"
 
-/* Keys that the script's `keys` makes from `n` and `ticks`. */
-static void compare_keys(const char *title, const char *keys, const char *output)
+static void compare_numbers(const char *title, int64_t (*draw)(void))
 {
     if (!workbench_picks(title))
         return;
-    workbench_run("keys = %s; keyed = table(keys as key, ticks.price as price); out = %s", keys, output);
-    struct eddy_value *column EDDY_HELD = workbench_value("keys");
-    numbers = column->cells;
-    texts = column->cells;
-    workbench_compare(&(struct workload){title, ROWS, KEYED("keyed", "out", "`key"), "e.append!(keyed)",
-                                         column->type == EDDY_STRING ? by_text : by_number});
+    numbers = workbench_ticks("source", ROWS, 1).qty;
+    for (size_t i = 0; i < ROWS; i++)
+        numbers[i] = draw();
+    workbench_run("keyed = table(source.qty as key, source.price as price)");
+    workbench_compare(
+        &(struct workload){title, ROWS, KEYED("keyed", "byNumber", "`key"), "e.append!(keyed)", by_number});
 }
 
-static void compare_key_shapes(void)
+static int64_t one(void)
+{
+    return 7;
+}
+
+static int64_t dense(void)
+{
+    return lrand48() % WORKBENCH_SYMBOLS;
+}
+
+static int64_t scattered(void)
+{
+    return (int64_t)(sqrt((double)dense()) * 1e12);
+}
+
+static int64_t skewed(void)
+{
+    return (int64_t)pow(WORKBENCH_SYMBOLS, drand48());
+}
+
+static int64_t million(void)
+{
+    return lrand48() % 1000000;
+}
+
+/* The keys are numbers, padded to between `least` and `most` digits. */
+static void compare_texts(const char *title, int least, int most)
+{
+    if (!workbench_picks(title))
+        return;
+    eddy_symbol ids[WORKBENCH_SYMBOLS], *column = workbench_ticks("source", ROWS, 1).sym;
+    for (int i = 0; i < WORKBENCH_SYMBOLS; i++) {
+        char text[TEXT_ROOM];
+        struct eddy_error err;
+        int length = snprintf(text, sizeof text, "%0*d", least + i % (most - least + 1), i);
+        if (eddy_symbol_intern((eddy_span){text, (size_t)length}, &ids[i], &err) < 0)
+            abort();
+    }
+    for (size_t i = 0; i < ROWS; i++)
+        texts[i] = eddy_symbol_span(column[i] = ids[dense()]);
+    workbench_run("keyed = table(string(source.sym) as key, source.price as price)");
+    workbench_compare(&(struct workload){title, ROWS, KEYED("keyed", "byText", "`key"), "e.append!(keyed)", by_text});
+}
+
+static void compare_keys(void)
 {
     feed_ring("byText", "`key`total, [STRING, DOUBLE]");
     feed_ring("byNumber", "`key`total, [LONG, DOUBLE]");
     feed_ring("byPair", "`sym`day`total, [SYMBOL, DATE, DOUBLE]");
-    compare_keys(TOTAL "1 LONG key", "take(7l, n)", "byNumber");
-    compare_keys(TOTAL "4,000 LONG keys", "rand(4000l, n)", "byNumber");
-    compare_keys(TOTAL "4,000 scattered LONG keys", "rand(rand(1000000000000l, 4000), n)", "byNumber");
-    compare_keys(TOTAL "4,000 skewed LONG keys", "long(exp(rand(8.3, n)))", "byNumber");
-    compare_keys(TOTAL "1 M LONG keys", "rand(1000000l, n)", "byNumber");
-    compare_keys(TOTAL "4,000 STRING keys", "string(ticks.sym)", "byText");
-    compare_keys(TOTAL "4,000 STRING keys of 1 to 12 bytes", "rand(string(long(exp(rand(27.0, 4000)))), n)", "byText");
-    compare_keys(TOTAL "4,000 STRING keys of 32 bytes", "\"XNAS/equity/primary-listing\" + string(ticks.sym)", "byText");
+    compare_numbers(TOTAL "1 LONG key", one);
+    compare_numbers(TOTAL "4,000 LONG keys", dense);
+    compare_numbers(TOTAL "4,000 scattered LONG keys", scattered);
+    compare_numbers(TOTAL "4,000 skewed LONG keys", skewed);
+    compare_numbers(TOTAL "1 M LONG keys", million);
+    compare_texts(TOTAL "4,000 STRING keys of 5 bytes", 5, 5);
+    compare_texts(TOTAL "4,000 STRING keys of 1 to 12 bytes", 1, 12);
+    compare_texts(TOTAL "4,000 STRING keys of 32 bytes", 32, 32);
 
-    workbench_run("days = date(ticks.time); pairs = table(ticks.sym as sym, days as day, ticks.price as price)");
-    struct eddy_value *column EDDY_HELD = workbench_value("days");
-    days = column->cells;
+    for (size_t i = 0; i < ROWS; i++)
+        days[i] = (int32_t)(ticks.time[i] / DAY_MS);
+    workbench_run("pairs = table(ticks.sym as sym, date(ticks.time) as day, ticks.price as price)");
     workbench_compare(&(struct workload){TOTAL "4,000 keys of two columns", ROWS, KEYED("pairs", "byPair", "`sym`day"),
                                          "e.append!(pairs)", by_pair});
 }
@@ -152,7 +195,7 @@ int main(void)
     workbench_open();
     ticks = workbench_ticks("ticks", ROWS, 1);
     workbench_run("n = size(ticks)");
-    compare_key_shapes();
+    compare_keys();
     compare_paths();
     workbench_close();
     return 0;

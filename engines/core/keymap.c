@@ -1,36 +1,35 @@
 #include "engines/core/keymap.h"
 
-#include "base/symbols.h"
+#include "engines/core/key_tags.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
-enum { CACHE_LINE = 64, FIRST_CAPACITY = 16, HASHED_AT_ONCE = 64 };
-
-#define SEED UINT64_C(0x2545f4914f6cdd1d)
-
-/* Open addressing with linear probes. */
-struct eddy_key_slot {
-    uint32_t hash;
-    uint32_t key_after; /* the key's number plus one; 0 if the slot is empty */
+enum {
+    CACHE_LINE = 64,
+    FIRST_CAPACITY = 16,
+    /* An index of up to this many slots stays in the second-level cache. It is kept a quarter full, since a collision
+     * then costs more than the room. A larger one is half full, and its slots are fetched ahead. */
+    NEAR_SLOTS = 1 << 16,
+    TAG_WORDS_AT_ONCE = 512,
 };
 
-typedef unsigned __int128 packed_key __attribute__((aligned(8)));
+/* Open addressing with linear probes. An empty slot follows the last, so that any two can be read together. */
+struct eddy_key_slot {
+    uint32_t hash; /* 0 if the slot is empty */
+    uint32_t key;
+};
 
 static bool is_by_symbol(const struct eddy_keymap *map)
 {
     return map->schema.count == 1 && map->schema.fields[0].type == EDDY_SYMBOL;
 }
 
-/* Whether a key's row is at most two words of plain integers, which are hashed and compared as they are. */
-static bool packs(const struct eddy_schema *schema)
+static void make_slots(struct eddy_keymap *map, size_t count)
 {
-    bool plain = schema->count > 0 && schema->row_size <= sizeof(packed_key);
-    for (const struct eddy_field *field = schema->fields; plain && field < schema->fields + schema->count; field++)
-        plain = eddy_type_lane(field->type) == EDDY_LANE_INT && eddy_type_size(field->type) >= sizeof(int32_t);
-    return plain && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+    map->slots = eddy_alloc_lines((count + 1) * sizeof *map->slots);
+    map->slot_mask = count - 1;
 }
 
 void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns)
@@ -42,29 +41,36 @@ void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *co
         struct eddy_error never;
         eddy_schema_add(&map->schema, name, columns->fields[i].type, &never);
     }
-    map->is_packed = !is_by_symbol(map) && packs(&map->schema);
-    map->key_size = map->is_packed ? sizeof(packed_key) : roundup(MAX(eddy_held_row_size(&map->schema), 1), 8);
+    map->tag_size = roundup(MAX(map->schema.row_size, 1), 8);
+    map->key_size = MAX(eddy_held_row_size(&map->schema), map->tag_size);
     /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);
     map->entry_size = size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
-    map->slot_mask = 2 * FIRST_CAPACITY - 1;
-    map->slots = eddy_alloc(map->slot_mask + 1, sizeof *map->slots);
+    for (const struct eddy_part *part = map->layout.parts; part < map->layout.parts + map->layout.count; part++)
+        map->entries_own_memory |= part->kind != EDDY_PART_ROW || ((const struct eddy_schema *)part->shape)->span_count;
+    make_slots(map, 4 * (size_t)FIRST_CAPACITY);
 }
 
-static void release(struct eddy_keymap *map, uint32_t key)
+static inline void release(struct eddy_keymap *map, uint32_t key)
 {
-    eddy_record_release(&map->layout, eddy_keymap_entry(map, key));
+    if (map->entries_own_memory)
+        eddy_record_release(&map->layout, eddy_keymap_entry(map, key));
+    else
+        memset(eddy_keymap_entry(map, key), 0, map->layout.size);
     map->live[key] = false;
+    map->count--;
 }
 
 void eddy_keymap_free(struct eddy_keymap *map)
 {
     for (uint32_t key = 0; key < map->capacity; key++) {
-        if (map->live[key])
+        if (map->live[key] && map->entries_own_memory)
             release(map, key);
         if (map->schema.span_count)
             eddy_buffer_free(eddy_held_row_spans(eddy_keymap_key(map, key), &map->schema));
     }
+    if (map->tags != map->keys)
+        free(map->tags);
     free(map->entries);
     free(map->keys);
     free(map->live);
@@ -74,24 +80,29 @@ void eddy_keymap_free(struct eddy_keymap *map)
     eddy_schema_free(&map->schema);
 }
 
-static void *enlarge(void *array, size_t old_bytes, size_t bytes)
+static void *enlarge(void *array, size_t size, size_t old_count, size_t count)
 {
-    void *larger = eddy_alloc_lines(bytes);
+    void *larger = eddy_alloc_lines(count * size);
     if (array)
-        memcpy(larger, array, old_bytes);
+        memcpy(larger, array, old_count * size);
     free(array);
     return larger;
 }
 
-static uint32_t next_number(struct eddy_keymap *map)
+static void grow(struct eddy_keymap *map)
 {
-    if (map->end == map->capacity) {
-        size_t old = map->capacity, capacity = MAX(2 * old, map->schema.count ? FIRST_CAPACITY : 1);
-        map->entries = enlarge(map->entries, old * map->entry_size, capacity * map->entry_size);
-        map->keys = enlarge(map->keys, old * map->key_size, capacity * map->key_size);
-        map->live = enlarge(map->live, old, capacity);
-        map->capacity = (uint32_t)capacity;
-    }
+    size_t old = map->capacity, capacity = MAX(2 * old, map->schema.count ? FIRST_CAPACITY : 1);
+    map->entries = enlarge(map->entries, map->entry_size, old, capacity);
+    map->keys = enlarge(map->keys, map->key_size, old, capacity);
+    map->tags = map->schema.span_count ? enlarge(map->tags, map->tag_size, old, capacity) : map->keys;
+    map->live = enlarge(map->live, sizeof *map->live, old, capacity);
+    map->capacity = (uint32_t)capacity;
+}
+
+static inline uint32_t next_number(struct eddy_keymap *map)
+{
+    if (map->end == map->capacity)
+        grow(map);
     return map->end++;
 }
 
@@ -109,262 +120,266 @@ static inline uint32_t take_number(struct eddy_keymap *map)
     return key;
 }
 
-static uint32_t new_key(struct eddy_keymap *map, const eddy_cell *cells)
-{
-    uint32_t key = take_number(map);
-    char *row = eddy_keymap_key(map, key);
-    for (size_t i = 0; i < map->schema.count; i++)
-        eddy_field_store(&map->schema.fields[i], row, cells[i]);
-    if (map->schema.span_count)
-        eddy_held_row_own(row, &map->schema);
-    return key;
-}
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15u;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint32_t fold(uint64_t hash)
-{
-    return (uint32_t)(hash ^ hash >> 32);
-}
-
-/* Reads the row's key as cells of the map's own types, and returns their hash. */
-static inline uint32_t read_key(const struct eddy_keymap *map, const struct eddy_field *fields, const void *row,
-                                eddy_cell *cells)
-{
-    uint64_t hash = SEED;
-    for (size_t i = 0; i < map->schema.count; i++) {
-        eddy_type type = map->schema.fields[i].type;
-        eddy_cell cell = eddy_field_load(&fields[i], row);
-        switch (eddy_type_lane(type)) {
-        case EDDY_LANE_SPAN:
-            if (fields[i].type == EDDY_SYMBOL)
-                cell.s = eddy_symbol_span((eddy_symbol)cell.i);
-            hash = mix(hash, XXH3_64bits(cell.s.data, eddy_span_bytes(type, cell.s)));
-            break;
-        case EDDY_LANE_FLOAT:
-            cell.f += 0.0; /* -0 and 0 are one key */
-            /* fall through */
-        default:
-            hash = mix(hash, (uint64_t)cell.i);
-        }
-        cells[i] = cell;
-    }
-    return fold(hash);
-}
-
-static inline bool holds(const struct eddy_keymap *map, uint32_t key, const eddy_cell *cells)
-{
-    for (size_t i = 0; i < map->schema.count; i++) {
-        const struct eddy_field *field = &map->schema.fields[i];
-        eddy_cell held = eddy_field_load(field, eddy_keymap_key(map, key));
-        enum eddy_lane lane = eddy_type_lane(field->type);
-        if (lane == EDDY_LANE_SPAN) {
-            size_t bytes = eddy_span_bytes(field->type, held.s);
-            if (held.s.length != cells[i].s.length || (bytes && memcmp(held.s.data, cells[i].s.data, bytes) != 0))
-                return false;
-        } else if (lane == EDDY_LANE_DECIMAL ? held.d != cells[i].d : held.i != cells[i].i) {
-            return false;
-        }
-    }
-    return true;
-}
-
-EDDY_INLINE packed_key pack(const struct eddy_keymap *map, const struct eddy_field *fields, const char *row)
-{
-    uint64_t low = 0, high = 0;
-    for (size_t i = 0; i < map->schema.count; i++) {
-        const struct eddy_field *own = &map->schema.fields[i];
-        const char *cell = row + fields[i].offset;
-        uint64_t bits;
-        if (own->type == EDDY_SYMBOL)
-            bits = (uint32_t)MAX(*(const int32_t *)cell, 0);
-        else if (own->type != fields[i].type)
-            bits = (uint64_t)eddy_field_load(&fields[i], row).i;
-        else
-            bits = eddy_type_element_size(own->type) == 8 ? *(const uint64_t *)cell : *(const uint32_t *)cell;
-        bits <<= own->offset % 8 * 8;
-        low |= own->offset < 8 ? bits : 0;
-        high |= own->offset < 8 ? 0 : bits;
-    }
-    return (packed_key)high << 64 | low;
-}
-
-static inline packed_key *packed_at(const struct eddy_keymap *map, uint32_t key)
-{
-    return (packed_key *)map->keys + key;
-}
-
-static inline uint32_t hash_packed(packed_key packed)
-{
-    return fold(mix(mix(SEED, (uint64_t)packed), (uint64_t)(packed >> 64)));
-}
-
-static void place(struct eddy_keymap *map, struct eddy_key_slot slot)
-{
-    size_t at = slot.hash & map->slot_mask;
-    while (map->slots[at].key_after)
-        at = (at + 1) & map->slot_mask;
-    map->slots[at] = slot;
-}
-
-static void index_hash(struct eddy_keymap *map, uint32_t hash, uint32_t key)
-{
-    if (2 * (size_t)map->count > map->slot_mask) {
-        struct eddy_key_slot *old = map->slots;
-        size_t old_count = map->slot_mask + 1;
-        map->slots = eddy_alloc(2 * old_count, sizeof *old);
-        map->slot_mask = 2 * old_count - 1;
-        for (size_t i = 0; i < old_count; i++)
-            if (old[i].key_after)
-                place(map, old[i]);
-        free(old);
-    }
-    place(map, (struct eddy_key_slot){hash, key + 1});
-}
-
-/* An id that the dictionary never gave is NULL, so it cannot make the index huge. */
-static uint32_t *symbol_slot(struct eddy_keymap *map, eddy_symbol *id)
-{
-    if (eddy_symbol_span(*id).length == 0)
-        *id = 0;
-    if (*id >= map->symbol_count) {
-        size_t count = MAX(2 * map->symbol_count, (size_t)*id + 1);
-        map->by_symbol = eddy_realloc(map->by_symbol, count, sizeof *map->by_symbol);
-        memset(map->by_symbol + map->symbol_count, 0xff, (count - map->symbol_count) * sizeof *map->by_symbol);
-        map->symbol_count = count;
-    }
-    return &map->by_symbol[*id];
-}
-
-EDDY_INLINE uint32_t search_packed(struct eddy_keymap *map, packed_key packed, uint32_t hash, bool adds)
-{
-    for (size_t at = hash & map->slot_mask; map->slots[at].key_after; at = (at + 1) & map->slot_mask)
-        if (map->slots[at].hash == hash && *packed_at(map, map->slots[at].key_after - 1) == packed)
-            return map->slots[at].key_after - 1;
-    if (!adds)
-        return EDDY_NO_KEY;
-    uint32_t key = take_number(map);
-    *packed_at(map, key) = packed;
-    index_hash(map, hash, key);
-    return key;
-}
-
-uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row, bool adds)
-{
-    if (map->is_packed) {
-        packed_key packed = pack(map, columns->fields, row);
-        return search_packed(map, packed, hash_packed(packed), adds);
-    }
-    if (is_by_symbol(map)) {
-        eddy_symbol id = *(const eddy_symbol *)((const char *)row + columns->fields[0].offset);
-        uint32_t *slot = symbol_slot(map, &id);
-        if (*slot == EDDY_NO_KEY && adds)
-            *slot = new_key(map, &(eddy_cell){.i = id});
-        return *slot;
-    }
-    eddy_cell cells[EDDY_MAX_KEY_COLUMNS];
-    uint32_t hash = read_key(map, columns->fields, row, cells);
-    for (size_t at = hash & map->slot_mask; map->slots[at].key_after; at = (at + 1) & map->slot_mask)
-        if (map->slots[at].hash == hash && holds(map, map->slots[at].key_after - 1, cells))
-            return map->slots[at].key_after - 1;
-    if (!adds)
-        return EDDY_NO_KEY;
-    uint32_t key = new_key(map, cells);
-    index_hash(map, hash, key);
-    return key;
-}
-
 EDDY_INLINE void fetch_entry(const char *entries, size_t entry_size, uint32_t key)
 {
     __builtin_prefetch((const void *)((uintptr_t)entries + key * entry_size)); /* harmless for EDDY_NO_KEY */
 }
 
-/* From `first` up to a symbol that is new, whose row it returns. */
-static inline size_t number_known_symbols(const struct eddy_keymap *map, const struct eddy_key_columns *columns,
-                                          struct eddy_rows rows, size_t first, uint32_t *keys)
+/* An id that the dictionary never gave is NULL, so it cannot make the index huge. */
+static uint32_t search_symbol(struct eddy_keymap *map, eddy_symbol id, bool adds)
 {
-    const struct eddy_symbol_keys symbols = eddy_keymap_symbols(map);
-    const char *cell = eddy_row_at(&rows, first) + columns->fields[0].offset, *entries = map->entries;
-    size_t i = first;
-    for (size_t entry_size = map->entry_size; i < rows.count; i++, cell += rows.stride) {
-        uint32_t key = eddy_symbol_key(symbols, cell);
-        if (key == EDDY_NO_KEY)
-            break;
-        keys[i] = key;
-        fetch_entry(entries, entry_size, key);
+    if (id >= map->symbol_count && eddy_symbol_span(id).length == 0)
+        id = 0;
+    if (id >= map->symbol_room) {
+        size_t room = MAX(2 * map->symbol_room, (size_t)id + 1);
+        map->by_symbol = eddy_realloc(map->by_symbol, room, sizeof *map->by_symbol);
+        memset(map->by_symbol + map->symbol_room, 0xff, (room - map->symbol_room) * sizeof *map->by_symbol);
+        map->symbol_room = room;
     }
-    return i;
+    map->symbol_count = MAX(map->symbol_count, (size_t)id + 1);
+    if (map->by_symbol[id] == EDDY_NO_KEY && adds) {
+        map->by_symbol[id] = take_number(map);
+        *(eddy_symbol *)eddy_keymap_key(map, map->by_symbol[id]) = id;
+    }
+    return map->by_symbol[id];
 }
 
-/* Hashes some rows before it looks for any, so that their slots are fetched together. */
-static void number_packed(struct eddy_keymap *map, const struct eddy_key_columns *columns, const struct eddy_rows *rows,
+EDDY_INLINE void search_symbols(struct eddy_keymap *map, const struct eddy_rows cells, bool adds, uint32_t *keys)
+{
+    const char *cell = cells.first;
+    for (size_t i = 0; i < cells.count; i++, cell += cells.stride) {
+        const struct eddy_symbol_keys symbols = eddy_keymap_symbols(map);
+        const char *entries = map->entries;
+        for (size_t entry_size = map->entry_size;; cell += cells.stride) {
+            eddy_symbol id = *(const eddy_symbol *)cell;
+            if (__builtin_expect(id >= symbols.count || (adds && symbols.keys[id] == EDDY_NO_KEY), 0))
+                break;
+            fetch_entry(entries, entry_size, keys[i] = symbols.keys[id]);
+            if (++i == cells.count)
+                return;
+        }
+        keys[i] = search_symbol(map, *(const eddy_symbol *)cell, adds);
+    }
+}
+
+static inline uint64_t *tag_of(const struct eddy_keymap *map, uint32_t key)
+{
+    return (uint64_t *)(map->tags + key * map->tag_size);
+}
+
+static inline void place(struct eddy_keymap *map, struct eddy_key_slot slot)
+{
+    size_t at = slot.hash & map->slot_mask;
+    while (map->slots[at].hash)
+        at = (at + 1) & map->slot_mask;
+    map->slots[at] = slot;
+}
+
+static void double_slots(struct eddy_keymap *map)
+{
+    struct eddy_key_slot *old = map->slots;
+    size_t count = 0;
+    /* Gathered first, since whether a slot is empty cannot be predicted. */
+    for (size_t i = 0, end = map->slot_mask + 1; i < end; i++) {
+        old[count] = old[i];
+        count += old[count].hash != 0;
+    }
+    make_slots(map, 2 * (map->slot_mask + 1));
+    for (size_t i = 0; i < count; i++)
+        place(map, old[i]);
+    free(old);
+}
+
+static bool has_texts_of(const struct eddy_keymap *map, uint32_t key, const struct eddy_field *fields, const char *row)
+{
+    for (size_t i = 0; i < map->schema.count; i++) {
+        if (!eddy_type_is_span(map->schema.fields[i].type))
+            continue;
+        eddy_span held = *(eddy_span *)(eddy_keymap_key(map, key) + map->schema.fields[i].offset);
+        eddy_span given = eddy_key_text(&fields[i], row);
+        if (held.length != given.length || (held.length && memcmp(held.data, given.data, held.length) != 0))
+            return false;
+    }
+    return true;
+}
+
+static void keep_texts(struct eddy_keymap *map, uint32_t key, const struct eddy_field *fields, const char *row)
+{
+    char *held = memcpy(eddy_keymap_key(map, key), tag_of(map, key), map->tag_size);
+    for (size_t i = 0; i < map->schema.count; i++)
+        if (eddy_type_is_span(map->schema.fields[i].type))
+            *(eddy_span *)(held + map->schema.fields[i].offset) = eddy_key_text(&fields[i], row);
+    eddy_held_row_own(held, &map->schema);
+}
+
+/* Some rows to look for, with their tags. */
+struct search {
+    const struct eddy_field *fields;
+    struct eddy_rows rows, tags;
+    bool adds, checks_texts;
+};
+
+EDDY_INLINE uint32_t probe(struct eddy_keymap *map, const struct search *search, size_t index, uint32_t hash,
+                           size_t words)
+{
+    const uint64_t *tag = (const uint64_t *)eddy_row_at(&search->tags, index);
+    size_t at = hash & map->slot_mask;
+    for (; map->slots[at].hash; at = (at + 1) & map->slot_mask) {
+        uint32_t key = map->slots[at].key;
+        if (map->slots[at].hash == hash && eddy_tags_are_equal(tag_of(map, key), tag, words) &&
+            (!search->checks_texts || has_texts_of(map, key, search->fields, eddy_row_at(&search->rows, index))))
+            return key;
+    }
+    if (!search->adds)
+        return EDDY_NO_KEY;
+    uint32_t key = take_number(map);
+    map->slots[at] = (struct eddy_key_slot){hash, key};
+    memcpy(tag_of(map, key), tag, words * sizeof *tag);
+    if (map->schema.span_count)
+        keep_texts(map, key, search->fields, eddy_row_at(&search->rows, index));
+    if ((map->slot_mask + 1 < NEAR_SLOTS ? 4 : 2) * (size_t)map->count > map->slot_mask + 1)
+        double_slots(map);
+    return key;
+}
+
+/* Of a key's home and the slot after it, the likelier. Which that is cannot be predicted, so there is no branch. */
+EDDY_INLINE struct eddy_key_slot likely_slot(const struct eddy_key_slot *slots, size_t mask, uint32_t hash)
+{
+    const struct eddy_key_slot *home = &slots[hash & mask];
+    return home[home->hash != hash];
+}
+
+/* Has the slots of all the rows on their way together, and then their tags. */
+EDDY_INLINE void fetch_far(const struct eddy_keymap *map, const struct eddy_rows tags, size_t words, uint32_t *hashes)
+{
+    const struct eddy_key_slot *slots = map->slots;
+    size_t mask = map->slot_mask;
+    for (size_t i = 0; i < tags.count; i++) {
+        hashes[i] = eddy_tag_hash((const uint64_t *)eddy_row_at(&tags, i), words);
+        __builtin_prefetch(&slots[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < tags.count; i++)
+        fetch_entry(map->tags, words * sizeof(uint64_t), likely_slot(slots, mask, hashes[i]).key);
+}
+
+EDDY_INLINE void search_tags(struct eddy_keymap *map, const struct search *search, size_t words, uint32_t *keys)
+{
+    const struct eddy_rows tags = search->tags;
+    if (map->slot_mask >= NEAR_SLOTS && tags.count > 1)
+        fetch_far(map, tags, words, keys);
+    /* Rows that are not in their likely slot wait for a second pass, so that nothing moves during this one. */
+    uint16_t missed[TAG_WORDS_AT_ONCE];
+    size_t miss_count = 0, mask = map->slot_mask, entry_size = map->entry_size;
+    const struct eddy_key_slot *slots = map->slots;
+    const uint64_t *held = (const uint64_t *)map->tags;
+    const char *entries = map->entries, *tag = tags.first;
+    bool may_guess = map->count > 0 && !search->checks_texts;
+    for (size_t i = 0; may_guess && i < tags.count; i++, tag += tags.stride) {
+        uint32_t hash = eddy_tag_hash((const uint64_t *)tag, words);
+        struct eddy_key_slot slot = likely_slot(slots, mask, hash);
+        fetch_entry(entries, entry_size, keys[i] = slot.key);
+        if (__builtin_expect(slot.hash != hash || !eddy_tags_are_equal(held + slot.key * words, (void *)tag, words), 0))
+            missed[miss_count++] = (uint16_t)i;
+    }
+    for (size_t k = 0; k < (may_guess ? miss_count : tags.count); k++) {
+        size_t i = may_guess ? missed[k] : k;
+        keys[i] = probe(map, search, i, eddy_tag_hash((const uint64_t *)eddy_row_at(&tags, i), words), words);
+        fetch_entry(map->entries, entry_size, keys[i]);
+    }
+}
+
+static void search_hashed(struct eddy_keymap *map, const struct eddy_field *fields, const struct eddy_rows *rows,
                           bool adds, uint32_t *keys)
 {
-    packed_key packed[HASHED_AT_ONCE];
-    for (size_t first = 0; first < rows->count; first += HASHED_AT_ONCE, keys += HASHED_AT_ONCE) {
-        size_t count = MIN(rows->count - first, HASHED_AT_ONCE);
-        for (size_t i = 0; i < count; i++) {
-            packed[i] = pack(map, columns->fields, eddy_row_at(rows, first + i));
-            keys[i] = hash_packed(packed[i]);
-            __builtin_prefetch(&map->slots[keys[i] & map->slot_mask]);
-        }
-        for (size_t i = 0; i < count; i++) {
-            keys[i] = search_packed(map, packed[i], keys[i], adds);
-            fetch_entry(map->entries, map->entry_size, keys[i]);
-        }
+    uint64_t room[TAG_WORDS_AT_ONCE];
+    size_t words = map->tag_size / sizeof *room;
+    size_t most = rows->count * words <= TAG_WORDS_AT_ONCE ? rows->count : TAG_WORDS_AT_ONCE / words;
+    bool is_own_tag = map->schema.count == 1 && fields->type == map->schema.fields->type &&
+                      eddy_type_lane(fields->type) == EDDY_LANE_INT && eddy_type_size(fields->type) == sizeof *room;
+    for (size_t done = 0; done < rows->count; done += most) {
+        struct eddy_rows some = {eddy_row_at(rows, done), rows->stride, MIN(rows->count - done, most)};
+        struct search search = {fields, some, {(char *)room, map->tag_size, some.count}, adds, false};
+        if (is_own_tag)
+            search.tags = (struct eddy_rows){some.first + fields->offset, some.stride, some.count};
+        else
+            search.checks_texts = eddy_tag_keys(&map->schema, fields, &some, &search.tags);
+        if (words == 1)
+            search_tags(map, &search, 1, keys + done);
+        else if (words == 2)
+            search_tags(map, &search, 2, keys + done);
+        else
+            search_tags(map, &search, words, keys + done);
     }
 }
 
 void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                              const struct eddy_rows *rows, bool adds, uint32_t *keys)
 {
-    if (columns->count == 0 && map->count == 1) {
+    struct eddy_rows cells = {rows->first + columns->fields[0].offset, rows->stride, rows->count};
+    if (is_by_symbol(map) && adds)
+        search_symbols(map, cells, true, keys);
+    else if (is_by_symbol(map))
+        search_symbols(map, cells, false, keys);
+    else if (map->count == 0 && !adds)
+        memset(keys, 0xff, rows->count * sizeof *keys);
+    else if (map->count == 1 && columns->count == 0)
         memset(keys, 0, rows->count * sizeof *keys);
-        return;
-    }
-    if (map->is_packed) {
-        number_packed(map, columns, rows, adds, keys);
-        return;
-    }
-    for (size_t i = 0; i < rows->count; i++) {
-        if (map->symbol_count && (i = number_known_symbols(map, columns, *rows, i, keys)) == rows->count)
-            return;
-        keys[i] = eddy_keymap_search(map, columns, eddy_row_at(rows, i), adds);
-        fetch_entry(map->entries, map->entry_size, keys[i]);
-    }
+    else
+        search_hashed(map, columns->fields, rows, adds, keys);
+}
+
+uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row, bool adds)
+{
+    uint32_t key;
+    eddy_keymap_search_rows(map, columns, &(struct eddy_rows){(char *)row, 0, 1}, adds, &key);
+    return key;
+}
+
+static struct eddy_key_slot slot_of(const struct eddy_keymap *map, uint32_t key)
+{
+    return (struct eddy_key_slot){eddy_tag_hash(tag_of(map, key), map->tag_size / sizeof(uint64_t)), key};
 }
 
 static void unindex_hash(struct eddy_keymap *map, uint32_t key)
 {
-    eddy_cell cells[EDDY_MAX_KEY_COLUMNS];
-    uint32_t hash = map->is_packed ? hash_packed(*packed_at(map, key))
-                                   : read_key(map, map->schema.fields, eddy_keymap_key(map, key), cells);
-    size_t mask = map->slot_mask, hole = hash & mask;
-    while (map->slots[hole].key_after != key + 1)
+    size_t mask = map->slot_mask, hole = slot_of(map, key).hash & mask;
+    while (map->slots[hole].key != key)
         hole = (hole + 1) & mask;
     /* Later slots move back over the hole unless that would put them before their home. */
-    for (size_t at = (hole + 1) & mask; map->slots[at].key_after; at = (at + 1) & mask) {
+    for (size_t at = (hole + 1) & mask; map->slots[at].hash; at = (at + 1) & mask) {
         if (((at - map->slots[at].hash) & mask) >= ((at - hole) & mask)) {
             map->slots[hole] = map->slots[at];
             hole = at;
         }
     }
-    map->slots[hole].key_after = 0;
+    map->slots[hole] = (struct eddy_key_slot){0};
+}
+
+void eddy_keymap_remove_many(struct eddy_keymap *map, const uint32_t *keys, size_t count)
+{
+    bool indexes_anew = !is_by_symbol(map) && 2 * count > map->count && 32 * count > map->slot_mask;
+    for (size_t i = 0; i < count; i++) {
+        if (is_by_symbol(map))
+            map->by_symbol[*(eddy_symbol *)eddy_keymap_key(map, keys[i])] = EDDY_NO_KEY;
+        else if (!indexes_anew)
+            unindex_hash(map, keys[i]);
+        release(map, keys[i]);
+    }
+    eddy_buffer_append(&map->vacant, keys, count * sizeof *keys);
+    if (!indexes_anew)
+        return;
+    memset(map->slots, 0, (map->slot_mask + 1) * sizeof *map->slots);
+    for (uint32_t key = 0, left = map->count; left > 0; key++) {
+        if (map->live[key]) {
+            place(map, slot_of(map, key));
+            left--;
+        }
+    }
 }
 
 void eddy_keymap_remove(struct eddy_keymap *map, uint32_t key)
 {
-    if (is_by_symbol(map))
-        map->by_symbol[*(eddy_symbol *)eddy_keymap_key(map, key)] = EDDY_NO_KEY;
-    else
-        unindex_hash(map, key);
-    release(map, key);
-    map->count--;
-    eddy_buffer_append(&map->vacant, &key, sizeof key);
+    eddy_keymap_remove_many(map, &key, 1);
 }
 
 void eddy_keymap_clear(struct eddy_keymap *map)
@@ -378,9 +393,10 @@ void eddy_keymap_clear(struct eddy_keymap *map)
 
 size_t eddy_keymap_memory(const struct eddy_keymap *map)
 {
-    size_t bytes = map->capacity * (map->entry_size + map->key_size + 1) + map->symbol_count * sizeof *map->by_symbol +
+    size_t key_bytes = map->entry_size + map->key_size + (map->tags != map->keys ? map->tag_size : 0) + 1;
+    size_t bytes = map->capacity * key_bytes + map->symbol_room * sizeof *map->by_symbol +
                    (map->slot_mask + 1) * sizeof *map->slots;
-    for (uint32_t key = 0; key < map->end && map->layout.count > 0; key++)
+    for (uint32_t key = 0; key < map->end && map->entries_own_memory; key++)
         bytes += eddy_record_memory(&map->layout, eddy_keymap_entry(map, key));
     return bytes;
 }

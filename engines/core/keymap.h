@@ -25,13 +25,14 @@ struct eddy_keymap {
 
     /* The rest is private. */
     uint32_t capacity;
-    char *keys;
-    size_t key_size;
-    bool is_packed;
+    char *keys, *tags; /* one array, unless a key has text; see key_tags.h */
+    size_t key_size, tag_size;
+    bool entries_own_memory;
     bool *live;
     struct eddy_buffer vacant;
     uint32_t *by_symbol; /* for a lone SYMBOL column: the key of each id, in place of the hash table */
-    size_t symbol_count;
+    size_t symbol_count; /* the dictionary has given every id below it */
+    size_t symbol_room;
     struct eddy_key_slot *slots;
     size_t slot_mask;
 };
@@ -74,8 +75,10 @@ static inline uint32_t eddy_keymap_known_symbol(const struct eddy_keymap *map, c
 static inline uint32_t eddy_keymap_find(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                                         const void *row)
 {
-    uint32_t key = eddy_keymap_known_symbol(map, columns, row);
-    return key != EDDY_NO_KEY ? key : eddy_keymap_search(map, columns, row, false);
+    const char *cell = (const char *)row + columns->fields[0].offset;
+    if (map->symbol_count && *(const eddy_symbol *)cell < map->symbol_count)
+        return map->by_symbol[*(const eddy_symbol *)cell];
+    return eddy_keymap_search(map, columns, row, false);
 }
 
 /* The row's key, added if it is new. */
@@ -112,8 +115,9 @@ static inline void eddy_keymap_entries(struct eddy_keymap *map, const struct edd
         return;
     uint32_t keys[count];
     eddy_keymap_search_rows(map, columns, rows, true, keys);
+    array = map->entries;
     for (i = 0; i < count; i++)
-        entries[i] = eddy_keymap_entry(map, keys[i]);
+        entries[i] = array + keys[i] * size;
 }
 
 /* The key's cells, as a row of `schema`. */
@@ -129,6 +133,8 @@ static inline bool eddy_keymap_is_live(const struct eddy_keymap *map, uint32_t k
 
 /* Releases the entry. No other entry moves. */
 void eddy_keymap_remove(struct eddy_keymap *map, uint32_t key);
+/* The same for distinct keys, and faster if they are a large share. */
+void eddy_keymap_remove_many(struct eddy_keymap *map, const uint32_t *keys, size_t count);
 /* Removes every key; numbering starts from 0 again. */
 void eddy_keymap_clear(struct eddy_keymap *map);
 
