@@ -38,10 +38,11 @@ static inline void feed_make(struct feed *feed, const char *name, const struct f
         if (shape->by_text)
             feed->texts[i] = eddy_symbol_span(ticks.sym[i]);
     }
-    workbench_run("def batchOf(t, n, i){ at = (i * n):(i * n + n)\n"
-                  "    return table(t.time[at] as time, %s(t.sym[at]) as sym, t.price[at] as price, t.qty[at] as qty) }\n"
-                  "%s = loop(batchOf{%s, %zu}, 0..%zu); %s_table = %s[0][0:0]",
-                  shape->by_text ? "string" : "", name, whole, shape->batch, shape->rows / shape->batch - 1, name, name);
+    workbench_run(
+        "def batchOf(t, n, i){ at = (i * n):(i * n + n)\n"
+        "    return table(t.time[at] as time, %s(t.sym[at]) as sym, t.price[at] as price, t.qty[at] as qty) }\n"
+        "%s = loop(batchOf{%s, %zu}, 0..%zu); %s_table = %s[0][0:0]",
+        shape->by_text ? "string" : "", name, whole, shape->batch, shape->rows / shape->batch - 1, name, name);
 }
 
 /* Shares a ring-only table. `columns` are the last arguments of streamTable. */

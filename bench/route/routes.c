@@ -122,8 +122,9 @@ static const struct workload engines[] = {
               "e = createRuleEngine(`e, sets, ticks_table, `time`sym`price, verdicts, ruleSetColumn=`sym)",
      .by_hand = rules_by_hand},
     {"streamEngineParser, an ema of bars",
-     .setup = "try { dropStreamEngine(`e1) } catch (none) {}\n"
-              "e = streamEngineParser(`e, <ema(rolling(avg, price, 1000, 1000), 3)>, ticks_table, factors, `sym, `time)",
+     .setup =
+         "try { dropStreamEngine(`e1) } catch (none) {}\n"
+         "e = streamEngineParser(`e, <ema(rolling(avg, price, 1000, 1000), 3)>, ticks_table, factors, `sym, `time)",
      .by_hand = parsed_by_hand},
 };
 
@@ -152,8 +153,9 @@ int main(void)
                   "names = \"S\" + lpad(string(0..3999), 4, \"0\")");
     for (const struct feed_shape *shape = shapes; shape < shapes + EDDY_COUNT(shapes); shape++) {
         feed_make(&feed, "ticks", shape, 1);
-        workbench_run("all = loop(objByName, \"%s\" + string(0..5)); verdicts = all[0]; factors = all[1]; outs = all[2:]",
-                      shape->by_text ? "STRING" : "SYMBOL");
+        workbench_run(
+            "all = loop(objByName, \"%s\" + string(0..5)); verdicts = all[0]; factors = all[1]; outs = all[2:]",
+            shape->by_text ? "STRING" : "SYMBOL");
         for (size_t i = 0; i < EDDY_COUNT(engines); i++) {
             char title[96];
             snprintf(title, sizeof title, "%s%s", engines[i].title, shape->title);

@@ -179,8 +179,8 @@ static void compare_paths(void)
         {SYMBOLS ", through a ring-only table", ROWS, THROUGH("ringOnly"), "for (t in large) ringOnly.append!(t)",
          all_rows},
         {SYMBOLS ", through a shared table", ROWS, THROUGH("shared"), "for (t in large) shared.append!(t)", all_rows},
-        {SYMBOLS ", through a persistent table", ROWS, THROUGH("persistent"),
-         "for (t in large) persistent.append!(t)", all_rows},
+        {SYMBOLS ", through a persistent table", ROWS, THROUGH("persistent"), "for (t in large) persistent.append!(t)",
+         all_rows},
     };
     for (size_t i = 0; i < EDDY_COUNT(workloads); i++)
         workbench_compare(&workloads[i]);

@@ -154,7 +154,7 @@ struct eddy_sink *eddy_engine_input(struct eddy_engine *engine, size_t port, str
     input->staged.sink.write_columns = port == 0 && engine->push_columns ? write_input_columns : NULL;
     input->staged.sink.end_batch = end_input;
     input->staged.sink.close = close_input;
-    input->staged.sink.unread = port == 0 ? engine->unread : NULL;
+    input->staged.sink.unread = engine->unread[port];
     input->engine = engine;
     input->port = port;
     return &input->staged.sink;

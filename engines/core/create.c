@@ -111,7 +111,8 @@ static void destroy_engine(struct eddy_object *object)
     eddy_unref(engine->settings);
     free(engine->metrics_text);
     free(engine->last_error);
-    free(engine->unread);
+    free(engine->unread[0]);
+    free(engine->unread[1]);
     free(engine->name);
     free(engine);
 }

@@ -61,7 +61,7 @@ struct eddy_engine {
     struct eddy_output *output; /* NULL if the call gave none */
     bool is_stopped;            /* set by an engine that will take no more rows */
     bool needs_clock;           /* set by `create` */
-    bool *unread;               /* `create` may allocate it, as struct eddy_sink has it, for the first port */
+    bool *unread[2];            /* `create` may allocate them, by port, as struct eddy_sink has it */
     struct eddy_time now;       /* of this batch or timer, and of `create`, if it needs the clock */
     size_t batch_rows;          /* pushed before this call in this batch */
     /* `create` may set it, for the first port: as `push`, for rows that lie in columns. */
@@ -146,6 +146,9 @@ struct eddy_output *eddy_engine_add_output(struct eddy_engine *engine, struct ed
 /* Reads key columns of a port. Refuses those that cannot be keys. */
 void eddy_arg_keys(struct eddy_call *call, const char *name, const struct eddy_schema *schema,
                    struct eddy_key_columns *keys);
+
+/* For whatever else a snapshot's meaning depends on, beside the call's arguments and the kernels. */
+void eddy_engine_mix_fingerprint(struct eddy_engine *engine, const void *bytes, size_t length);
 
 /* State that the core saves, loads and, but for plain bytes, frees. Each must lie inside the engine's struct. */
 void eddy_engine_keep_bytes(struct eddy_engine *engine, void *bytes, size_t size);

@@ -37,7 +37,6 @@ void eddy_engines_drop(struct eddy_engines *engines, struct eddy_engine *engine)
 
 void eddy_engine_read_clock(struct eddy_engine *engine);
 void eddy_engine_note_error(struct eddy_engine *engine, const struct eddy_error *err);
-void eddy_engine_mix_fingerprint(struct eddy_engine *engine, const void *bytes, size_t length);
 
 struct eddy_output *eddy_output_open(struct eddy_engine *engine, struct eddy_eval *eval, struct eddy_value *target,
                                      const struct eddy_schema *schema, bool as_table, struct eddy_error *err);

@@ -14,7 +14,8 @@ static inline uint64_t four_bytes(const uint8_t *at)
     return le32toh(bytes);
 }
 
-/* The low byte of the second word is the length. Overlapping loads take the rest, with no loop and none past the end. */
+/* The low byte of the second word is the length. Overlapping loads take the rest, with no loop and none past the end.
+ */
 EDDY_INLINE bool tag_text(eddy_span text, uint64_t *words)
 {
     const uint8_t *bytes = text.data;

@@ -32,15 +32,22 @@ static void make_slots(struct eddy_keymap *map, size_t count)
     map->slot_mask = count - 1;
 }
 
-void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns)
+struct eddy_schema eddy_key_schema(const struct eddy_key_columns *columns)
 {
+    struct eddy_schema schema = {0};
     for (size_t i = 0; i < columns->count; i++) {
         /* Not the column's own name: an engine may key twice by one column. */
         char name[24];
         snprintf(name, sizeof name, "key%zu", i);
         struct eddy_error never;
-        eddy_schema_add(&map->schema, name, columns->fields[i].type, &never);
+        eddy_schema_add(&schema, name, columns->fields[i].type, &never);
     }
+    return schema;
+}
+
+void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns)
+{
+    map->schema = eddy_key_schema(columns);
     map->tag_size = roundup(MAX(map->schema.row_size, 1), 8);
     map->key_size = MAX(eddy_held_row_size(&map->schema), map->tag_size);
     /* An entry lies on no more cache lines than it must. */

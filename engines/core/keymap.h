@@ -37,6 +37,8 @@ struct eddy_keymap {
     size_t slot_mask;
 };
 
+/* The schema of a key's row, for the caller to free. */
+struct eddy_schema eddy_key_schema(const struct eddy_key_columns *columns);
 /* Keys have the types of these columns. Columns that look one up may be other integers where these are LONG, and
  * SYMBOL where these are STRING. */
 void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns);

@@ -117,7 +117,7 @@ static void mark_unread_columns(struct reactive *reactive)
     const struct eddy_schema *input = &reactive->engine.inputs[0];
     if (reactive->kernel->fallible)
         return;
-    bool *unread = reactive->engine.unread = eddy_alloc(input->count, sizeof *unread);
+    bool *unread = reactive->engine.unread[0] = eddy_alloc(input->count, sizeof *unread);
     for (size_t i = 0; i < input->count; i++) {
         unread[i] = !eddy_kernel_reads(reactive->kernel, INPUT, &input->fields[i]);
         for (size_t k = 0; k < reactive->keys.count; k++)

@@ -133,6 +133,73 @@ TEST(integer_keys_match_by_value_whatever_their_width)
     eddy_keymap_free(&map);
 }
 
+/* Texts of every length to 20 that differ in one byte at most, beside a float and a narrow integer. */
+TEST(keys_are_equal_only_if_every_cell_is_and_many_can_be_removed_at_once)
+{
+    enum { ROWS = 250, LONGEST = 20, ROUNDS = 40, KINDS = (LONGEST + 1) * (LONGEST + 1) * 4 };
+    struct mixed {
+        eddy_span text;
+        float x;
+        int16_t n;
+    } rows[ROWS];
+    const struct eddy_key_columns columns = {
+        3, {{.type = EDDY_SHORT, .offset = 20}, {.type = EDDY_STRING}, {.type = EDDY_FLOAT, .offset = 16}}};
+    static char texts[ROWS][LONGEST];
+    uint32_t numbers[KINDS], found[ROWS], kinds[ROWS], removed[KINDS];
+    memset(numbers, 0xff, sizeof numbers);
+    struct eddy_keymap map = {0};
+    eddy_keymap_init(&map, &columns);
+    uint64_t seed = 5;
+    for (int round = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < ROWS; i++) {
+            size_t length = draw(&seed, (round % 2 ? LONGEST : 15) + 1), odd = draw(&seed, length + 1);
+            size_t x = draw(&seed, 3), n = draw(&seed, 2);
+            memset(texts[i], 'a', LONGEST);
+            texts[i][odd % LONGEST] = odd < length ? 0 : 'a';
+            rows[i] = (struct mixed){{texts[i], length}, (float[]){0.0f, -0.0f, 1.5f}[x], n ? INT16_MIN : 0};
+            kinds[i] = (uint32_t)(((length * (LONGEST + 1) + odd) * 2 + x / 2) * 2 + n);
+        }
+        bool adds = round % 3;
+        uint32_t count = map.count;
+        eddy_keymap_search_rows(&map, &columns, &(struct eddy_rows){(char *)rows, sizeof *rows, ROWS}, adds, found);
+        for (size_t i = 0; i < ROWS; i++) {
+            if (adds && numbers[kinds[i]] == EDDY_NO_KEY) {
+                numbers[kinds[i]] = found[i];
+                count++;
+            }
+            assert_int_equal(found[i], numbers[kinds[i]]);
+        }
+        assert_int_equal(map.count, count);
+        size_t removed_count = 0, percent = draw(&seed, 90);
+        for (size_t kind = 0; kind < KINDS; kind++) {
+            if (numbers[kind] != EDDY_NO_KEY && draw(&seed, 100) < percent) {
+                removed[removed_count++] = numbers[kind];
+                numbers[kind] = EDDY_NO_KEY;
+            }
+        }
+        eddy_keymap_remove_many(&map, removed, removed_count);
+    }
+    eddy_keymap_free(&map);
+}
+
+TEST(keys_keep_their_numbers_as_the_index_outgrows_the_cache)
+{
+    enum { ROWS = 200, ALL = 100000 };
+    const struct eddy_key_columns columns = {1, {{.type = EDDY_LONG}}};
+    struct eddy_keymap map = {0};
+    eddy_keymap_init(&map, &columns);
+    for (int64_t first = 0; first < 2 * ALL; first += ROWS) {
+        int64_t rows[ROWS];
+        uint32_t keys[ROWS];
+        for (int64_t i = 0; i < ROWS; i++)
+            rows[i] = (first + i) % ALL * 46368;
+        eddy_keymap_search_rows(&map, &columns, &(struct eddy_rows){(char *)rows, sizeof *rows, ROWS}, true, keys);
+        for (int64_t i = 0; i < ROWS; i++)
+            assert_int_equal(keys[i], (first + i) % ALL);
+    }
+    eddy_keymap_free(&map);
+}
+
 TEST(deadlines_come_out_by_time_and_then_by_arrival)
 {
     static int64_t due[STEPS];
@@ -167,6 +234,8 @@ int main(void)
         cmocka_unit_test(a_deque_keeps_its_rows_and_their_text_in_bounded_memory),
         cmocka_unit_test(a_keymap_finds_what_was_added_and_not_removed_across_snapshots),
         cmocka_unit_test(integer_keys_match_by_value_whatever_their_width),
+        cmocka_unit_test(keys_are_equal_only_if_every_cell_is_and_many_can_be_removed_at_once),
+        cmocka_unit_test(keys_keep_their_numbers_as_the_index_outgrows_the_cache),
         cmocka_unit_test(deadlines_come_out_by_time_and_then_by_arrival),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
