@@ -26,7 +26,11 @@ size_t eddy_utf8_prefix(eddy_span text)
     size_t at = 0;
     for (size_t size = 1; size && at < text.length; at += size) {
         uint32_t character;
-        size = eddy_utf8_next((eddy_span){bytes + at, text.length - at}, &character);
+        size = 1;
+        if (text.length - at >= 16 && bytes[at] >> 7 == 0)
+            size = (size_t)__builtin_ctzll(eddy_bits16(eddy_load16(bytes + at) > 127) | 1 << 16);
+        else if (bytes[at] >> 7)
+            size = eddy_utf8_next((eddy_span){bytes + at, text.length - at}, &character);
     }
     return at;
 }

@@ -43,6 +43,30 @@ EDDY_INLINE bool eddy_spells(eddy_span text, const char *word)
     return text.length == strlen(word) && strncasecmp(text.data, word, text.length) == 0;
 }
 
+/* Sixteen bytes at a time, in the vector registers that every x86-64 and AArch64 has. */
+typedef unsigned char eddy_bytes16 __attribute__((vector_size(16)));
+typedef signed char eddy_flags16 __attribute__((vector_size(16)));
+
+EDDY_INLINE eddy_bytes16 eddy_load16(const char *at)
+{
+    eddy_bytes16 bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+
+/* The result of a comparison as a bit for each byte, the first lowest. */
+EDDY_INLINE uint64_t eddy_bits16(eddy_flags16 flags)
+{
+#ifdef __SSE2__
+    return (uint64_t)__builtin_ia32_pmovmskb128((char __attribute__((vector_size(16))))flags);
+#else
+    const uint64_t own_bit = 0x8040201008040201, sum_into_top_byte = 0x0101010101010101;
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    return (halves[0] & own_bit) * sum_into_top_byte >> 56 | (halves[1] & own_bit) * sum_into_top_byte >> 56 << 8;
+#endif
+}
+
 /* The size of the UTF-8 character that starts `text`, which is not empty; 0 if none does. */
 size_t eddy_utf8_next(eddy_span text, uint32_t *character);
 /* The number of bytes at the start of `text` that are valid UTF-8. */

@@ -13,6 +13,7 @@ struct eddy_dialect {
     unsigned date_orders; /* those still possible */
     int64_t epoch_ns;     /* the unit of a time that is an integer; 0 if unknown */
     bool epoch_is_recent; /* the first cell showed that unit by its size */
+    struct eddy_last_date last_date;
 };
 
 /* Reads trimmed text that is not empty as a number, truth value, time, duration or array of them. */

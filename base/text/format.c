@@ -8,23 +8,26 @@
 
 enum { LONGEST_SCALAR = 64 };
 
-static char *put_part(char *out, char separator, int64_t value, int digits)
+/* Two digits after a separator. */
+static char *put_part(char *out, char separator, int64_t value)
 {
-    *out = separator;
-    return eddy_put_digits(out + 1, (uint64_t)value, digits);
+    out[0] = separator;
+    out[1] = (char)('0' + (unsigned)value / 10);
+    out[2] = (char)('0' + (unsigned)value % 10);
+    return out + 3;
 }
 
 static char *put_month(char *out, int64_t year, int64_t month, char separator)
 {
     if (year < 0)
         *out++ = '-';
-    return put_part(eddy_put_digits(out, (uint64_t)(year < 0 ? -year : year), 4), separator, month, 2);
+    return put_part(eddy_put_digits(out, (uint64_t)(year < 0 ? -year : year), 4), separator, month);
 }
 
 static char *put_date(char *out, int64_t days, char separator)
 {
     struct eddy_date date = eddy_date_from_days(days);
-    return put_part(put_month(out, date.year, date.month, separator), separator, date.day, 2);
+    return put_part(put_month(out, date.year, date.month, separator), separator, date.day);
 }
 
 /* Shows the parts that a type of this unit has. A count outside the day keeps its sign and all its hours. */
@@ -38,10 +41,11 @@ static char *put_clock(char *out, int64_t count, int64_t unit_ns)
     int64_t seconds = unit_ns < EDDY_NS_PER_SECOND ? count / per_second : count * (unit_ns / EDDY_NS_PER_SECOND);
     out = eddy_put_digits(out, (uint64_t)seconds / 3600, 2);
     if (unit_ns <= 60 * EDDY_NS_PER_SECOND)
-        out = put_part(out, ':', seconds / 60 % 60, 2);
+        out = put_part(out, ':', seconds / 60 % 60);
     if (unit_ns <= EDDY_NS_PER_SECOND)
-        out = put_part(out, ':', seconds % 60, 2);
-    return per_second > 1 ? put_part(out, '.', count % per_second, unit_ns == 1 ? 9 : 3) : out;
+        out = put_part(out, ':', seconds % 60);
+    *out = '.';
+    return per_second > 1 ? eddy_put_digits(out + 1, (uint64_t)(count % per_second), unit_ns == 1 ? 9 : 3) : out;
 }
 
 static char *put_temporal(char *out, eddy_type type, int64_t count, enum eddy_spelling spelling)

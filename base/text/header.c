@@ -36,15 +36,6 @@ static bool is_value(eddy_span text)
            eddy_moment_scan(text, EDDY_EITHER_FIRST, &moment);
 }
 
-static bool copy_name(eddy_span text, char name[static EDDY_MAX_NAME + 1])
-{
-    text = eddy_trim(text);
-    if (text.length > EDDY_MAX_NAME || memchr(text.data, 0, text.length))
-        return false;
-    *(char *)mempcpy(name, text.data, text.length) = '\0';
-    return true;
-}
-
 static void outline_record(const struct eddy_records *records, const struct eddy_schema *wanted, bool may_be_header,
                            struct outline *outline)
 {
@@ -58,7 +49,8 @@ static void outline_record(const struct eddy_records *records, const struct eddy
         bool value = is_value(text);
         outline->filled += text.length > 0;
         outline->values |= (uint64_t)value << MIN(i, 63);
-        outline->matched += wanted && may_be_header && copy_name(text, name) && eddy_schema_find(wanted, name);
+        outline->matched +=
+            wanted && may_be_header && eddy_copy_name(eddy_trim(text), name) && eddy_schema_find(wanted, name);
     }
 }
 
@@ -135,7 +127,7 @@ static int name_columns(struct eddy_records *records, struct eddy_error *err)
     for (size_t i = 0; i < records->count; i++) {
         eddy_span text = records->cells[i].text;
         char name[EDDY_MAX_NAME + 1];
-        if (!copy_name(text, name))
+        if (!eddy_copy_name(eddy_trim(text), name))
             return eddy_fail_cell(err, text, "is not a column name: it is too long, or holds a NUL");
         if (eddy_utf8_prefix(text) < text.length)
             return eddy_fail(err, EILSEQ, "the name of column %zu is not valid UTF-8", i + 1);

@@ -1,27 +1,13 @@
-/* Spells the values of a JSON object as a CSV file would, so that one set of rules reads both. */
+#include "base/text/json.h"
+
 #include "base/text/characters.h"
 #include "base/text/number.h"
-#include "base/text/records.h"
 
 #include <jansson.h>
 
-eddy_span eddy_json_without_nan(struct eddy_buffer *copy, eddy_span line)
+int eddy_json_fail(const struct eddy_json *json, const char *fault, struct eddy_error *err)
 {
-    if (!memmem(line.data, line.length, "NaN", 3))
-        return line;
-    const char *at = line.data, *end = at + line.length;
-    copy->length = 0;
-    for (bool in_string = false; at < end;) {
-        if (!in_string && eddy_skip(&at, end, "NaN")) {
-            eddy_buffer_append(copy, "null", 4);
-            continue;
-        }
-        size_t length = *at == '\\' && at + 1 < end ? 2 : 1;
-        in_string ^= *at == '"';
-        eddy_buffer_append(copy, at, length);
-        at += length;
-    }
-    return (eddy_span){copy->data, copy->length};
+    return eddy_fail(err, EINVAL, "bad JSON at byte %td: %s", json->at - json->start + 1, fault);
 }
 
 static int append_dump(const char *text, size_t length, void *out)
@@ -67,62 +53,179 @@ static void spell_value(struct eddy_buffer *out, const json_t *value)
     }
 }
 
-struct eddy_piece eddy_records_spell_json(struct eddy_records *records, const json_t *value)
+/* Copies the string, array or object at `at` with null for each NaN. Returns its end, or the text's. */
+static const char *copy_value(struct eddy_buffer *copy, const char *at, const char *end)
 {
-    struct eddy_buffer *text = &records->scratch;
-    text->length = 0;
-    if (!json_is_null(value))
-        spell_value(text, value);
-    return (struct eddy_piece){{eddy_arena_copy(&records->arena, text->data, text->length), text->length},
-                               json_is_string(value),
-                               json_is_string(value)};
+    bool in_string = false;
+    ptrdiff_t depth = 0;
+    do {
+        if (!in_string && eddy_skip(&at, end, "NaN")) {
+            eddy_buffer_append(copy, "null", 4);
+            continue;
+        }
+        size_t length = *at == '\\' && at + 1 < end ? 2 : 1;
+        in_string ^= *at == '"';
+        depth += in_string ? 0 : (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        eddy_buffer_append(copy, at, length);
+        at += length;
+    } while (at < end && (in_string || depth > 0));
+    return at;
+}
+
+static int take_by_jansson(struct eddy_json *json, eddy_span *text, struct eddy_error *err)
+{
+    struct eddy_buffer buffer = {0};
+    const char *after = copy_value(&buffer, json->at, json->end);
+    json_error_t fault;
+    json_t *value =
+        json_loadb(buffer.data, buffer.length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+    int status = value ? 0 : eddy_json_fail(json, fault.text, err);
+    buffer.length = 0;
+    if (value)
+        spell_value(&buffer, value);
+    *text = (eddy_span){eddy_arena_copy(json->arena, buffer.data, buffer.length), buffer.length};
+    json->at = after;
+    json_decref(value);
+    eddy_buffer_free(&buffer);
+    return status;
+}
+
+/* The first quote, backslash or control character, or `end`. */
+EDDY_INLINE const char *find_special(const char *at, const char *end)
+{
+    for (; end - at >= 16; at += 16) {
+        eddy_bytes16 bytes = eddy_load16(at);
+        uint64_t found = eddy_bits16((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+        if (found)
+            return at + __builtin_ctzll(found);
+    }
+    while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
+        at++;
+    return at;
+}
+
+static int take_escaped_string(struct eddy_json *json, eddy_span *text, struct eddy_error *err)
+{
+    static const char meanings[256] = {
+        ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
+    const char *at = json->at + 1, *closing = find_special(at, json->end);
+    while (json->end - closing > 2 && *closing == '\\' && meanings[(unsigned char)closing[1]])
+        closing = find_special(closing + 2, json->end);
+    if (closing == json->end || *closing != '"')
+        return take_by_jansson(json, text, err);
+    char *first = eddy_arena_alloc(json->arena, (size_t)(closing - at)), *out = first;
+    for (; at < closing; at++)
+        *out++ = *at == '\\' ? meanings[(unsigned char)*++at] : *at;
+    *text = (eddy_span){first, (size_t)(out - first)};
+    json->at = closing + 1;
+    return 0;
+}
+
+EDDY_INLINE int take_string(struct eddy_json *json, eddy_span *text, struct eddy_error *err)
+{
+    const char *first = json->at + 1, *closing = find_special(first, json->end);
+    if (closing == json->end || *closing != '"')
+        return take_escaped_string(json, text, err);
+    *text = (eddy_span){first, (size_t)(closing - first)};
+    json->at = closing + 1;
+    return 0;
+}
+
+EDDY_INLINE bool skip_digits(const char **at, const char *end)
+{
+    const char *first = *at;
+    while (*at < end && eddy_is_digit(**at))
+        ++*at;
+    return *at > first;
+}
+
+EDDY_INLINE bool take_number(struct eddy_json *json)
+{
+    const char *at = json->at, *end = json->end;
+    eddy_skip(&at, end, "-");
+    if ((!eddy_skip(&at, end, "0") && !skip_digits(&at, end)) || (eddy_skip(&at, end, ".") && !skip_digits(&at, end)))
+        return false;
+    if (at < end && (*at | 32) == 'e') {
+        at += 1 + (end - at > 1 && (at[1] == '+' || at[1] == '-'));
+        if (!skip_digits(&at, end))
+            return false;
+    }
+    json->at = at;
+    return true;
+}
+
+static bool take_null(struct eddy_json *json)
+{
+    return eddy_skip(&json->at, json->end, "null") || eddy_skip(&json->at, json->end, "NaN");
+}
+
+/* An array of only numbers and nulls, without its white space. */
+static bool take_numbers(struct eddy_json *json, eddy_span *text)
+{
+    struct eddy_json inside = *json;
+    inside.at++;
+    do
+        if (eddy_json_ends(&inside) || (!take_number(&inside) && !take_null(&inside)))
+            return false;
+    while (eddy_json_take(&inside, ','));
+    if (!eddy_json_take(&inside, ']'))
+        return false;
+    char *first = eddy_arena_alloc(json->arena, (size_t)(inside.at - json->at)), *out = first;
+    for (; json->at<inside.at; out += *json->at++> ' ')
+        *out = *json->at;
+    *text = (eddy_span){first, (size_t)(out - first)};
+    return true;
+}
+
+int eddy_json_take_value(struct eddy_json *json, struct eddy_piece *value, struct eddy_error *err)
+{
+    char mark = eddy_json_ends(json) ? 0 : *json->at;
+    const char *first = json->at;
+    *value = (struct eddy_piece){{first, 0}, mark == '"', mark == '"', false};
+    if (mark == '"')
+        return take_string(json, &value->text, err);
+    if (mark == '[' || mark == '{')
+        return mark == '[' && take_numbers(json, &value->text) ? 0 : take_by_jansson(json, &value->text, err);
+    value->is_number = take_number(json);
+    if (!value->is_number && !eddy_skip(&json->at, json->end, "true") && !eddy_skip(&json->at, json->end, "false"))
+        return take_null(json) ? 0 : eddy_json_fail(json, "a value expected", err);
+    value->text.length = (size_t)(json->at - first);
+    return 0;
+}
+
+EDDY_INLINE bool is_named(const struct eddy_field *field, eddy_span key)
+{
+    size_t same = 0;
+    while (same < key.length && field->name[same] && field->name[same] == ((const char *)key.data)[same])
+        same++;
+    return same == key.length && !field->name[same];
 }
 
 /* Keys mostly come in the same order, so the column after the last one is tried first. */
-static int find_column(struct eddy_schema *columns, const char *key, size_t likely, struct eddy_error *err)
+static void find_column(const struct eddy_schema *columns, struct eddy_json_key *key)
 {
-    if (likely < columns->count && strcmp(columns->fields[likely].name, key) == 0)
-        return (int)likely;
-    const struct eddy_field *field = eddy_schema_find(columns, key);
-    if (field)
-        return (int)(field - columns->fields);
-    EDDY_TRY(eddy_schema_add(columns, key, EDDY_STRING, err));
-    return (int)columns->count - 1;
-}
-
-static int split_object(struct eddy_records *records, json_t *object, struct eddy_error *err)
-{
-    int column = -1;
-    for (void *entry = json_object_iter(object); entry; entry = json_object_iter_next(object, entry)) {
-        const json_t *value = json_object_iter_value(entry);
-        column = find_column(&records->columns, json_object_iter_key(entry), (size_t)column + 1, err);
-        EDDY_TRY(column);
-        while (records->count <= (size_t)column)
-            eddy_records_add(records, (eddy_span){"", 0}, false);
-        struct eddy_piece *cell = &records->cells[column];
-        if (cell->text.length > 0)
-            return eddy_fail(err, EINVAL, "the key '%s' comes twice", json_object_iter_key(entry));
-        *cell = eddy_records_spell_json(records, value);
+    const struct eddy_field *field =
+        (size_t)key->column + 1 < columns->count ? &columns->fields[key->column + 1] : NULL;
+    if (!field || !is_named(field, key->text)) {
+        char name[EDDY_MAX_NAME + 1];
+        field = eddy_copy_name(key->text, name) ? eddy_schema_find(columns, name) : NULL;
     }
-    return 1;
+    key->is_known = field;
+    key->column = field ? (int)(field - columns->fields) : key->column;
 }
 
-int eddy_records_split_json(struct eddy_records *records, eddy_span line, struct eddy_error *err)
+int eddy_json_next_key(struct eddy_json *json, const struct eddy_schema *columns, struct eddy_json_key *key,
+                       struct eddy_error *err)
 {
-    if (line.length == 0)
+    if (eddy_json_take(json, '}'))
         return 0;
-    line = eddy_json_without_nan(&records->scratch, line);
-    json_error_t fault;
-    json_t *object = json_loadb(line.data, line.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
-    if (json_is_object(object)) {
-        int status = split_object(records, object, err);
-        json_decref(object);
-        return status;
-    }
-    if (object)
-        eddy_fail(err, EINVAL, "this is a JSON array, not an object");
-    else
-        eddy_fail(err, EINVAL, "bad JSON at character %d: %s", fault.column, fault.text);
-    json_decref(object);
-    return eddy_error_help(err, "JSON Lines has one whole object on each line; `jq -c '.[]'` turns an array into that");
+    if (key->text.data && !eddy_json_take(json, ','))
+        return eddy_json_fail(json, "',' or '}' expected", err);
+    if (eddy_json_ends(json) || *json->at != '"')
+        return eddy_json_fail(json, "a key in double quotes expected", err);
+    EDDY_TRY(take_string(json, &key->text, err));
+    if (!eddy_json_take(json, ':'))
+        return eddy_json_fail(json, "':' expected", err);
+    find_column(columns, key);
+    return 1;
 }

@@ -1,10 +1,11 @@
 /* Reads one message in memory into rows: all of them, or none. */
 #include "base/text/characters.h"
 #include "base/text/codec.h"
+#include "base/text/json.h"
 #include "base/text/piece.h"
 
-#include <jansson.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MOST_ROW_BYTES = 256 << 20 };
 
@@ -13,8 +14,8 @@ struct eddy_parser {
     struct eddy_records records;
     struct eddy_piece_store store;
     struct eddy_dialect *dialects;
-    const json_t **values; /* of an object, by column */
-    struct eddy_buffer rows, without_nan;
+    struct eddy_piece *values; /* of an object, by column; with no text where it has no such key */
+    struct eddy_buffer rows;
 };
 
 struct eddy_parser *eddy_parser_open(const struct eddy_schema *schema, enum eddy_text_format format)
@@ -26,7 +27,7 @@ struct eddy_parser *eddy_parser_open(const struct eddy_schema *schema, enum eddy
     parser->records.ended = true;
     parser->store = eddy_piece_store_new(&parser->records.arena);
     parser->dialects = eddy_alloc(schema->count, sizeof *parser->dialects);
-    parser->values = eddy_alloc(schema->count, sizeof(void *));
+    parser->values = eddy_alloc(schema->count, sizeof *parser->values);
     return parser;
 }
 
@@ -36,7 +37,6 @@ void eddy_parser_close(struct eddy_parser *parser)
         return;
     eddy_records_free(&parser->records);
     eddy_buffer_free(&parser->rows);
-    eddy_buffer_free(&parser->without_nan);
     free(parser->store.symbols);
     free(parser->dialects);
     free(parser->values);
@@ -65,11 +65,9 @@ static size_t count_names(const struct eddy_parser *parser, size_t *in_place)
 {
     size_t count = *in_place = 0;
     for (size_t i = 0; i < parser->records.count && i == count; i++) {
-        eddy_span text = parser->records.cells[i].text;
         char name[EDDY_MAX_NAME + 1];
-        if (text.length == 0 || text.length > EDDY_MAX_NAME)
+        if (!eddy_copy_name(parser->records.cells[i].text, name))
             break;
-        *(char *)mempcpy(name, text.data, text.length) = '\0';
         const struct eddy_field *field = eddy_schema_find(parser->schema, name);
         count += field != NULL;
         *in_place += field == parser->schema->fields + i;
@@ -102,57 +100,46 @@ static int read_csv(struct eddy_parser *parser, eddy_span message, struct eddy_e
 }
 
 /* As in a file, a key may be left out for NULL, but not beside one that no column takes: that may be a misspelling. */
-static int read_object(struct eddy_parser *parser, json_t *object, struct eddy_error *err)
+static int read_object(struct eddy_parser *parser, struct eddy_json *json, struct eddy_error *err)
 {
     const struct eddy_schema *schema = parser->schema;
-    if (!json_is_object(object))
-        return eddy_fail(err, EINVAL, "it is not a JSON object");
-    memset(parser->values, 0, schema->count * sizeof(void *));
-    const char *stray = NULL;
-    size_t column = 0;
-    for (void *entry = json_object_iter(object); entry; entry = json_object_iter_next(object, entry)) {
-        const char *key = json_object_iter_key(entry);
-        bool is_next = column < schema->count && strcmp(schema->fields[column].name, key) == 0;
-        const struct eddy_field *field = is_next ? &schema->fields[column] : eddy_schema_find(schema, key);
-        stray = field ? stray : key;
-        if (!field)
-            continue;
-        column = field - schema->fields;
-        if (parser->values[column])
-            return eddy_fail(err, EINVAL, "the key '%s' comes twice", key);
-        parser->values[column++] = json_object_iter_value(entry);
+    if (!eddy_json_take(json, '{'))
+        return eddy_json_fail(json, "this is not a JSON object", err);
+    memset(parser->values, 0, schema->count * sizeof *parser->values);
+    eddy_span stray = {0};
+    struct eddy_json_key key = {.column = -1};
+    int status;
+    while ((status = eddy_json_next_key(json, schema, &key, err)) > 0) {
+        struct eddy_piece unwanted, *value = key.is_known ? &parser->values[key.column] : &unwanted;
+        if (!key.is_known)
+            stray = key.text;
+        else if (value->text.data)
+            return eddy_fail(err, EINVAL, "the key '%s' comes twice", schema->fields[key.column].name);
+        EDDY_TRY(eddy_json_take_value(json, value, err));
     }
+    EDDY_TRY(status);
     for (size_t i = 0; i < schema->count; i++) {
-        const json_t *value = parser->values[i];
-        if (!value && stray)
-            return eddy_fail(err, EINVAL, "it has no key '%s', and no column takes its key '%.80s'",
-                             schema->fields[i].name, stray);
-        struct eddy_piece piece = value ? eddy_records_spell_json(&parser->records, value) : (struct eddy_piece){0};
-        EDDY_TRY(store_cell(parser, i, value ? &piece : NULL, err));
+        const struct eddy_piece *value = parser->values[i].text.data ? &parser->values[i] : NULL;
+        if (!value && stray.data)
+            return eddy_fail(err, EINVAL, "it has no key '%s', and no column takes its key '%.*s'",
+                             schema->fields[i].name, (int)MIN(stray.length, 80), (const char *)stray.data);
+        EDDY_TRY(store_cell(parser, i, value, err));
     }
     return end_row(parser, err);
 }
 
 static int read_json(struct eddy_parser *parser, eddy_span message, struct eddy_error *err)
 {
-    message = eddy_json_without_nan(&parser->without_nan, message);
-    for (const char *at = message.data, *end = at + message.length; at < end;) {
-        if (*at && (unsigned char)*at <= ' ') {
-            at++;
+    struct eddy_json json = eddy_json_start(message, &parser->records.arena);
+    while (!eddy_json_ends(&json)) {
+        bool is_list = eddy_json_take(&json, '[');
+        if (is_list && eddy_json_take(&json, ']'))
             continue;
-        }
-        json_error_t fault;
-        json_t *json =
-            json_loadb(at, end - at, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &fault);
-        if (!json)
-            return eddy_fail(err, EINVAL, "bad JSON at byte %td: %s", at - (const char *)message.data + fault.position,
-                             fault.text);
-        int status = json_is_array(json) ? 0 : read_object(parser, json, err);
-        for (size_t i = 0; status == 0 && i < json_array_size(json); i++)
-            status = read_object(parser, json_array_get(json, i), err);
-        json_decref(json);
-        EDDY_TRY(status);
-        at += fault.position;
+        do
+            EDDY_TRY(read_object(parser, &json, err));
+        while (is_list && eddy_json_take(&json, ','));
+        if (is_list && !eddy_json_take(&json, ']'))
+            return eddy_json_fail(&json, "',' or ']' expected", err);
     }
     return 0;
 }

@@ -120,7 +120,7 @@ static bool take_date(struct cursor *in, unsigned orders, struct eddy_moment *mo
     return parts[0].digits <= 2 && parts[2].digits == 4 && set_date_before_year(moment, parts, orders);
 }
 
-static bool take_fraction(struct cursor *in, struct eddy_moment *moment)
+EDDY_INLINE bool take_fraction(struct cursor *in, struct eddy_moment *moment)
 {
     struct part fraction = take_number(in, 9);
     while (take(in, "0"))
@@ -181,12 +181,67 @@ static bool take_zone(struct cursor *in, struct eddy_moment *moment)
     return hours.digits == 2 && in->at == in->end;
 }
 
+/* Negative unless both are digits. */
+EDDY_INLINE int two_digits(const char *at)
+{
+    return eddy_is_digit(at[0]) && eddy_is_digit(at[1]) ? (at[0] - '0') * 10 + at[1] - '0' : -10000;
+}
+
+/* 09:30:00, perhaps with a fraction. */
+EDDY_INLINE bool scan_iso_clock(struct cursor in, struct eddy_moment *moment)
+{
+    if (in.end - in.at < 8 || in.at[2] != ':' || in.at[5] != ':')
+        return false;
+    unsigned hour = two_digits(in.at), minute = two_digits(in.at + 3), second = two_digits(in.at + 6);
+    in.at += 8;
+    moment->type = EDDY_SECOND;
+    if (hour > 23 || minute > 59 || second > 59 || (take(&in, ".") && !take_fraction(&in, moment)))
+        return false;
+    moment->ns += ((hour * 60 + minute) * 60 + second) * EDDY_NS_PER_SECOND;
+    return in.at == in.end;
+}
+
+static eddy_type dated_type(eddy_type clock)
+{
+    return clock == EDDY_NANOTIME   ? EDDY_NANOTIMESTAMP
+           : clock == EDDY_TIME     ? EDDY_TIMESTAMP
+           : clock == EDDY_DATEHOUR ? EDDY_DATEHOUR
+                                    : EDDY_DATETIME;
+}
+
+static bool remember_date(const char *at, struct eddy_last_date *last, struct eddy_moment *moment)
+{
+    int year = two_digits(at) * 100 + two_digits(at + 2);
+    if (year < 0 || !set_date(moment, year, two_digits(at + 5), two_digits(at + 8)))
+        return false;
+    memcpy(last->text, at, sizeof last->text);
+    last->days = (int32_t)moment->days;
+    return true;
+}
+
+bool eddy_moment_scan_iso(eddy_span text, unsigned orders, struct eddy_last_date *last, struct eddy_moment *moment)
+{
+    const char *at = text.data, *end = at + text.length;
+    *moment = (struct eddy_moment){.type = EDDY_DATE, .orders = orders};
+    if (text.length < sizeof last->text || at[4] != at[7] || (at[4] != '-' && at[4] != '.'))
+        return scan_iso_clock((struct cursor){at, end}, moment);
+    if (memcmp(at, last->text, sizeof last->text) != 0 && !remember_date(at, last, moment))
+        return false;
+    moment->days = last->days;
+    at += sizeof last->text;
+    if (at == end)
+        return true;
+    bool valid = (*at == 'T' || *at == ' ') && scan_iso_clock((struct cursor){at + 1, end}, moment);
+    moment->type = dated_type(moment->type);
+    return valid;
+}
+
 bool eddy_moment_scan(eddy_span text, unsigned orders, struct eddy_moment *moment)
 {
     const char *bytes = text.data;
     struct cursor in = {bytes, bytes + text.length};
     *moment = (struct eddy_moment){.orders = orders};
-    if (text.length < 4)
+    if (text.length < 4 || (text.length < sizeof "May 1 2024" - 1 && !eddy_is_digit(bytes[0])))
         return false;
     if (bytes[1] == ':' || bytes[2] == ':')
         return take_clock(&in, false, moment) && (in.at == in.end || (take(&in, "Z") && in.at == in.end));
@@ -199,9 +254,6 @@ bool eddy_moment_scan(eddy_span text, unsigned orders, struct eddy_moment *momen
         return false;
     if (!take_clock(&in, after_t, moment))
         return false;
-    if (moment->type == EDDY_NANOTIME)
-        moment->type = EDDY_NANOTIMESTAMP;
-    else if (moment->type != EDDY_DATEHOUR)
-        moment->type = moment->type == EDDY_TIME ? EDDY_TIMESTAMP : EDDY_DATETIME;
+    moment->type = dated_type(moment->type);
     return in.at == in.end || take_zone(&in, moment);
 }

@@ -19,4 +19,14 @@ struct eddy_moment {
 /* Reads all of `text` as a valid date, time of day or both, in one of `orders`. */
 bool eddy_moment_scan(eddy_span text, unsigned orders, struct eddy_moment *moment);
 
+/* A column's cells mostly have the date of the one before. Zeroed, it has none. */
+struct eddy_last_date {
+    char text[sizeof "2024-03-01" - 1];
+    int32_t days;
+};
+
+/* The same, sooner, for what has its parts in fixed places: 2024-03-01 or 2024.03.01, 09:30:00 with any fraction, or
+ * both. False for all else. */
+bool eddy_moment_scan_iso(eddy_span text, unsigned orders, struct eddy_last_date *last, struct eddy_moment *moment);
+
 #endif

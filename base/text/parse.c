@@ -70,7 +70,7 @@ static int scan_and_settle(struct eddy_dialect *dialect, eddy_span text, eddy_ty
 }
 
 /* The lowest value of each width is its NULL. */
-static bool fits_width(__int128 value, eddy_type type)
+EDDY_INLINE bool fits_width(__int128 value, eddy_type type)
 {
     int64_t highest = INT64_MAX >> (64 - 8 * eddy_type_size(type));
     return value >= -highest && value <= highest;
@@ -142,6 +142,16 @@ static int fail_precision(struct eddy_error *err, eddy_span text, eddy_type type
     return eddy_error_help(err, "give the column a finer type, or round its values");
 }
 
+EDDY_INLINE int count_units(const struct eddy_moment *moment, int64_t unit_ns, eddy_span text, eddy_type type,
+                            eddy_cell *cell, struct eddy_error *err)
+{
+    __int128 count = (__int128)moment->days * (EDDY_NS_PER_DAY / unit_ns) + moment->ns / unit_ns;
+    cell->i = (int64_t)count;
+    if (moment->ns % unit_ns != 0)
+        return fail_precision(err, text, type);
+    return fits_width(count, type) ? 0 : fail_range(err, text, type);
+}
+
 static int count_moment(const struct eddy_moment *moment, eddy_span text, eddy_type type, eddy_cell *cell,
                         struct eddy_error *err)
 {
@@ -154,12 +164,10 @@ static int count_moment(const struct eddy_moment *moment, eddy_span text, eddy_t
         cell->i = date.year * 12 + date.month - 1;
         return date.day == 1 && moment->ns == 0 ? 0 : fail_precision(err, text, type);
     }
-    int64_t unit_ns = eddy_type_unit_ns(type);
-    __int128 count = (__int128)moment->days * (EDDY_NS_PER_DAY / unit_ns) + moment->ns / unit_ns;
-    cell->i = (int64_t)count;
-    if (moment->ns % unit_ns != 0)
-        return fail_precision(err, text, type);
-    return fits_width(count, type) ? 0 : fail_range(err, text, type);
+    /* The usual units are constants, which need no division. */
+    return type == EDDY_TIMESTAMP       ? count_units(moment, EDDY_NS_PER_MS, text, type, cell, err)
+           : type == EDDY_NANOTIMESTAMP ? count_units(moment, 1, text, type, cell, err)
+                                        : count_units(moment, eddy_type_unit_ns(type), text, type, cell, err);
 }
 
 /* 20240301, then perhaps 093000, then perhaps 250. */
@@ -228,6 +236,8 @@ static int parse_temporal(struct eddy_dialect *dialect, eddy_span text, eddy_typ
                           struct eddy_error *err)
 {
     struct eddy_moment moment;
+    if (eddy_moment_scan_iso(text, dialect->date_orders, &dialect->last_date, &moment))
+        return count_moment(&moment, text, type, cell, err);
     size_t digits = 0;
     while (digits < text.length && eddy_is_digit(((const char *)text.data)[digits]))
         digits++;

@@ -20,11 +20,12 @@ struct printer {
     struct eddy_buffer text; /* whole lines, not yet written */
     struct eddy_buffer cell;
     struct eddy_buffer held; /* a table's cells, each terminated, until their widths are known */
-    size_t *widths;          /* of a table's columns */
+    size_t *widths;          /* of a table's columns, or of JSON's keys */
+    struct eddy_buffer keys; /* all that stands before each value of a JSON object */
     bool has_heading;
 };
 
-static void put(struct eddy_buffer *out, const char *text)
+EDDY_INLINE void put(struct eddy_buffer *out, const char *text)
 {
     eddy_buffer_append(out, text, strlen(text));
 }
@@ -128,6 +129,12 @@ static void put_escaped(struct eddy_buffer *out, eddy_span text, bool json)
 {
     const char *at = text.data, *end = at + text.length;
     while (at < end) {
+        const char *plain = at;
+        while (at < end && *at >= ' ' && *at < 0x7f && *at != '"' && *at != '\\')
+            at++;
+        eddy_buffer_append(out, plain, (size_t)(at - plain));
+        if (at == end)
+            break;
         uint32_t c = (unsigned char)*at;
         size_t size = c < 0x80 ? 1 : eddy_utf8_next((eddy_span){at, (size_t)(end - at)}, &c);
         if (size == 0)
@@ -165,20 +172,33 @@ static void put_json_cell(struct printer *printer, eddy_type type, eddy_cell cel
         put(out, "null");
     } else if (eddy_type_is_numeric(type) && eddy_type_lane(type) != EDDY_LANE_DECIMAL) {
         eddy_cell_format(out, type, cell, EDDY_SPELL_ISO);
-    } else { /* decimals too: most parsers would round a bare number to a double */
+    } else if (type == EDDY_SYMBOL || eddy_type_lane(type) == EDDY_LANE_SPAN) {
         put_json_text(out, spell(printer, type, cell));
+    } else { /* decimals too: most parsers would round a bare number to a double */
+        put(out, "\"");
+        eddy_cell_format(out, type, cell, EDDY_SPELL_ISO);
+        put(out, "\"");
+    }
+}
+
+static void spell_json_keys(struct printer *printer, const struct eddy_schema *schema)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        size_t start = printer->keys.length;
+        put(&printer->keys, i ? "," : "");
+        put_json_text(&printer->keys, name_of(&schema->fields[i]));
+        put(&printer->keys, ":");
+        printer->widths[i] = printer->keys.length - start;
     }
 }
 
 static void put_json_row(struct printer *printer, const void *row)
 {
     const struct eddy_schema *schema = printer->staged.sink.schema;
+    const char *key = printer->keys.data;
     put(&printer->text, "{");
-    for (size_t i = 0; i < schema->count; i++) {
-        if (i > 0)
-            put(&printer->text, ",");
-        put_json_text(&printer->text, name_of(&schema->fields[i]));
-        put(&printer->text, ":");
+    for (size_t i = 0; i < schema->count; key += printer->widths[i++]) {
+        eddy_buffer_append(&printer->text, key, printer->widths[i]);
         put_json_cell(printer, schema->fields[i].type, eddy_field_load(&schema->fields[i], row));
     }
     put(&printer->text, "}\n");
@@ -276,6 +296,7 @@ static void close_printer(struct eddy_sink *sink)
     eddy_buffer_free(&printer->text);
     eddy_buffer_free(&printer->cell);
     eddy_buffer_free(&printer->held);
+    eddy_buffer_free(&printer->keys);
     free(printer->widths);
     free(printer->staged.stage.first);
     free(printer);
@@ -294,8 +315,10 @@ struct eddy_sink *eddy_printer_open(FILE *out, enum eddy_text_format format, con
     sink->end_batch = write_out;
     sink->close = close_printer;
     printer->out = out;
+    printer->widths = eddy_alloc(schema->count, sizeof *printer->widths);
     if (format == EDDY_FORMAT_JSONL) {
         printer->put_row = put_json_row;
+        spell_json_keys(printer, schema);
     } else if (format == EDDY_FORMAT_CSV) {
         printer->put_row = put_csv_row;
         put_csv_header(printer, schema);
@@ -305,7 +328,6 @@ struct eddy_sink *eddy_printer_open(FILE *out, enum eddy_text_format format, con
         }
     } else {
         printer->put_row = hold_table_row;
-        printer->widths = eddy_alloc(schema->count, sizeof *printer->widths);
         for (size_t i = 0; i < schema->count; i++)
             hold_cell(printer, i, name_of(&schema->fields[i]));
     }

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 typedef unsigned __int128 wide;
 
@@ -16,6 +17,7 @@ struct scientific {
 
 #define FIVE_POWERS(first) (first), (first)*10, (first)*100, (first)*1000, (first)*10000
 #define TEN_POWERS(first) FIVE_POWERS(first), FIVE_POWERS((first)*100000)
+#define PAIRS(tens) tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
 #define E10 ((wide)10000000000)
 
 wide eddy_ten_to(int power)
@@ -27,12 +29,16 @@ wide eddy_ten_to(int power)
 
 char *eddy_put_digits(char *out, uint64_t value, int least_digits)
 {
-    int count = least_digits;
-    while (value >= eddy_ten_to(count))
-        count++;
-    for (char *at = out + count; at > out; value /= 10)
-        *--at = (char)('0' + value % 10);
-    return out + count;
+    static const char pairs[] =
+        PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PAIRS("4") PAIRS("5") PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
+    int count = (64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* times log10(2) */
+    count += value >= (uint64_t)eddy_ten_to(count);
+    char *end = out + MAX(count, least_digits), *at = end;
+    for (; at - out >= 2; value /= 100)
+        memcpy(at -= 2, pairs + 2 * (value % 100), 2);
+    if (at > out)
+        *out = (char)('0' + value);
+    return end;
 }
 
 char *eddy_put_integer(char *out, int64_t value)
@@ -101,6 +107,20 @@ static struct scientific shortest_by_trial(double size, bool single)
     }
 }
 
+/* Most prices have four decimals at most. Two decimals of up to 15 digits are never the same double, so one that reads
+ * back is the shortest, but for its zeros. NULL if there is none. */
+static char *put_few_decimals(char *out, double size)
+{
+    uint64_t digits = size < 1e11 ? (uint64_t)(int64_t)(size * 1e4 + 0.5) : 0;
+    if ((double)(int64_t)digits / 1e4 != size)
+        return NULL;
+    out = eddy_put_digits(out, digits / 10000, 1);
+    *out = '.';
+    unsigned decimals = digits % 10000;
+    return eddy_put_digits(out + 1, decimals, 4) - (decimals % 10 == 0) - (decimals % 100 == 0) -
+           (decimals % 1000 == 0);
+}
+
 char *eddy_put_floating(char *out, double value, bool single)
 {
     double size = single ? fabsf((float)value) : fabs(value);
@@ -110,6 +130,9 @@ char *eddy_put_floating(char *out, double value, bool single)
         *out++ = '-';
     if (size < (single ? 1e7 : 1e15) && size == (double)(int64_t)size)
         return eddy_put_digits(out, (uint64_t)size, 1);
+    char *end = single ? NULL : put_few_decimals(out, size);
+    if (end)
+        return end;
     struct scientific number;
     if (!shortest_by_integers(size, single, &number))
         number = shortest_by_trial(size, single);

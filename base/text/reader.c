@@ -164,7 +164,7 @@ static int survey_rows(struct eddy_reader *reader, size_t limit, struct eddy_err
     while (limit-- > 0 && (status = next_row(reader, err)) > 0) {
         grow_surveys(reader);
         for (size_t i = 0; i < MIN(records->count, reader->survey_count); i++)
-            eddy_survey_add(&reader->surveys[i], records->cells[i], records->line);
+            eddy_survey_add(&reader->surveys[i], &records->cells[i], records->line);
         eddy_arena_reset(&records->arena);
     }
     return MIN(status, 0);

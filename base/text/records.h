@@ -17,6 +17,7 @@ struct eddy_piece {
     eddy_span text; /* trimmed, unless it was quoted */
     bool quoted;
     bool is_literal; /* its quotes say that it is text, whatever it spells */
+    bool is_number;  /* a bare one of JSON, whose decimal mark is a point whatever the rest of its column has */
 };
 
 struct eddy_records {
@@ -36,8 +37,10 @@ struct eddy_records {
     bool header_is_quoted;
     struct csv_parser quoted_parser;
     bool quoted_row_ended;
-    struct eddy_buffer scratch;
 };
+
+/* False if the text is too long for a column's name, or holds a NUL. */
+bool eddy_copy_name(eddy_span text, char name[static EDDY_MAX_NAME + 1]);
 
 void eddy_records_init(struct eddy_records *records);
 void eddy_records_free(struct eddy_records *records);
@@ -46,15 +49,6 @@ int eddy_records_next(struct eddy_records *records, struct eddy_error *err);
 bool eddy_records_all_quoted(const struct eddy_records *records);
 /* False if the text ends before that line. */
 bool eddy_records_skip_to(struct eddy_records *records, uint64_t line);
-
-/* For the JSON side: */
-struct json_t;
-/* Python writes a missing number as a bare NaN, which is not JSON. Gives `line`, or a `copy` with null for each. */
-eddy_span eddy_json_without_nan(struct eddy_buffer *copy, eddy_span line);
-/* A value as a cell, in the arena. */
-struct eddy_piece eddy_records_spell_json(struct eddy_records *records, const struct json_t *value);
-void eddy_records_add(struct eddy_records *records, eddy_span text, bool quoted);
-int eddy_records_split_json(struct eddy_records *records, eddy_span line, struct eddy_error *err);
 
 /* Reads the first records to find the format, the delimiter and the header, and stops at the first row. `wanted` are
  * the names to look for, or NULL. Gives 1, or 0 if it takes more text to tell. */

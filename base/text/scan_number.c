@@ -1,7 +1,7 @@
 #include "base/text/characters.h"
 #include "base/text/number.h"
 
-#include <math.h>
+#include <float.h>
 #include <stdlib.h>
 
 typedef unsigned __int128 wide;
@@ -118,27 +118,30 @@ static double convert_by_libc(const struct eddy_numeral *numeral, bool single)
     return single ? strtof(text, NULL) : strtod(text, NULL);
 }
 
-static double nearest_double(const struct eddy_numeral *numeral)
+double eddy_nearest_double(uint64_t digits, int power)
 {
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                     1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    uint64_t digits = (uint64_t)numeral->digits;
-    int power = numeral->exponent;
-    if (digits != numeral->digits || abs(power) > EXACT_DOUBLE_POWER)
-        return convert_by_libc(numeral, false);
-    if (digits <= UINT64_C(1) << 53) /* both operands are exact, so there is one rounding */
-        return power < 0 ? (double)digits / powers[-power] : (double)digits * powers[power];
+    /* Where both operands are exact, there is one rounding. */
+    if (digits <= UINT64_C(1) << 53 && abs(power) <= EXACT_DOUBLE_POWER)
+        return power < 0 ? (double)(int64_t)digits / powers[-power] : (double)(int64_t)digits * powers[power];
     if (power > 0 || power < -LONG_DIGITS)
-        return convert_by_libc(numeral, false);
-    /* The quotient has more bits than a double, and its last says whether anything was left over. */
-    int shift = 63 + __builtin_clzll(digits);
-    wide dividend = (wide)digits << shift, quotient = dividend / eddy_ten_to(-power);
-    return ldexp((double)(quotient | (quotient * eddy_ten_to(-power) != dividend)), -shift);
+        return convert_by_libc(&(struct eddy_numeral){.digits = digits, .exponent = power}, false);
+    /* The quotient has 62 or 63 bits, more than a double, and its last says whether anything was left over. */
+    uint64_t divisor = (uint64_t)eddy_ten_to(-power);
+    int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(divisor);
+    if (shift < 0)
+        return (double)digits; /* the divisor is 1 */
+    wide dividend = (wide)digits << shift;
+    uint64_t quotient = (uint64_t)(dividend / divisor);
+    double unit = (eddy_cell){.i = (int64_t)(DBL_MAX_EXP - 1 - shift) << (DBL_MANT_DIG - 1)}.f;
+    return (double)(int64_t)(quotient | ((wide)quotient * divisor != dividend)) * unit;
 }
 
 double eddy_numeral_floating(const struct eddy_numeral *numeral, bool single)
 {
-    double size = nearest_double(numeral);
+    double size = numeral->digits >> 64 ? convert_by_libc(numeral, false)
+                                        : eddy_nearest_double((uint64_t)numeral->digits, numeral->exponent);
     if (single) {
         /* Rounding twice errs only from halfway between two floats, where a double's last 28 bits are zero. */
         uint64_t bits;

@@ -12,9 +12,30 @@ enum { LONGEST_SYMBOL = 64, HASH_BITS = 1 << 17, MOST_SYMBOL_HASHES = HASH_BITS 
 
 #define BIT(number) (UINT64_C(1) << (number))
 
+/* Rules out words, times and ISO dates at a glance. */
+static bool may_be_number(eddy_span text)
+{
+    const char *bytes = text.data;
+    return (unsigned char)((bytes[0] | 32) - 'a') >= 26 && !(text.length > 2 && bytes[2] == ':') &&
+           !(text.length > 7 && bytes[4] == bytes[7] && (bytes[4] == '-' || bytes[4] == '.'));
+}
+
+EDDY_INLINE enum eddy_sort sort_plain_number(struct eddy_survey *survey, struct eddy_plain_number number)
+{
+    if (number.decimals == 0) {
+        survey->leading_zero |= (number.starts_with_zero && number.whole_digits > 1) || number.digits > INT64_MAX;
+    } else {
+        bool may_be_thousands = number.decimals == 3 && number.whole_digits <= 3 && !number.starts_with_zero;
+        *(may_be_thousands ? &survey->unsure_mark : &survey->shows_point) = survey->fraction_after_point = true;
+    }
+    return EDDY_SORT_NUMBER;
+}
+
 static enum eddy_sort sort_number(struct eddy_survey *survey, eddy_span text)
 {
     struct eddy_numeral numeral, otherwise;
+    if (!may_be_number(text))
+        return EDDY_SORT_TEXT;
     bool point = eddy_numeral_scan(text, '.', &numeral);
     if (!point || numeral.has_fraction || numeral.has_groups) {
         bool comma = eddy_numeral_scan(text, ',', &otherwise);
@@ -34,7 +55,8 @@ static enum eddy_sort sort_number(struct eddy_survey *survey, eddy_span text)
 static enum eddy_sort sort_moment(struct eddy_survey *survey, eddy_span text)
 {
     struct eddy_moment moment;
-    if (!eddy_moment_scan(text, EDDY_EITHER_FIRST, &moment))
+    if (!eddy_moment_scan_iso(text, EDDY_EITHER_FIRST, &survey->last_date, &moment) &&
+        !eddy_moment_scan(text, EDDY_EITHER_FIRST, &moment))
         return EDDY_SORT_TEXT;
     survey->kinds |= BIT(moment.type);
     if (moment.days > INT32_MAX / 86400 - 1 || moment.days < INT32_MIN / 86400)
@@ -55,7 +77,7 @@ static enum eddy_sort sort_array(struct eddy_survey *survey, eddy_span text, uin
     if (!survey->elements)
         survey->elements = eddy_alloc(1, sizeof *survey->elements);
     while (rest.data)
-        eddy_survey_add(survey->elements, (struct eddy_piece){.text = eddy_next_element(&rest)}, line);
+        eddy_survey_add(survey->elements, &(struct eddy_piece){.text = eddy_next_element(&rest)}, line);
     return EDDY_SORT_ARRAY;
 }
 
@@ -82,29 +104,32 @@ static void count_text(struct eddy_survey *survey, eddy_span text)
 static enum eddy_sort sort_cell(struct eddy_survey *survey, eddy_span text, uint64_t line)
 {
     const char *bytes = text.data;
+    struct eddy_plain_number number;
+    if (eddy_plain_number_scan(text, &number))
+        return sort_plain_number(survey, number);
     if (bytes[0] == '[' && bytes[text.length - 1] == ']')
         return sort_array(survey, text, line);
     if (text.length == 3 && bytes[0] == '\'' && bytes[2] == '\'' && (unsigned char)bytes[1] < 0x80)
         return EDDY_SORT_CHARACTER;
-    if (eddy_spells(text, "true") || eddy_spells(text, "false"))
+    if ((bytes[text.length - 1] | 32) == 'e' && (eddy_spells(text, "true") || eddy_spells(text, "false")))
         return EDDY_SORT_TRUTH;
     enum eddy_sort sort = sort_number(survey, text);
     return sort == EDDY_SORT_TEXT ? sort_moment(survey, text) : sort;
 }
 
-void eddy_survey_add(struct eddy_survey *survey, struct eddy_piece cell, uint64_t line)
+void eddy_survey_add(struct eddy_survey *survey, const struct eddy_piece *cell, uint64_t line)
 {
-    eddy_span text = eddy_trim(cell.text);
+    eddy_span text = eddy_trim(cell->text);
     if (text.length == 0)
         return;
-    survey->longest = MAX(survey->longest, cell.text.length);
+    survey->longest = MAX(survey->longest, cell->text.length);
     enum eddy_sort sort = sort_cell(survey, text, line);
     if (sort == EDDY_SORT_TEXT) {
         if (eddy_spells_null(text))
             return;
         count_text(survey, text);
     }
-    survey->quoted_numbers += sort == EDDY_SORT_NUMBER && cell.quoted;
+    survey->quoted_numbers += sort == EDDY_SORT_NUMBER && cell->quoted;
     struct eddy_tally *tally = &survey->sorts[sort];
     if (tally->count++ == 0) {
         tally->first_line = line;

@@ -32,13 +32,14 @@ struct eddy_survey {
     bool shows_point, shows_comma;                   /* as a decimal mark that could be nothing else */
     bool shows_day_first, shows_month_first;
     bool unsure_mark, unsure_date; /* some cell could be read in two ways */
+    struct eddy_last_date last_date;
     size_t longest;
     uint64_t *hashes; /* a bit set, to estimate how many different texts there are */
     size_t distinct;
     struct eddy_survey *elements;
 };
 
-void eddy_survey_add(struct eddy_survey *survey, struct eddy_piece cell, uint64_t line);
+void eddy_survey_add(struct eddy_survey *survey, const struct eddy_piece *cell, uint64_t line);
 /* A type that holds every cell. If a few spoil a column of values, fails and gives the line of the first. */
 int eddy_survey_type(const struct eddy_survey *survey, char decimal_mark, bool json, eddy_type *type, uint64_t *line,
                      struct eddy_error *err);

@@ -173,11 +173,21 @@ TEST(what_is_bad_or_ambiguous_is_refused_with_its_place)
          "a",
          NULL, "--encoding"},
         {"{\"a\":1}\n{\"a\":1,}\n", NULL, "line 2: bad JSON"},
+        {"{\"a\":null,\"A\":1}\n", NULL, "line 1: the key 'a' comes twice"},
         {"[{\"a\":1}]\n", NULL, "JSON array"},
         {"\n", TRADES, "the file is empty"},
     };
     for (size_t i = 0; i < EDDY_COUNT(cases); i++)
         assert_contains(read_csv(cases[i][0], cases[i][1]), cases[i][2]);
+}
+
+TEST(json_numbers_keep_every_digit_and_their_point)
+{
+    assert_string_equal(read_csv("{\"d\":12345678901234567.89,\"a\":[0.10000000000000000001, NaN]}\n"
+                                 "{\"d\":123456789012345678901}\n",
+                                 "d:DECIMAL128(2) a:DECIMAL128(20)[]"),
+                        "d,a\n12345678901234567.89,\"[0.10000000000000000001,]\"\n123456789012345678901.00,[]\n");
+    assert_string_equal(read_csv("{\"p\":\"1,5\"}\n{\"p\":1.250}\n", "p:DOUBLE"), "p\n1.5\n1.25\n");
 }
 
 TEST(rows_before_a_bad_one_are_sent)
@@ -318,6 +328,7 @@ int main(void)
         cmocka_unit_test(types_are_inferred_from_every_cell),
         cmocka_unit_test(the_last_row_of_a_long_file_still_decides),
         cmocka_unit_test(what_is_bad_or_ambiguous_is_refused_with_its_place),
+        cmocka_unit_test(json_numbers_keep_every_digit_and_their_point),
         cmocka_unit_test(rows_before_a_bad_one_are_sent),
         cmocka_unit_test(text_is_null_only_where_it_cannot_be_a_name),
         cmocka_unit_test(printed_rows_read_back_the_same),
