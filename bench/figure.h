@@ -7,11 +7,11 @@
  *            Percentiles are "ns p50", "ns p99.99" and so on; a workload with four or more is plotted as a curve.
  * WHO        "Eddy", or "Eddy, VARIANT". Anybody else is a reference for Eddy's lines of that workload, interface
  *            and unit.
- * RATIO      on a reference's line, where it ran in turns with the one Eddy line: the median of Eddy's value over
- *            its own.
+ * RATIO      on a reference's line, where it ran in turns with Eddy: the median of Eddy's value over its own.
+ *            Beside several Eddy lines it is that of the one with no variant.
  *
  * A line that is printed in each of several rounds counts once, by its median.
- * Benchmarks in other languages print the same lines. A line without tabs is a remark. */
+ * Benchmarks in other languages print the same lines; figure.py does it for Python. A line without tabs is a remark. */
 #ifndef EDDY_BENCH_FIGURE_H
 #define EDDY_BENCH_FIGURE_H
 

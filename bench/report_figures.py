@@ -136,7 +136,8 @@ def compare(figures: Iterable[Figure]) -> list[Row]:
         ours = [figure for figure in group if figure.is_eddy]
         theirs = [figure for figure in group if not figure.is_eddy]
         if ours and theirs:
-            rows += [Row(eddy, peer, lead_over(peer, eddy, len(ours) == 1)) for eddy in ours for peer in theirs]
+            rows += [Row(eddy, peer, lead_over(peer, eddy, len(ours) == 1 or eddy.who == "Eddy"))
+                     for eddy in ours for peer in theirs]
         else:
             rows += [Row(eddy, None) for eddy in ours] + [Row(None, peer) for peer in theirs]
     return rows

@@ -20,19 +20,38 @@ static const eddy_column columns[] = {EDDY_COLUMN(struct tick, time, EDDY_NANOTI
 
 static struct tick *pool;
 
-static double write_raw(size_t rows)
+/* In M rows/s. */
+struct raw_rates {
+    double writing, reading;
+};
+
+static double read_raw(int fd, size_t rows)
+{
+    static struct tick ticks[RAW_ROWS / 8];
+    int64_t start = eddy_monotonic_ns(), total = 0;
+    for (size_t done = 0; done < rows; done += EDDY_COUNT(ticks)) {
+        check(pread(fd, ticks, sizeof ticks, (off_t)(done * sizeof *ticks)) == sizeof ticks, "cannot read");
+        for (size_t i = 0; i < EDDY_COUNT(ticks); i++)
+            total += ticks[i].qty;
+    }
+    check(total > 0, "the rows read are not those written");
+    return rate_since(start, rows);
+}
+
+static struct raw_rates move_raw(size_t rows)
 {
     char *path = eddy_format("%s/raw", eddy_namespace_data(space));
     int64_t start = eddy_monotonic_ns();
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
     for (size_t done = 0; done < rows; done += RAW_ROWS)
         check(write(fd, pool + done % POOL, RAW_ROWS * sizeof *pool) == RAW_ROWS * sizeof *pool, "cannot write");
     check(fdatasync(fd) == 0, "cannot sync");
-    double rate = rate_since(start, rows);
+    struct raw_rates rates = {.writing = rate_since(start, rows)};
+    rates.reading = read_raw(fd, rows);
     close(fd);
     unlink(path);
     free(path);
-    return rate;
+    return rates;
 }
 
 static double persist(size_t rows, size_t batch)
@@ -94,22 +113,24 @@ static double peak_after(size_t rows)
 int main(int argc, char **argv)
 {
     check(argc > 1, "usage: bench_log FOLDER [MILLIONS]");
-    size_t rows = (argc > 2 ? strtoul(argv[2], NULL, 10) : 30) * POOL;
+    size_t rows = (argc > 2 ? strtoul(argv[2], NULL, 10) : 16) * POOL;
     open_bench(argv[1]);
     struct eddy_persister *persister = eddy_persister_start(space, 0, &err);
     check(persister, err.message);
     pool = next_ticks(eddy_alloc(POOL, sizeof *pool), POOL, &(int64_t){OPENING});
     double small = peak_after(3 * POOL), large = peak_after(30 * POOL);
-    printf("peak memory: %.1f MB after 3 M rows, %.1f MB after 30 M\n", small, large);
-    printf("M rows/s of %zu bytes:\n%12s %22s %22s %22s\n", sizeof *pool, "raw + sync", "persist, 1024 a batch",
-           "persist, 1 a batch", "catch up");
+    print_peaks("Peak memory: persisting and catching up, after 30 M rows", "SDK", small, large);
+    struct figure writing = {"Persisting ticks of 32 bytes", "SDK", "M rows/s"};
+    struct figure reading = {"Catching up from a log in the page cache", "SDK", "M rows/s"};
     for (int round = 0; round < ROUNDS; round++) {
-        double raw = write_raw(rows), batched = persist(rows, BATCH);
+        struct raw_rates raw = move_raw(rows);
+        figure_print(writing, "Eddy, 1,024 rows a batch", persist(rows, BATCH), 0);
         drop();
-        double single = persist(rows, 1), reading = catch_up(rows);
+        figure_print(writing, "Eddy, one row a batch", persist(rows, 1), 0);
+        figure_print(writing, "write and fdatasync of raw rows", raw.writing, 0);
+        figure_print(reading, "Eddy", catch_up(rows), 0);
+        figure_print(reading, "read of raw rows", raw.reading, 0);
         drop();
-        printf("%12.1f %14.1f (%4.1fx) %14.1f (%4.1fx) %14.1f (%4.1fx)\n", raw, batched, batched / raw, single,
-               single / raw, reading, reading / raw);
     }
     check(eddy_persister_stop(persister, &err) == 0, err.message);
     return 0;

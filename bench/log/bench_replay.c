@@ -9,6 +9,8 @@
 #include "ringbuf/writer.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 
 enum { TABLES = 3, ROWS = 3000000, RUN = 1000, ROUNDS = 3, PACED_ROWS = 2000, PACED_SLOWDOWN = 100 };
 
@@ -97,18 +99,42 @@ static int note_arrival(struct eddy_replay_guide *guide, struct eddy_error *erro
     return 0;
 }
 
+static void print_lateness(const char *who)
+{
+    static const struct {
+        const char *unit;
+        double fraction;
+    } tails[] = {{"us p50", 0.5}, {"us p90", 0.9}, {"us p99", 0.99}, {"us p99.9", 0.999}};
+    const char *workload = "Lateness of a precise replay";
+    size_t tenth = watch.count / 10;
+    double drifted = median_of(watch.late + watch.count - tenth, tenth);
+    figure_print((struct figure){workload, "script", "us, median of the last tenth"}, who, MAX(drifted, 0), 0);
+    for (size_t i = 0; i < EDDY_COUNT(tails); i++)
+        figure_print((struct figure){workload, "script", tails[i].unit}, who,
+                     MAX(percentile(watch.late, watch.count, tails[i].fraction), 0), 0);
+}
+
+static void sleep_to_each_row(void)
+{
+    watch.count = 0;
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (int64_t time = OPENING; watch.count < PACED_ROWS; note_arrival(NULL, NULL)) {
+        note_time(NULL, next_ticks(&(struct tick){0}, 1, &time)->time, NULL);
+        int64_t due = watch.start + (time - watch.first_time) * PACED_SLOWDOWN;
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                        &(struct timespec){due / EDDY_NS_PER_SECOND, due % EDDY_NS_PER_SECOND}, NULL);
+    }
+}
+
 static void measure_pace(void)
 {
     struct eddy_value *table = store("paced", PACED_ROWS);
     watch.guide = (struct eddy_replay_guide){note_time, note_arrival};
     play((struct eddy_replay){.pace = EDDY_PACE_PRECISE, .rate = 1.0 / PACED_SLOWDOWN, .guide = &watch.guide}, &table,
          1, false);
-    size_t tenth = watch.count / 10;
-    double first = percentile(watch.late, tenth, 0.5), last = percentile(watch.late + watch.count - tenth, tenth, 0.5);
-    printf(
-        "precise pace, late by: p50 %.0f us, p99 %.0f, most %.0f; p50 %.0f in the first tenth and %.0f in the last\n",
-        percentile(watch.late, watch.count, 0.5), percentile(watch.late, watch.count, 0.99),
-        percentile(watch.late, watch.count, 1), first, last);
+    print_lateness("Eddy");
+    sleep_to_each_row();
+    print_lateness("A loop of clock_nanosleep");
 }
 
 int main(int argc, char **argv)
@@ -122,12 +148,15 @@ int main(int argc, char **argv)
     play(full_speed, tables, 1, false);
     double small = peak_megabytes();
     struct eddy_value *large = store("large", 10 * ROWS);
-    double rate = play(full_speed, &large, 1, false);
-    printf("peak memory: %.1f MB after 3 M rows, %.1f MB after 30 M (at %.1f M rows/s)\n", small, peak_megabytes(),
-           rate);
-    for (int round = 0; round < ROUNDS; round++)
-        printf("M rows/s: one table %.1f, three merged %.1f, three mixed %.1f\n", play(full_speed, tables, 1, false),
-               play(full_speed, tables, TABLES, false), play(full_speed, tables, TABLES, true));
+    play(full_speed, &large, 1, false);
+    print_peaks("Peak memory: replay, after 30 M rows", "script", small, peak_megabytes());
+    struct figure one = {"Replaying one stored table", "script", "M rows/s"};
+    struct figure three = {"Replaying three stored tables in time order", "script", "M rows/s"};
+    for (int round = 0; round < ROUNDS; round++) {
+        figure_print(one, "Eddy", play(full_speed, tables, 1, false), 0);
+        figure_print(three, "Eddy", play(full_speed, tables, TABLES, false), 0);
+        figure_print(three, "Eddy, as a mixed stream", play(full_speed, tables, TABLES, true), 0);
+    }
     measure_pace();
     for (size_t i = 0; i < TABLES; i++)
         export(tables[i], names[i]);

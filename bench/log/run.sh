@@ -8,4 +8,4 @@ export EDDY_DIR
 core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 "$1/bench/log/bench_log" "$data"
 taskset -c "$core" "$1/bench/log/bench_replay" "$data"
-[[ -z ${PEER_PYTHON:-} ]] || taskset -c "$core" "$PEER_PYTHON" "$(dirname "$0")/peers.py" "$1/eddy" "$data"
+[[ -z ${PEER_PYTHON:-} ]] || "$(dirname "$0")/../in_python.sh" "$1" "$(dirname "$0")/peers.py" "$(realpath "$data")"

@@ -56,3 +56,10 @@ double peak_megabytes(void)
     getrusage(RUSAGE_SELF, &usage);
     return (double)usage.ru_maxrss / 1024;
 }
+
+void print_peaks(const char *workload, const char *interface, double usual, double tenfold)
+{
+    struct figure figure = {workload, interface, "MB"};
+    figure_print(figure, "Eddy", tenfold, 0);
+    figure_print(figure, "The same after 3 M", usual, 0);
+}

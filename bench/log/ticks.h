@@ -3,6 +3,7 @@
 #define EDDY_BENCH_LOG_TICKS_H
 
 #include "base/schema.h"
+#include "bench/figure.h"
 #include "shm/namespace.h"
 
 #define OPENING INT64_C(1709285400000000000)
@@ -27,5 +28,8 @@ struct tick *next_ticks(struct tick *ticks, size_t count, int64_t *time);
 /* In millions of rows a second. */
 double rate_since(int64_t start, size_t rows);
 double peak_megabytes(void);
+
+/* Memory stays flat if the peak after ten times the rows is that after the usual number. */
+void print_peaks(const char *workload, const char *interface, double usual, double tenfold);
 
 #endif

@@ -1,3 +1,5 @@
 #!/usr/bin/env bash
 set -euo pipefail
-PYTHONPATH=$1/python exec "${PEER_PYTHON:-/usr/bin/python3}" "$(dirname "$0")/python.py" "$1/bench/python/batch_reader"
+here=$(dirname "$0")
+"$here/../in_python.sh" "$1" "$here"/streams.py "$(realpath "$1")/bench/python/batch_reader"
+"$here/../in_python.sh" "$1" "$here"/engines.py

@@ -1,6 +1,4 @@
 #!/usr/bin/env bash
 set -euo pipefail
-folder=$(mktemp -d)
-trap 'rm -r "$folder"' EXIT
-"$1/bench/text/files" "$folder/trades"
-[[ -z ${PEER_PYTHON:-} ]] || "$PEER_PYTHON" "$(dirname "$0")/pandas_csv.py" "$folder/trades.csv"
+here=$(dirname "$0")
+"$here/../in_python.sh" "$1" "$here"/files.py

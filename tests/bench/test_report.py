@@ -28,10 +28,10 @@ def test_a_verdict_says_who_is_ahead(unit, ours, theirs, verdict):
     assert verdicts(f"w|SDK|{unit}|Eddy|{ours}", f"w|SDK|{unit}|C|{theirs}") == [verdict]
 
 
-def test_a_ratio_taken_in_turns_counts_only_beside_one_eddy_line():
+def test_a_ratio_taken_in_turns_does_not_count_for_a_variant():
     assert verdicts("w|SDK|ns|Eddy|10", "w|SDK|ns|C|10|2") == ["2.0x SLOWER"]
     assert verdicts("w|SDK|M/s|Eddy|10", "w|SDK|M/s|C|10|2") == ["2.0x faster"]
-    assert verdicts("w|SDK|ns|Eddy|10", "w|SDK|ns|Eddy, shared|30", "w|SDK|ns|C|10|2") == ["even", "3.0x SLOWER"]
+    assert verdicts("w|SDK|ns|Eddy|10", "w|SDK|ns|Eddy, shared|30", "w|SDK|ns|C|10|2") == ["2.0x SLOWER", "3.0x SLOWER"]
 
 
 def test_a_reference_has_the_same_workload_interface_and_unit():

@@ -1,1 +1,0 @@
-executable('files', 'files.c', dependencies: text_dep)
