@@ -34,6 +34,8 @@ static int reserve_cores(const struct eddy_supervisor_options *options, struct e
                              options->cores[i]);
     }
     sched_setaffinity(0, sizeof others, CPU_COUNT(&others) > 0 ? &others : &allowed);
+    if (CPU_COUNT(&others) == 0)
+        setenv("EDDY_THREADS", "1", 1); /* so that no query in a worker takes those cores */
     return 0;
 }
 

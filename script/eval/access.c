@@ -1,4 +1,5 @@
 /* Reading and writing by index. */
+#include "script/eval/cells.h"
 #include "script/eval/evaluator.h"
 
 #include <stdlib.h>
@@ -35,14 +36,7 @@ static struct eddy_value *positions_where(const struct eddy_value *mask, size_t 
         eddy_fail(err, EINVAL, "a BOOL index must have the length %zu, not %zu", count, mask->count);
         return NULL;
     }
-    struct eddy_value *positions = eddy_vector_new(EDDY_INT, count);
-    int32_t *next = positions->cells;
-    for (size_t i = 0; i < count; i++) {
-        *next = (int32_t)i;
-        next += ((const int8_t *)mask->cells)[i] > 0;
-    }
-    eddy_vector_resize(positions, (size_t)(next - (int32_t *)positions->cells));
-    return positions;
+    return eddy_positions_where(mask->cells, count, true);
 }
 
 struct eddy_value *eddy_positions_of(struct eddy_value *index, size_t count, struct eddy_error *err)
@@ -59,8 +53,10 @@ struct eddy_value *eddy_positions_of(struct eddy_value *index, size_t count, str
     if (index->type == EDDY_INT)
         return eddy_ref(index);
     struct eddy_value *positions = eddy_vector_new(EDDY_INT, index->count);
-    for (size_t i = 0; i < index->count; i++)
-        ((int32_t *)positions->cells)[i] = to_position(eddy_value_cell(index, i).i);
+    int32_t *cells = positions->cells;
+    const int64_t *longs = index->type == EDDY_LONG ? index->cells : NULL;
+    for (size_t i = 0, length = index->count; i < length; i++)
+        cells[i] = to_position(longs ? longs[i] : eddy_value_cell(index, i).i);
     return positions;
 }
 
@@ -223,9 +219,7 @@ int eddy_value_put(struct eddy_value **slot, struct eddy_value *index, struct ed
 
 struct eddy_value *eddy_sorted_positions(struct eddy_value *const *keys, const bool *descending, size_t key_count)
 {
-    struct eddy_value *positions = eddy_vector_new(EDDY_INT, keys[0]->count);
-    for (uint32_t i = 0; i < positions->count; i++)
-        ((uint32_t *)positions->cells)[i] = i;
+    struct eddy_value *positions = eddy_first_integers(keys[0]->count);
     eddy_sort_positions(positions->cells, positions->count, keys, descending, key_count);
     return positions;
 }

@@ -2,7 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
+
+enum {
+    BLOCK_ROWS = 256,       /* whose cache misses overlap */
+    SPARSE_SLOTS = 1 << 15, /* up to here, room is cheaper than probes that go on */
+};
 
 /* Linear probing, at most half full. */
 struct eddy_index_slot {
@@ -24,14 +31,18 @@ EDDY_INLINE uint64_t cell_bits(eddy_type type, eddy_cell cell)
     }
 }
 
+EDDY_INLINE uint32_t mix(uint32_t hash, uint64_t bits)
+{
+    bits = (bits ^ bits >> 32 ^ (uint64_t)hash << 32) * 0x9e3779b97f4a7c15u;
+    return (uint32_t)((bits ^ bits >> 32) * 0xc2b2ae3d27d4eb4fu >> 32);
+}
+
 EDDY_INLINE uint32_t hash_key(const struct eddy_key *key)
 {
-    uint64_t hash = 0;
-    for (size_t k = 0; k < key->count; k++) {
-        hash = (hash ^ cell_bits(key->columns[k]->type, key->cells[k])) * 0x9e3779b97f4a7c15u;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)(hash * 0xc2b2ae3d27d4eb4fu >> 32);
+    uint32_t hash = 0;
+    for (size_t k = 0; k < key->count; k++)
+        hash = mix(hash, cell_bits(key->columns[k]->type, key->cells[k]));
+    return hash;
 }
 
 EDDY_INLINE bool is_at(const struct eddy_key *key, size_t position)
@@ -60,7 +71,8 @@ static void grow(struct eddy_index *index)
 {
     struct eddy_index old = *index;
     index->size = old.size ? 2 * old.size : 16;
-    index->slots = eddy_alloc(index->size, sizeof *index->slots);
+    index->slots = index->size > SPARSE_SLOTS ? eddy_alloc_lines(index->size * sizeof *index->slots)
+                                              : eddy_alloc(index->size, sizeof *index->slots);
     for (size_t i = 0; i < old.size; i++)
         if (old.slots[i].position_after)
             *probe(index, NULL, old.slots[i].hash) = old.slots[i];
@@ -72,17 +84,21 @@ uint32_t eddy_index_find(const struct eddy_index *index, const struct eddy_key *
     return index->size ? probe(index, key, hash_key(key))->position_after - 1 : EDDY_ABSENT;
 }
 
-uint32_t eddy_index_add(struct eddy_index *index, const struct eddy_key *key, uint32_t fresh)
+EDDY_INLINE uint32_t add(struct eddy_index *index, const struct eddy_key *key, uint32_t hash, uint32_t fresh)
 {
     if (2 * index->count >= index->size)
         grow(index);
-    uint32_t hash = hash_key(key);
     struct eddy_index_slot *slot = probe(index, key, hash);
     if (slot->position_after == 0) {
         *slot = (struct eddy_index_slot){hash, fresh + 1};
         index->count++;
     }
     return slot->position_after - 1;
+}
+
+uint32_t eddy_index_add(struct eddy_index *index, const struct eddy_key *key, uint32_t fresh)
+{
+    return add(index, key, hash_key(key), fresh);
 }
 
 uint32_t eddy_index_remove(struct eddy_index *index, const struct eddy_key *key)
@@ -110,14 +126,115 @@ void eddy_index_free(struct eddy_index *index)
     *index = (struct eddy_index){0};
 }
 
-uint32_t *eddy_first_positions(struct eddy_value *vector)
-{
-    uint32_t *firsts = eddy_realloc(NULL, vector->count, sizeof *firsts);
-    struct eddy_index index = {0};
-    for (uint32_t i = 0; i < vector->count; i++) {
-        eddy_cell cell = eddy_value_cell(vector, i);
-        firsts[i] = eddy_index_add(&index, &(struct eddy_key){&vector, &cell, 1}, i);
+/* Runs `call` with `TYPE` a constant whose cells are read as those of `type` are, if that is a usual one. */
+#define WITH_TYPE(type, call) \
+    do { \
+        size_t int_size = eddy_type_lane(type) == EDDY_LANE_INT ? eddy_type_size(type) : 0; \
+        TYPE_CASE((type) == EDDY_SYMBOL, EDDY_SYMBOL, call) \
+        TYPE_CASE((type) == EDDY_STRING, EDDY_STRING, call) \
+        TYPE_CASE(int_size == 4, EDDY_INT, call) \
+        TYPE_CASE(int_size == 8, EDDY_LONG, call) \
+        TYPE_CASE(true, type, call) \
+    } while (0)
+#define TYPE_CASE(condition, type, call) \
+    if (condition) { \
+        const eddy_type TYPE = (type); \
+        call; \
+        break; \
     }
-    eddy_index_free(&index);
-    return firsts;
+
+/* Rows that are looked up together, a column at a time. */
+struct block {
+    size_t first, count;
+    uint32_t hashes[BLOCK_ROWS];
+    uint32_t *positions;
+};
+
+EDDY_INLINE eddy_cell cell_at(eddy_type type, const void *cells, size_t row)
+{
+    return eddy_cell_load(type, (const char *)cells + row * eddy_type_size(type));
+}
+
+EDDY_INLINE void hash_column(struct block *block, eddy_type type, const void *cells)
+{
+    for (size_t i = 0, first = block->first, count = block->count; i < count; i++)
+        block->hashes[i] = mix(block->hashes[i], cell_bits(type, cell_at(type, cells, first + i)));
+}
+
+/* A vector pads its text with zeros to whole words. */
+EDDY_INLINE bool same_string(eddy_span a, eddy_span b)
+{
+    if (a.length != b.length || a.length == 0)
+        return a.length == b.length;
+    const uint64_t *left = a.data, *right = b.data;
+    size_t last = (a.length - 1) / 8;
+    uint64_t difference = (left[0] ^ right[0]) | (left[last] ^ right[last]);
+    for (size_t i = 1; i < last; i++)
+        difference |= left[i] ^ right[i];
+    return difference == 0;
+}
+
+EDDY_INLINE void check_column(const struct block *block, eddy_type type, const void *cells, const void *held)
+{
+    uint32_t *positions = block->positions;
+    for (size_t i = 0, first = block->first, count = block->count; i < count; i++) {
+        if (positions[i] == EDDY_ABSENT)
+            continue;
+        eddy_cell a = cell_at(type, cells, first + i), b = cell_at(type, held, positions[i]);
+        if (type == EDDY_STRING                     ? !same_string(a.s, b.s)
+            : eddy_type_lane(type) == EDDY_LANE_INT ? a.i != b.i
+                                                    : eddy_cell_compare(type, a, b) != 0)
+            positions[i] = EDDY_ABSENT;
+    }
+}
+
+/* Finds the rows whose key is the first with its hash, which is nearly all that are there. */
+static void find_most(const struct eddy_index *index, const struct eddy_keys *keys, struct block *block)
+{
+    const struct eddy_index_slot *slots = index->slots;
+    size_t mask = index->size - 1, count = block->count;
+    memset(block->hashes, 0, count * sizeof *block->hashes);
+    for (size_t k = 0; k < keys->count; k++)
+        WITH_TYPE(keys->given[k]->type, hash_column(block, TYPE, keys->given[k]->cells));
+    for (size_t i = 0; mask >= SPARSE_SLOTS && i < count; i++)
+        __builtin_prefetch(&slots[block->hashes[i] & mask]);
+    for (size_t i = 0; i < count; i++) {
+        size_t at = block->hashes[i] & mask;
+        while (slots[at].hash != block->hashes[i] && slots[at].position_after)
+            at = (at + 1) & mask;
+        block->positions[i] = slots[at].position_after - 1;
+    }
+    for (size_t k = 0; k < keys->count; k++)
+        WITH_TYPE(keys->given[k]->type, check_column(block, TYPE, keys->given[k]->cells, keys->columns[k]->cells));
+}
+
+static struct eddy_key key_at(const struct eddy_keys *keys, size_t row, eddy_cell *cells)
+{
+    for (size_t k = 0; k < keys->count; k++)
+        cells[k] = eddy_value_cell(keys->given[k], row);
+    return (struct eddy_key){keys->columns, cells, keys->count};
+}
+
+void eddy_index_number(struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
+                       uint32_t *positions)
+{
+    eddy_cell cells[keys->count];
+    struct block block;
+    for (size_t done = 0; done < count; done += BLOCK_ROWS) {
+        block.first = first + done;
+        block.count = MIN(count - done, BLOCK_ROWS);
+        block.positions = positions + done;
+        while (index->size <= 8 * index->count && index->size < SPARSE_SLOTS)
+            grow(index);
+        find_most(index, keys, &block);
+        for (size_t i = 0; i < block.count; i++) {
+            if (block.positions[i] != EDDY_ABSENT)
+                continue;
+            struct eddy_key key = key_at(keys, block.first + i, cells);
+            uint32_t fresh = (uint32_t)keys->columns[0]->count;
+            block.positions[i] = add(index, &key, block.hashes[i], fresh);
+            for (size_t k = 0; k < keys->count && block.positions[i] == fresh; k++)
+                eddy_vector_push(keys->columns[k], cells[k]);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-/* A hash index over the rows of some vectors, for dictionaries, keyed tables and distinct values. */
+/* A hash index over the rows of some vectors, for dictionaries, keyed tables, groups and distinct values. */
 #ifndef EDDY_SCRIPT_EVAL_INDEX_H
 #define EDDY_SCRIPT_EVAL_INDEX_H
 
@@ -27,7 +27,14 @@ uint32_t eddy_index_add(struct eddy_index *index, const struct eddy_key *key, ui
 uint32_t eddy_index_remove(struct eddy_index *index, const struct eddy_key *key);
 void eddy_index_free(struct eddy_index *index);
 
-/* For each cell of `vector`, the position of the first equal one. The caller frees the array. */
-uint32_t *eddy_first_positions(struct eddy_value *vector);
+/* Many keys: the rows of `given`, which are vectors of the types of `columns`. */
+struct eddy_keys {
+    struct eddy_value *const *columns, *const *given;
+    size_t count;
+};
+
+/* The positions of `count` keys from row `first` on. New ones are appended to the columns. */
+void eddy_index_number(struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
+                       uint32_t *positions);
 
 #endif

@@ -11,9 +11,6 @@
 void *eddy_handle_new(enum eddy_form form, size_t bytes);
 /* A scalar of exactly `type`, even a SYMBOL or an array. */
 struct eddy_value *eddy_stored_scalar_new(eddy_type type, eddy_cell cell);
-/* Overwrites these positions with stored cells that are not spans, and lie `stride` bytes apart. */
-void eddy_vector_scatter(struct eddy_value *vector, const uint32_t *positions, const char *cells, size_t stride,
-                         size_t count);
 /* As eddy_value_store_as, but a plain vector gives an array cell for each of its elements. */
 struct eddy_value *eddy_store_each(struct eddy_value *value, eddy_type type, struct eddy_error *err);
 void eddy_recursive_mutex_init(pthread_mutex_t *mutex);

@@ -1,4 +1,5 @@
 /* Adding rows to a table in memory, from values or through a sink. In a keyed table a row replaces that of its key. */
+#include "script/eval/cells.h"
 #include "script/eval/memory_table.h"
 
 #include <stdlib.h>

@@ -1,211 +1,319 @@
-/* Each key becomes unsigned numbers of the same order, which are sorted by radix, the last key first. */
-#include "base/symbols.h"
-#include "script/eval/index.h"
+/* A radix sort from the top digit of the first key down. Each part soon fits in the cache, and needs no other: so large
+ * sorts go to several threads, and a later key is read only for rows that tie. */
+#include "script/eval/sort.h"
 
+#include "script/eval/cells.h"
+#include "script/eval/parallel.h"
+#include "script/eval/sort_key.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_DIGIT_BITS = 12, INSERTION_COUNT = 24 };
+enum { MAX_DIGIT_BITS = 12, INSERTION_COUNT = 16, FEW_ROWS = 64 };
 
-#define SIGN_BIT (UINT64_C(1) << 63)
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_text(eddy_span a, eddy_span b)
-{
-    size_t common = MIN(a.length, b.length);
-    int order = common ? memcmp(a.data, b.data, common) : 0;
-    return order ? ORDER(order, 0) : ORDER(a.length, b.length);
-}
-
-int eddy_cell_compare(eddy_type type, eddy_cell a, eddy_cell b)
-{
-    if (type == EDDY_SYMBOL && a.i != b.i)
-        return compare_text(eddy_symbol_span((eddy_symbol)a.i), eddy_symbol_span((eddy_symbol)b.i));
-    switch (eddy_type_lane(type)) {
-    case EDDY_LANE_INT:
-        return ORDER(a.i, b.i);
-    case EDDY_LANE_FLOAT:
-        return a.f == a.f && b.f == b.f ? ORDER(a.f, b.f) : (a.f == a.f) - (b.f == b.f);
-    case EDDY_LANE_DECIMAL:
-        return ORDER(a.d, b.d);
-    default:
-        break;
-    }
-    if (!eddy_type_is_array(type))
-        return compare_text(a.s, b.s);
-    for (size_t i = 0; i < MIN(a.s.length, b.s.length); i++) {
-        int order = eddy_cell_compare(eddy_type_element(type), eddy_element_load(type, a.s, i),
-                                      eddy_element_load(type, b.s, i));
-        if (order != 0)
-            return order;
-    }
-    return ORDER(a.s.length, b.s.length);
-}
-
-struct __attribute__((packed, aligned(4))) entry {
-    uint64_t key;
-    uint32_t position;
+struct sorter {
+    const struct eddy_sort_key *keys, *end_of_keys;
+    uint32_t *positions;
+    int8_t *starts;
 };
 
-static void sort_by_insertion(struct entry *entries, size_t count)
+/* Rows that tie on everything before the word at `depth` of `key`. */
+struct part {
+    const struct sorter *sorter;
+    const struct eddy_sort_key *key;
+    size_t depth;
+    struct eddy_sort_entry *entries, *spare;
+    size_t first, count; /* in both of those, and in the result */
+};
+
+static void load_and_sort(struct part part);
+
+static struct part piece_of(struct part part, size_t first, size_t end)
 {
-    for (size_t i = 1; i < count; i++) {
-        struct entry moving = entries[i];
+    part.first += first;
+    part.count = end - first;
+    return part;
+}
+
+static void deliver(const struct part *part, size_t first, size_t end)
+{
+    uint32_t *positions = part->sorter->positions;
+    const struct eddy_sort_entry *entries = part->entries;
+    for (size_t i = first; i < end; i++)
+        positions[i] = entries[i].position;
+}
+
+/* Takes entries in the order of their words, and goes on with each run that ties. */
+static void settle(const struct part *part)
+{
+    const struct sorter *sorter = part->sorter;
+    const struct eddy_sort_entry *entries = part->entries;
+    size_t end = part->first + part->count;
+    bool last_key = part->key + 1 == sorter->end_of_keys;
+    if (last_key && !eddy_key_goes_on(part->key, part->depth, ~part->key->flip)) {
+        deliver(part, part->first, end);
+        for (size_t i = part->first; sorter->starts && i < end; i++)
+            sorter->starts[i] = (int8_t)(i == part->first || entries[i].word != entries[i - 1].word);
+        return;
+    }
+    for (size_t first = part->first, stop; first < end; first = stop) {
+        uint64_t word = entries[first].word;
+        for (stop = first + 1; stop < end && entries[stop].word == word;)
+            stop++;
+        bool deeper = stop - first > 1 && eddy_key_goes_on(part->key, part->depth, word);
+        if (deeper || (stop - first > 1 && !last_key)) {
+            load_and_sort((struct part){sorter, part->key + !deeper, deeper ? part->depth + 1 : 0, part->entries,
+                                        part->spare, first, stop - first});
+            continue;
+        }
+        deliver(part, first, stop);
+        if (sorter->starts)
+            sorter->starts[first] = 1;
+    }
+}
+
+static void sort_by_insertion(struct part part)
+{
+    struct eddy_sort_entry *entries = part.entries + part.first;
+    for (size_t i = 1; i < part.count; i++) {
+        struct eddy_sort_entry moving = entries[i];
         size_t at = i;
-        for (; at > 0 && entries[at - 1].key > moving.key; at--)
+        for (; at > 0 && entries[at - 1].word > moving.word; at--)
             entries[at] = entries[at - 1];
         entries[at] = moving;
     }
+    settle(&part);
 }
 
-/* Splits by the top digit of the keys' range, then sorts each part, which soon fits in the cache. The result is left in
- * `spare` if `to_spare`, so that no level copies back. */
-static void sort_entries(struct entry *entries, struct entry *spare, size_t count, bool to_spare)
+/* A part on its way into one bucket for each digit. */
+struct split {
+    struct part part;
+    uint64_t low;
+    int shift;
+    size_t digits;
+    uint32_t *places; /* by task and digit: first counts, then where the next entry goes */
+    const uint32_t *ends;
+    size_t longest; /* of the buckets that one thread takes */
+};
+
+static int count_digits(void *context, const struct eddy_task *task)
 {
-    uint64_t low = UINT64_MAX, high = 0;
-    bool ordered = true;
-    if (count <= INSERTION_COUNT)
-        sort_by_insertion(entries, count);
-    for (size_t i = 0; count > INSERTION_COUNT && i < count; i++) {
-        ordered &= entries[i].key >= high;
-        low = MIN(low, entries[i].key);
-        high = MAX(high, entries[i].key);
+    const struct split split = *(struct split *)context;
+    const struct eddy_sort_entry *entries = split.part.entries + split.part.first;
+    uint32_t *counts = memset(split.places + task->number * split.digits, 0, split.digits * sizeof *counts);
+    for (size_t i = task->first, end = task->end; i < end; i++)
+        counts[(entries[i].word - split.low) >> split.shift]++;
+    return 0;
+}
+
+static int distribute(void *context, const struct eddy_task *task)
+{
+    const struct split split = *(struct split *)context;
+    const struct eddy_sort_entry *entries = split.part.entries + split.part.first;
+    struct eddy_sort_entry *spare = split.part.spare + split.part.first;
+    uint32_t *places = split.places + task->number * split.digits;
+    for (size_t i = task->first, end = task->end; i < end; i++) {
+        struct eddy_sort_entry *place = &spare[places[(entries[i].word - split.low) >> split.shift]++];
+        __builtin_prefetch((char *)place + 64, 1);
+        *place = entries[i];
     }
-    if (ordered) {
-        if (to_spare)
-            memcpy(spare, entries, count * sizeof *entries);
-        return;
+    return 0;
+}
+
+static void sort_part(struct part part);
+
+/* Short buckets side by side are nearly in order, and take one insertion sort. */
+static int sort_buckets(void *context, const struct eddy_task *task)
+{
+    const struct split *split = context;
+    const uint32_t *ends = split->ends;
+    size_t start = task->first > 0 ? ends[task->first - 1] : 0, unsorted = start;
+    for (size_t digit = task->first; digit < task->end; start = ends[digit++]) {
+        if (ends[digit] - start <= INSERTION_COUNT)
+            continue;
+        sort_by_insertion(piece_of(split->part, unsorted, start));
+        if (ends[digit] - start <= split->longest)
+            sort_part(piece_of(split->part, start, ends[digit]));
+        unsorted = ends[digit];
     }
-    int digit_bits = MIN(MAX_DIGIT_BITS, 62 - __builtin_clzll(count));
+    sort_by_insertion(piece_of(split->part, unsorted, start));
+    return 0;
+}
+
+static void split_part(struct part part, uint64_t low, uint64_t high)
+{
+    int digit_bits = MIN(MAX_DIGIT_BITS, 64 - __builtin_clzll(part.count) + 1);
     int shift = MAX(64 - __builtin_clzll(high - low) - digit_bits, 0);
-    size_t digits = (size_t)((high - low) >> shift) + 1;
-    uint32_t ends[digits];
-    memset(ends, 0, sizeof ends);
-    for (size_t i = 0; i < count; i++)
-        ends[(entries[i].key - low) >> shift]++;
+    size_t digits = (size_t)((high - low) >> shift) + 1, threads = eddy_threads_for(part.count);
+    size_t grain = eddy_grain_for(part.count, threads), tasks = howmany(part.count, grain);
+    uint32_t few[128];
+    uint32_t *places = tasks * digits > EDDY_COUNT(few) ? eddy_realloc(NULL, tasks * digits, sizeof *few) : few;
+    struct split split = {part, low, shift, digits, places, places + (tasks - 1) * digits, SIZE_MAX};
+    eddy_spread(threads, part.count, grain, count_digits, &split, NULL);
     for (uint32_t digit = 0, start = 0; digit < digits; digit++) {
-        uint32_t size = ends[digit];
-        ends[digit] = start;
-        start += size;
-    }
-    for (size_t i = 0; i < count; i++)
-        spare[ends[(entries[i].key - low) >> shift]++] = entries[i];
-    for (uint32_t digit = 0, start = 0; digit < digits; start = ends[digit++])
-        if (ends[digit] > start)
-            sort_entries(spare + start, entries + start, ends[digit] - start, !to_spare);
-}
-
-static int compare_positions(const void *a, const void *b, void *context)
-{
-    const struct eddy_value *vector = context;
-    return eddy_cell_compare(vector->type, eddy_value_cell(vector, *(const uint32_t *)a),
-                             eddy_value_cell(vector, *(const uint32_t *)b));
-}
-
-static int compare_symbols(const void *a, const void *b)
-{
-    return compare_text(eddy_symbol_span(*(const eddy_symbol *)a), eddy_symbol_span(*(const eddy_symbol *)b));
-}
-
-/* Ranks symbols in an array indexed by id. False if that would be much longer than the keys. */
-static bool load_symbol_ranks(struct entry *entries, size_t count, const eddy_symbol *ids)
-{
-    size_t highest = 0, distinct_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        entries[i].key = ids[entries[i].position];
-        highest = MAX(highest, entries[i].key);
-    }
-    if (highest > 8 * count)
-        return false;
-    uint32_t *ranks = eddy_alloc(2 * (highest + 1), sizeof *ranks), *distinct = ranks + highest + 1;
-    for (size_t i = 0; i < count; i++)
-        ranks[entries[i].key] = 1;
-    for (eddy_symbol id = 0; id <= highest; id++)
-        if (ranks[id])
-            distinct[distinct_count++] = id;
-    qsort(distinct, distinct_count, sizeof *distinct, compare_symbols);
-    for (uint32_t rank = 0; rank < distinct_count; rank++)
-        ranks[distinct[rank]] = rank;
-    for (size_t i = 0; i < count; i++)
-        entries[i].key = ranks[entries[i].key];
-    free(ranks);
-    return true;
-}
-
-/* For keys that do not fit a word: the distinct ones are compared, and each key becomes its rank. */
-static void load_ranks(struct entry *entries, size_t count, struct eddy_value *vector)
-{
-    bool few = count < vector->count / 2;
-    uint32_t *distinct = eddy_realloc(NULL, few ? count : vector->count, sizeof *distinct);
-    for (size_t i = 0; few && i < count; i++)
-        distinct[i] = entries[i].position;
-    EDDY_HELD struct eddy_value *keys = few ? eddy_vector_gather(vector, distinct, count) : eddy_ref(vector);
-    uint32_t *firsts = eddy_first_positions(keys);
-    size_t distinct_count = 0;
-    for (uint32_t i = 0; i < keys->count; i++)
-        if (firsts[i] == i)
-            distinct[distinct_count++] = i;
-    qsort_r(distinct, distinct_count, sizeof *distinct, compare_positions, keys);
-    uint32_t *ranks = eddy_realloc(NULL, keys->count, sizeof *ranks);
-    for (uint32_t rank = 0; rank < distinct_count; rank++)
-        ranks[distinct[rank]] = rank;
-    for (size_t i = 0; i < count; i++)
-        entries[i].key = ranks[firsts[few ? i : entries[i].position]];
-    free(ranks);
-    free(firsts);
-    free(distinct);
-}
-
-EDDY_INLINE void load_numbers(struct entry *entries, size_t count, eddy_type type, const char *cells)
-{
-    for (size_t i = 0; i < count; i++) {
-        eddy_cell cell = eddy_cell_load(type, cells + entries[i].position * eddy_type_size(type));
-        uint64_t bits = (uint64_t)cell.i;
-        if (eddy_type_lane(type) == EDDY_LANE_FLOAT) {
-            bits = (uint64_t)(eddy_cell){.f = cell.f + 0.0}.i;
-            entries[i].key = cell.f != cell.f ? 0 : bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
-        } else {
-            entries[i].key = bits ^ SIGN_BIT;
+        for (uint32_t *place = places + digit; place < places + tasks * digits; place += digits) {
+            uint32_t size = *place;
+            *place = start;
+            start += size;
         }
     }
+    eddy_spread(threads, part.count, grain, distribute, &split, NULL);
+    split.part.entries = part.spare;
+    split.part.spare = part.entries;
+    split.longest = threads > 1 ? MAX(part.count / (2 * threads), 1 << 18) : SIZE_MAX;
+    eddy_spread(threads, digits, threads > 1 ? eddy_grain_for(digits, 1024) : digits, sort_buckets, &split, NULL);
+    for (size_t digit = 0, start = 0; threads > 1 && digit < digits; start = split.ends[digit++])
+        if (split.ends[digit] - start > split.longest)
+            sort_part(piece_of(split.part, start, split.ends[digit]));
+    if (places != few)
+        free(places);
 }
 
-static void load_keys(struct entry *entries, size_t count, struct eddy_value *vector)
+static void sort_part(struct part part)
 {
-    size_t size = eddy_type_size(vector->type);
-    if (vector->type == EDDY_SYMBOL && load_symbol_ranks(entries, count, vector->cells))
+    if (part.count <= INSERTION_COUNT) {
+        sort_by_insertion(part);
         return;
-    if (vector->type == EDDY_SYMBOL || size > 8)
-        load_ranks(entries, count, vector);
-    else if (vector->type == EDDY_DOUBLE)
-        load_numbers(entries, count, EDDY_DOUBLE, vector->cells);
-    else if (vector->type == EDDY_FLOAT)
-        load_numbers(entries, count, EDDY_FLOAT, vector->cells);
-    else if (size == 8)
-        load_numbers(entries, count, EDDY_LONG, vector->cells);
-    else if (size == 4)
-        load_numbers(entries, count, EDDY_INT, vector->cells);
+    }
+    uint64_t low = UINT64_MAX, high = 0;
+    bool ordered = true;
+    for (const struct eddy_sort_entry *entry = part.entries + part.first, *end = entry + part.count; entry < end;
+         entry++) {
+        ordered &= entry->word >= high;
+        low = MIN(low, entry->word);
+        high = MAX(high, entry->word);
+    }
+    if (ordered)
+        settle(&part);
     else
-        load_numbers(entries, count, vector->type, vector->cells);
+        split_part(part, low, high);
+}
+
+static int load_words(void *context, const struct eddy_task *task)
+{
+    const struct part *part = context;
+    eddy_key_load(part->key, part->depth, part->entries + part->first + task->first, task->end - task->first);
+    return 0;
+}
+
+static void load_and_sort(struct part part)
+{
+    if (part.count <= EDDY_TASK_ROWS || eddy_key_is_compared(part.key, part.depth))
+        eddy_key_load(part.key, part.depth, part.entries + part.first, part.count);
+    else
+        eddy_spread(eddy_threads_for(part.count), part.count, EDDY_TASK_ROWS, load_words, &part, NULL);
+    sort_part(part);
+}
+
+static int fill_entries(void *context, const struct eddy_task *task)
+{
+    const struct part *part = context;
+    const uint32_t *positions = part->sorter->positions;
+    struct eddy_sort_entry *entries = part->entries;
+    for (size_t i = task->first, end = task->end; i < end; i++)
+        entries[i].position = positions[i];
+    return eddy_key_is_compared(part->key, 0) ? 0 : load_words(context, task);
+}
+
+static void sort_all(const struct sorter *sorter, size_t count)
+{
+    /* A vector, for its huge pages: two entries take three LONGs. */
+    EDDY_HELD struct eddy_value *room = count > FEW_ROWS ? eddy_vector_new(EDDY_LONG, 3 * count) : NULL;
+    struct eddy_sort_entry few[2 * FEW_ROWS], *entries = room ? room->cells : few;
+    struct part part = {sorter, sorter->keys, 0, entries, entries + count, 0, count};
+    eddy_spread(eddy_threads_for(count), count, EDDY_TASK_ROWS, fill_entries, &part, NULL);
+    (eddy_key_is_compared(part.key, 0) ? load_and_sort : sort_part)(part);
+}
+
+/* The rank of each symbol at these positions, by id; NULL if reading their text each time costs less. */
+static uint32_t *rank_symbols(const struct eddy_value *vector, const uint32_t *positions, size_t count)
+{
+    const eddy_symbol *ids = vector->cells;
+    size_t highest = 0;
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, ids[positions[i]]);
+    if (count <= FEW_ROWS || highest > 8 * count)
+        return NULL;
+    int8_t *seen = eddy_alloc(highest + 1, sizeof *seen);
+    for (size_t i = 0; i < count; i++)
+        seen[ids[positions[i]]] = 1;
+    EDDY_HELD struct eddy_value *distinct = eddy_positions_where(seen, highest + 1, true);
+    EDDY_HELD struct eddy_value *order = eddy_first_integers(distinct->count);
+    free(seen);
+    distinct->type = EDDY_SYMBOL;
+    struct eddy_sort_key by_text = {.vector = distinct};
+    sort_all(&(struct sorter){&by_text, &by_text + 1, order->cells, NULL}, order->count);
+    uint32_t *ranks = eddy_realloc(NULL, highest + 1, sizeof *ranks);
+    for (uint32_t rank = 0; rank < order->count; rank++)
+        ranks[((eddy_symbol *)distinct->cells)[((uint32_t *)order->cells)[rank]]] = rank;
+    return ranks;
+}
+
+struct shortlist {
+    const struct sorter *sorter;
+    uint64_t bar; /* the highest first word that may still be needed */
+    int8_t *passed;
+};
+
+static int hold_against_bar(void *context, const struct eddy_task *task)
+{
+    const struct shortlist list = *(struct shortlist *)context;
+    const uint32_t *positions = list.sorter->positions;
+    struct eddy_sort_entry entries[512];
+    for (size_t first = task->first; first < task->end; first += EDDY_COUNT(entries)) {
+        size_t count = MIN(task->end - first, EDDY_COUNT(entries));
+        for (size_t i = 0; i < count; i++)
+            entries[i].position = positions[first + i];
+        eddy_key_load(list.sorter->keys, 0, entries, count);
+        for (size_t i = 0; i < count; i++)
+            list.passed[first + i] = (int8_t)(entries[i].word <= list.bar);
+    }
+    return 0;
+}
+
+/* A row that comes after `most` rows of a sample is not among the first of all. Returns how many are left. */
+static size_t shortlist(const struct sorter *sorter, size_t count, size_t most)
+{
+    size_t step = (size_t)sqrt((double)count / (double)most), sampled = count / step;
+    uint32_t *sample = eddy_realloc(NULL, sampled, sizeof *sample);
+    for (size_t i = 0; i < sampled; i++)
+        sample[i] = sorter->positions[i * step];
+    sort_all(&(struct sorter){sorter->keys, sorter->keys + 1, sample, NULL}, sampled);
+    struct eddy_sort_entry last = {.position = sample[most - 1]};
+    free(sample);
+    eddy_key_load(sorter->keys, 0, &last, 1);
+    EDDY_HELD struct eddy_value *passed = eddy_vector_new(EDDY_BOOL, count);
+    eddy_spread(eddy_threads_for(count), count, EDDY_TASK_ROWS, hold_against_bar,
+                &(struct shortlist){sorter, last.word, passed->cells}, NULL);
+    EDDY_HELD struct eddy_value *kept = eddy_positions_where(passed->cells, count, true);
+    for (size_t i = 0; i < kept->count; i++)
+        sorter->positions[i] = sorter->positions[((uint32_t *)kept->cells)[i]];
+    return kept->count;
+}
+
+size_t eddy_sort_rows(uint32_t *positions, size_t count, const struct eddy_sort *sort)
+{
+    if (count == 0 || sort->key_count == 0)
+        return count;
+    struct eddy_sort_key keys[sort->key_count];
+    for (size_t k = 0; k < sort->key_count; k++) {
+        const struct eddy_value *vector = sort->keys[k];
+        keys[k] = (struct eddy_sort_key){vector, sort->descending && sort->descending[k] ? UINT64_MAX : 0,
+                                         vector->type == EDDY_SYMBOL ? rank_symbols(vector, positions, count) : NULL};
+    }
+    struct sorter sorter = {keys, keys + sort->key_count, positions, sort->starts};
+    if (sort->most > 0 && sort->most < count / 16 && !eddy_key_is_compared(keys, 0))
+        count = shortlist(&sorter, count, sort->most);
+    sort_all(&sorter, count);
+    for (size_t k = 0; k < sort->key_count; k++)
+        free(keys[k].ranks);
+    return count;
 }
 
 void eddy_sort_positions(uint32_t *positions, size_t count, struct eddy_value *const *keys, const bool *descending,
                          size_t key_count)
 {
-    if (count < 2)
-        return;
-    /* A vector, for its huge pages: two entries take three LONGs. */
-    EDDY_HELD struct eddy_value *room = eddy_vector_new(EDDY_LONG, 3 * count);
-    struct entry *entries = room->cells;
-    for (size_t i = 0; i < count; i++)
-        entries[i].position = positions[i];
-    for (size_t k = key_count; k-- > 0;) {
-        load_keys(entries, count, keys[k]);
-        for (size_t i = 0; descending && descending[k] && i < count; i++)
-            entries[i].key = ~entries[i].key;
-        sort_entries(entries, entries + count, count, false);
-    }
-    for (size_t i = 0; i < count; i++)
-        positions[i] = entries[i].position;
+    eddy_sort_rows(positions, count, &(struct eddy_sort){keys, descending, key_count, 0, NULL});
 }

@@ -1,4 +1,5 @@
 /* update and delete. Each computes new columns, and puts them in place only if all went well. */
+#include "script/eval/cells.h"
 #include "script/sql/select.h"
 
 #include <stdlib.h>
@@ -6,18 +7,15 @@
 
 static int delete_rows(struct eddy_row_source *source, struct eddy_value *table, const struct eddy_view *matches)
 {
-    size_t rows = source->query.rows, count = 0;
+    size_t rows = source->query.rows;
     if (matches->rows == 0)
         return 0;
-    uint32_t *kept = eddy_alloc(rows - matches->rows, sizeof *kept);
-    for (size_t row = 0, match = 0; matches->positions && row < rows; row++) {
-        if (match < matches->rows && matches->positions[match] == row)
-            match++;
-        else
-            kept[count++] = (uint32_t)row;
-    }
-    EDDY_HELD struct eddy_value *rest = eddy_table_gather(source->table, kept, count);
-    free(kept);
+    EDDY_HELD struct eddy_value *doomed = eddy_vector_new(EDDY_BOOL, rows);
+    memset(doomed->cells, !matches->positions, rows);
+    if (matches->positions)
+        eddy_vector_scatter(doomed, matches->positions->cells, "\1", 0, matches->rows);
+    EDDY_HELD struct eddy_value *kept = eddy_positions_where(doomed->cells, rows, false);
+    EDDY_HELD struct eddy_value *rest = eddy_table_gather(source->table, kept->cells, kept->count);
     return eddy_table_replace(table, rest, source->query.err);
 }
 
@@ -34,8 +32,12 @@ static struct eddy_value *changed_column(const struct eddy_query *query, const s
         return eddy_ref(cells);
     struct eddy_value *column = old ? eddy_vector_slice(old, 0, query->rows)
                                     : eddy_vector_repeat(cells->type, eddy_cell_null(cells->type), query->rows);
-    for (size_t i = 0; i < matches->rows; i++)
-        eddy_vector_set(column, matches->positions[i], eddy_value_cell(cells, i));
+    const uint32_t *positions = matches->positions->cells;
+    bool as_stored = cells->type == column->type && !eddy_type_is_span(cells->type);
+    if (as_stored)
+        eddy_vector_scatter(column, positions, cells->cells, eddy_type_size(cells->type), matches->rows);
+    for (size_t i = 0; !as_stored && i < matches->rows; i++)
+        eddy_vector_set(column, positions[i], eddy_value_cell(cells, i));
     return column;
 }
 

@@ -33,6 +33,9 @@ struct eddy_value *eddy_callee_of(const struct eddy_query *query, const struct e
 /* The operator that it calls, or NULL. */
 const struct eddy_op *eddy_called_op(const struct eddy_query *query, const struct eddy_ast *node);
 bool eddy_calls_aggregate(const struct eddy_query *query, const struct eddy_ast *node);
+/* purity.c: if evaluating it surely ends and changes nothing, the script's variables that it reads, as a dictionary;
+ * else NULL. */
+struct eddy_value *eddy_variables_if_pure(const struct eddy_query *query, const struct eddy_ast *node);
 /* The name, which no script can write, of a group's value of that key. */
 #define EDDY_KEY_PREFIX "group key "
 const char *eddy_key_name(const struct eddy_query *query, size_t key);

@@ -91,7 +91,7 @@ static int apply_having(struct eddy_select *select, struct eddy_view *view)
     for (size_t i = 0; i < select->clauses[EDDY_CLAUSE_HAVING]->count; i++) {
         const struct eddy_item *item = &select->items.items[select->shown + i];
         EDDY_HELD struct eddy_value *truth = view->positions && item->result->form == EDDY_VECTOR
-                                                 ? eddy_vector_gather(item->result, view->positions, view->rows)
+                                                 ? eddy_vector_gather(item->result, view->positions->cells, view->rows)
                                                  : eddy_ref(item->result);
         if (eddy_view_filter(view, truth, select->source.query.err) < 0)
             return eddy_ast_blame(item->expression, select->source.query.err);
@@ -101,19 +101,23 @@ static int apply_having(struct eddy_select *select, struct eddy_view *view)
 
 static void limit_each_group(const struct eddy_select *select, struct eddy_view *view)
 {
-    uint32_t *kept = eddy_alloc(view->rows, sizeof *kept);
+    struct eddy_value *positions = eddy_vector_new(EDDY_INT, view->rows);
+    uint32_t *kept = positions->cells;
+    const uint32_t *rows = view->positions ? view->positions->cells : NULL;
     size_t count = 0, most = (size_t)llabs(select->limit);
     for (size_t group = 0, first = 0, end = 0; group < select->groups.count; group++, first = end) {
-        while (end < view->rows && (view->positions ? view->positions[end] : end) < select->groups.starts[group + 1])
+        end = rows ? end : select->groups.starts[group + 1];
+        while (rows && end < view->rows && rows[end] < select->groups.starts[group + 1])
             end++;
         size_t taken = end - first < most ? end - first : most;
         for (size_t i = 0; i < taken; i++)
             kept[count++] = (uint32_t)((select->limit < 0 ? end - taken : first) + i);
     }
-    eddy_view_pick(view, kept, count);
+    eddy_vector_resize(positions, count);
+    eddy_view_pick(view, positions);
 }
 
-static int order(struct eddy_select *select, struct eddy_view *view)
+static int order(struct eddy_select *select, struct eddy_view *view, size_t most)
 {
     size_t count = select->clauses[EDDY_CLAUSE_ORDER_BY]->count;
     if (count == 0)
@@ -127,7 +131,7 @@ static int order(struct eddy_select *select, struct eddy_view *view)
     eddy_stage_init(&keys, &query, select->orderings, count, 0);
     int status = eddy_stage_plan(&keys, EDDY_PLAN_ROWS, true);
     if (status == 0)
-        status = eddy_stage_sort(&keys, view);
+        status = eddy_stage_sort(&keys, view, most);
     eddy_stage_clear(&keys);
     return status;
 }
@@ -140,7 +144,7 @@ static struct eddy_value *arrange(struct eddy_select *select, struct eddy_view *
         return NULL;
     if (per_group && select->limit != INT64_MAX)
         limit_each_group(select, view);
-    if (order(select, view) < 0)
+    if (order(select, view, per_group ? SIZE_MAX : (size_t)select->limit) < 0)
         return NULL;
     if (!per_group)
         eddy_view_truncate(view, (size_t)select->limit);

@@ -21,7 +21,7 @@ static int aggregate_piece(void *context, struct eddy_view *piece)
     if (!keys)
         return -select->source.query.err->code;
     uint32_t *ids = eddy_buffer_room(&aggregation->ids, piece->rows * sizeof *ids);
-    eddy_grouper_number(&aggregation->grouper, keys->items, keys->count, piece->rows, ids);
+    eddy_grouper_number(&aggregation->grouper, keys->items, keys->count, 0, piece->rows, ids);
     return eddy_stage_take(&select->items, piece, ids, aggregation->grouper.count);
 }
 
@@ -88,11 +88,13 @@ static void find_keys(struct eddy_select *select, bool aggregates)
 static int load_groups(struct eddy_select *select, struct eddy_view *view)
 {
     EDDY_TRY(eddy_row_source_load(&select->source, select->used, SIZE_MAX, view));
-    EDDY_TRY(eddy_stage_sort(&select->csort, view));
+    if (select->source.prune)
+        EDDY_TRY(select->source.prune(select, view));
+    EDDY_TRY(eddy_stage_sort(&select->csort, view, SIZE_MAX));
     EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, view);
     if (!keys)
         return -select->source.query.err->code;
-    eddy_groups_of(&select->groups, keys->items, keys->count, view->rows);
+    eddy_groups_find(&select->groups, keys->items, keys->count, view->rows);
     return 0;
 }
 
@@ -107,13 +109,14 @@ static int learn_key_types(struct eddy_select *select)
 }
 
 /* Brings the rows of each group together, in the columns that the items still need. */
-static void arrange_rows(struct eddy_select *select, struct eddy_view *view)
+static void arrange_rows(struct eddy_select *select, struct eddy_view *view, bool for_kernel)
 {
     const struct eddy_query *query = &select->source.query;
     bool *used = eddy_query_alloc(query, query->schema->count, sizeof *used);
+    eddy_groups_measure(&select->groups);
     for (size_t i = 0; i < select->items.count; i++) {
         const struct eddy_item *item = &select->items.items[i];
-        if (select->items.mode == EDDY_PLAN_ROWS ? item->origin != EDDY_FROM_KEY : item->origin == EDDY_BY_EVALUATOR)
+        if (item->origin != EDDY_FROM_KEY && (for_kernel || item->origin != EDDY_BY_KERNEL))
             eddy_reads_rows(query->schema, item->expression, used);
     }
     struct eddy_view arranged;
@@ -131,14 +134,21 @@ static int group_by(struct eddy_select *select, struct eddy_view *view)
     EDDY_TRY(select->keys.needs_vectors ? load_groups(select, view) : learn_key_types(select));
     find_keys(select, true);
     select->items.keys = &select->keys;
+    select->items.grouped = true;
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_GROUPS, false));
-    if (!select->keys.needs_vectors && !select->items.needs_vectors)
+    if (!select->keys.needs_vectors && !select->items.needs_vectors && !select->source.query.in_memory)
         return aggregate_as_rows_come(select);
     if (!select->keys.needs_vectors)
         EDDY_TRY(load_groups(select, view));
     select->rows = select->groups.count;
-    EDDY_TRY(eddy_stage_take(&select->items, view, select->groups.ids->cells, select->groups.count));
-    arrange_rows(select, view);
+    if (select->groups.order) {
+        arrange_rows(select, view, true);
+        EDDY_TRY(eddy_stage_take_runs(&select->items, view, &select->groups));
+    } else {
+        EDDY_TRY(eddy_stage_take(&select->items, view, select->groups.ids->cells, select->groups.count));
+        if (select->items.needs_vectors)
+            arrange_rows(select, view, false);
+    }
     return eddy_stage_emit(&select->items, view, &select->groups);
 }
 
@@ -149,8 +159,9 @@ static int context_by(struct eddy_select *select, struct eddy_view *view)
     EDDY_TRY(eddy_stage_plan(&select->csort, EDDY_PLAN_ROWS, lenient));
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_ROWS, false));
     find_keys(select, false);
+    eddy_select_plan_pruning(select);
     EDDY_TRY(load_groups(select, view));
-    arrange_rows(select, view);
+    arrange_rows(select, view, true);
     select->rows = view->rows;
     return eddy_stage_run(&select->items, view, &select->groups);
 }
@@ -198,6 +209,8 @@ static int plain(struct eddy_select *select, struct eddy_view *view)
         eddy_stage_clear(items);
         EDDY_TRY(plan_rows(select, &reads_rows, &for_each_row));
     }
+    if (!select->source.query.in_memory)
+        eddy_select_plan_pruning(select);
     bool first_rows_suffice =
         !items->needs_vectors && items->count == select->shown && select->clauses[EDDY_CLAUSE_ORDER_BY]->count == 0;
     EDDY_TRY(eddy_row_source_load(&select->source, select->used, first_rows_suffice ? (size_t)select->limit : SIZE_MAX,

@@ -13,6 +13,7 @@ struct eddy_select {
     struct eddy_stage keys; /* of group by or context by */
     struct eddy_stage csort;
     const struct eddy_ast **orderings; /* over the items' names */
+    struct eddy_stage ranking;         /* the same over the table's columns, if rows are pruned by them */
     struct eddy_groups groups;
     bool *used;     /* the columns that any of these reads */
     int64_t limit;  /* INT64_MAX if there is none */
@@ -22,6 +23,9 @@ struct eddy_select {
 
 /* Sets the result of every item, and `rows`. */
 int eddy_select_compute(struct eddy_select *select);
+/* prune.c: of a query whose stages are planned. If its limit lets rows go before the items see them, gives the source
+ * the function that does so. */
+void eddy_select_plan_pruning(struct eddy_select *select);
 /* Applies having, order by and the limit to them. Gives a table, or what exec does. */
 struct eddy_value *eddy_select_finish(struct eddy_select *select, bool exec);
 

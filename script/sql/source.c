@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { PIECE_ROWS = 8192 };
+enum { PIECE_ROWS = 8192, PRUNE_AFTER = 32768 };
 
 int eddy_row_source_open(struct eddy_row_source *source, struct eddy_eval *eval, struct eddy_value *table,
                          const struct eddy_ast *from, const struct eddy_ast *where, struct eddy_error *err)
@@ -132,22 +132,31 @@ static struct reader reader_of(struct eddy_row_source *source, bool *used, eddy_
 struct collector {
     struct eddy_view *view;
     size_t most;
-    struct eddy_error *err;
+    const struct eddy_row_source *source;
+    size_t kept; /* by the last pruning */
 };
 
 static int collect(void *context, struct eddy_view *piece)
 {
     struct collector *collector = context;
     struct eddy_view *view = collector->view;
+    const struct eddy_row_source *source = collector->source;
+    struct eddy_error *err = source->query.err;
+    if (source->prune && !source->needs_vectors && view->rows >= 2 * collector->kept + PRUNE_AFTER) {
+        EDDY_TRY(source->prune(source->prune_context, view));
+        eddy_view_compact(view);
+        collector->kept = view->rows;
+    }
     if (view->rows + piece->rows > EDDY_MAX_ELEMENTS)
-        return eddy_fail(collector->err, EINVAL, "a query cannot hold more than %zu rows", EDDY_MAX_ELEMENTS);
+        return eddy_fail(err, EINVAL, "a query cannot hold more than %zu rows", EDDY_MAX_ELEMENTS);
     for (size_t k = 0; k < view->scope.columns->count; k++) {
         const struct eddy_value *column = view->whole[k] ? eddy_view_column(piece, k) : NULL;
         if (column && piece->rows > 0)
-            eddy_vector_append(view->whole[k], column->cells, eddy_type_size(column->type), piece->rows);
+            eddy_vector_append(eddy_value_own(&view->whole[k]), column->cells, eddy_type_size(column->type),
+                               piece->rows);
     }
     view->rows += piece->rows;
-    return view->rows < collector->most ? 0 : eddy_fail(collector->err, ECANCELED, "the query has all its rows");
+    return view->rows < collector->most ? 0 : eddy_fail(err, ECANCELED, "the query has all its rows");
 }
 
 int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view)
@@ -159,7 +168,7 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
         for (size_t i = 0; source->needs_vectors && i < source->condition_count; i++)
             eddy_stage_mark_columns(&source->conditions[i], used);
         eddy_view_start(view, source->query.schema, used);
-        struct collector collector = {view, source->needs_vectors ? SIZE_MAX : most, source->query.err};
+        struct collector collector = {view, source->needs_vectors ? SIZE_MAX : most, source, 0};
         struct reader reader = reader_of(source, used, collect, &collector);
         if (source->condition_count == 0 && most < PIECE_ROWS)
             reader.piece_rows = most > 0 ? most : 1;

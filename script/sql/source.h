@@ -4,6 +4,8 @@
 
 #include "script/sql/stage.h"
 
+typedef int eddy_piece_fn(void *context, struct eddy_view *piece);
+
 struct eddy_row_source {
     struct eddy_query query;
     struct eddy_arena arena;
@@ -11,6 +13,9 @@ struct eddy_row_source {
     struct eddy_stage *conditions; /* one each, as they filter one after another */
     size_t condition_count;
     bool needs_vectors; /* some condition must see all rows at once */
+    /* Optional: drops from the rows loaded so far those that no later row can make needed. */
+    eddy_piece_fn *prune;
+    void *prune_context;
 };
 
 /* Plans `where`, a LIST. `from` is how the table was written. Close the source after a failure too. */
@@ -23,7 +28,6 @@ void eddy_row_source_close(struct eddy_row_source *source);
 /* All in one view, but no more than `most`. Free the view after a failure too. */
 int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view);
 /* In pieces, if it can, and at least one. */
-typedef int eddy_piece_fn(void *context, struct eddy_view *piece);
 int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context);
 
 /* Adds to `bounds`, of struct eddy_bound, what a condition without state says about integer and temporal columns. */

@@ -151,6 +151,7 @@ struct eddy_value *eddy_sql_run(struct eddy_eval *eval, const struct eddy_ast *s
     eddy_stage_clear(&select.items);
     eddy_stage_clear(&select.keys);
     eddy_stage_clear(&select.csort);
+    eddy_stage_clear(&select.ranking);
     eddy_row_source_close(&select.source);
     return result;
 }

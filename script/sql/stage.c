@@ -1,6 +1,7 @@
 /* Deciding how each item of a stage is computed. */
 #include "script/sql/stage.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct eddy_item *eddy_stage_add(struct eddy_stage *stage, const struct eddy_ast *node)
@@ -60,6 +61,8 @@ static struct eddy_plan *new_plan(const struct eddy_stage *stage)
     const struct eddy_field *columns = stage->query->schema->fields;
     struct eddy_plan *plan = eddy_plan_new(stage->query->eval, stage->mode);
     eddy_plan_allow_vector_meaning(plan);
+    if (!stage->grouped)
+        eddy_plan_keep_one_state(plan);
     for (size_t i = 0; i < stage->input_count; i++)
         declare(plan, i, columns[stage->inputs[i]].name, columns[stage->inputs[i]].type, false);
     for (size_t k = 0; k < key_count(stage); k++)
@@ -104,7 +107,7 @@ static int plan_item(struct eddy_stage *stage, struct eddy_plan *plan, struct ed
     return 0;
 }
 
-struct eddy_kernel *eddy_stage_build(struct eddy_stage *stage, size_t expected_rows)
+static struct eddy_kernel *build(struct eddy_stage *stage)
 {
     struct eddy_plan *plan = new_plan(stage);
     stage->output_types.length = 0;
@@ -114,7 +117,7 @@ struct eddy_kernel *eddy_stage_build(struct eddy_stage *stage, size_t expected_r
             return NULL;
         }
     }
-    return eddy_kernel_build(plan, expected_rows, stage->query->err);
+    return eddy_kernel_build(plan, stage->query->rows, stage->query->err);
 }
 
 /* Plans each item alone, to find those at fault. */
@@ -165,26 +168,30 @@ int eddy_stage_plan(struct eddy_stage *stage, enum eddy_plan_mode mode, bool len
         if (used[k])
             stage->inputs[stage->input_count++] = k;
     }
-    if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = eddy_stage_build(stage, query->rows))) {
+    if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = build(stage))) {
         EDDY_TRY(sort_out(stage, lenient));
-        if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = eddy_stage_build(stage, query->rows)))
+        if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = build(stage)))
             return -query->err->code;
     }
     stage->needs_vectors = count_of(stage, EDDY_BY_EVALUATOR) > 0;
     return 0;
 }
 
+bool eddy_stage_is_stateless(const struct eddy_stage *stage)
+{
+    return !stage->needs_vectors && (!stage->kernel || (stage->kernel->state_size == 0 && !stage->kernel->impure));
+}
+
 void eddy_stage_clear(struct eddy_stage *stage)
 {
-    for (size_t at = 0; at < stage->states.length; at += stage->kernel->state_size)
-        eddy_kernel_release(stage->kernel, stage->states.data + at);
+    for (size_t i = 0; i < stage->state_count && stage->kernel->buffer_count > 0; i++)
+        eddy_kernel_release(stage->kernel, stage->states + i * stage->kernel->state_size);
     if (stage->kernel)
         eddy_kernel_free(stage->kernel);
-    eddy_buffer_free(&stage->states);
+    free(stage->states);
     eddy_buffer_free(&stage->output_types);
     for (size_t i = 0; i < stage->count; i++) {
-        eddy_unref(stage->items[i].result);
-        stage->items[i].result = NULL;
+        eddy_item_set_result(&stage->items[i], NULL);
         stage->items[i].origin = EDDY_BY_KERNEL;
     }
     *stage =

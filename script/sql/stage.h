@@ -20,6 +20,12 @@ struct eddy_item {
     struct eddy_value *result;
 };
 
+static inline void eddy_item_set_result(struct eddy_item *item, struct eddy_value *result)
+{
+    eddy_unref(item->result);
+    item->result = result;
+}
+
 /* Zeroed, it has no items. */
 struct eddy_stage {
     struct eddy_item *items;
@@ -27,11 +33,13 @@ struct eddy_stage {
     const struct eddy_stage *keys; /* of its groups, if it aggregates by any */
     const struct eddy_query *query;
     enum eddy_plan_mode mode;
+    bool grouped;       /* it aggregates, and not into one group only */
     bool needs_vectors; /* some item must see all rows at once */
     struct eddy_kernel *kernel;
     size_t *inputs, input_count; /* columns; the kernel's streams are these, the keys, then the outputs */
     struct eddy_buffer output_types;
-    struct eddy_buffer states;
+    char *states;
+    size_t state_count, state_capacity;
     size_t rows_seen;
 };
 
@@ -50,15 +58,26 @@ void eddy_stage_clear(struct eddy_stage *stage);
 int eddy_stage_run(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 /* The same without groups, giving a tuple of a vector for each item, with a cell for each row. */
 struct eddy_value *eddy_stage_vectors(struct eddy_stage *stage, struct eddy_view *view);
-/* Sorts the view by the items. */
-int eddy_stage_sort(struct eddy_stage *stage, struct eddy_view *view);
+/* Sorts the view by the items, if there are any, and keeps the first `most` rows. */
+int eddy_stage_sort(struct eddy_stage *stage, struct eddy_view *view, size_t most);
+/* Whether each row's results follow from that row alone. */
+bool eddy_stage_is_stateless(const struct eddy_stage *stage);
 
 /* EDDY_PLAN_GROUPS: adds each row to group ids[row], or to the only one if `ids` is NULL. */
 int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count);
+/* The same for a view that has the rows group after group. The groups are numbered in turn. */
+int eddy_stage_take_runs(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 /* Sets each item's result to a cell for each group. If it needs vectors, `view` has the rows, group after group. */
 int eddy_stage_emit(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 
-/* For the part that runs: builds the kernel of the items that are EDDY_BY_KERNEL. */
-struct eddy_kernel *eddy_stage_build(struct eddy_stage *stage, size_t expected_rows);
+/* pass.c: the kernel's share of running and emitting. */
+int eddy_pass_rows(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
+int eddy_pass_emit(struct eddy_stage *stage, const struct eddy_groups *groups);
+/* each_group.c: the evaluator's share. The view has the groups' rows one after another. */
+struct eddy_value *eddy_evaluate_groups(const struct eddy_stage *stage, const struct eddy_ast *expression,
+                                        struct eddy_view *view, const struct eddy_groups *groups);
+/* lift.c: the same for x - avg(x) and its like under context by, with two kernels. NULL where that cannot be done. */
+struct eddy_value *eddy_lift_aggregates(const struct eddy_stage *stage, const struct eddy_ast *expression,
+                                        struct eddy_view *view, const struct eddy_groups *groups);
 
 #endif

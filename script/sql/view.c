@@ -1,5 +1,7 @@
 #include "script/sql/view.h"
 
+#include "script/eval/cells.h"
+#include "script/eval/sort.h"
 #include "script/plan/plan.h"
 
 #include <stdlib.h>
@@ -39,7 +41,7 @@ void eddy_view_slice(struct eddy_view *slice, const struct eddy_view *view, cons
     eddy_view_init(slice, view->scope.columns);
     slice->rows = count;
     for (size_t k = 0; k < view->scope.columns->count; k++)
-        slice->whole[k] = used[k] ? eddy_vector_slice(view->whole[k], first, count) : NULL;
+        slice->whole[k] = used[k] ? eddy_vector_window(view->whole[k], first, count) : NULL;
 }
 
 void eddy_view_free(struct eddy_view *view)
@@ -47,7 +49,7 @@ void eddy_view_free(struct eddy_view *view)
     for (size_t k = 0; view->whole && k < 2 * view->scope.columns->count; k++)
         eddy_unref(view->whole[k]);
     free(view->whole);
-    free(view->positions);
+    eddy_unref(view->positions);
     *view = (struct eddy_view){0};
 }
 
@@ -56,21 +58,30 @@ struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column)
     if (!view->positions || !view->whole[column])
         return view->whole[column];
     if (!view->gathered[column])
-        view->gathered[column] = eddy_vector_gather(view->whole[column], view->positions, view->rows);
+        view->gathered[column] = eddy_vector_select(view->whole[column], view->positions->cells, view->rows);
     return view->gathered[column];
 }
 
-void eddy_view_pick(struct eddy_view *view, uint32_t *positions, size_t count)
+void eddy_view_pick(struct eddy_view *view, struct eddy_value *positions)
 {
-    for (size_t i = 0; view->positions && i < count; i++)
-        positions[i] = view->positions[positions[i]];
+    EDDY_HELD struct eddy_value *before = view->positions, *given = positions;
+    view->positions = before ? eddy_vector_gather(before, given->cells, given->count) : eddy_ref(given);
+    view->rows = given->count;
     for (size_t k = 0; k < view->scope.columns->count; k++) {
         eddy_unref(view->gathered[k]);
         view->gathered[k] = NULL;
     }
-    free(view->positions);
-    view->positions = positions;
-    view->rows = count;
+}
+
+void eddy_view_compact(struct eddy_view *view)
+{
+    for (size_t k = 0; view->positions && k < view->scope.columns->count; k++) {
+        EDDY_HELD struct eddy_value *before = view->whole[k], *gathered = view->gathered[k];
+        view->whole[k] = before ? eddy_vector_gather(before, view->positions->cells, view->rows) : NULL;
+        view->gathered[k] = NULL;
+    }
+    eddy_unref(view->positions);
+    view->positions = NULL;
 }
 
 int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct eddy_error *err)
@@ -90,31 +101,16 @@ int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct ed
         eddy_view_truncate(view, cells[0] > 0 ? view->rows : 0);
         return 0;
     }
-    uint32_t *kept = eddy_realloc(NULL, view->rows + 1, sizeof *kept);
-    size_t count = 0;
-    for (size_t row = 0, rows = view->rows; row < rows; row++) {
-        kept[count] = (uint32_t)row;
-        count += cells[row] > 0;
-    }
-    if (count < view->rows)
-        eddy_view_pick(view, kept, count);
-    else
-        free(kept);
+    EDDY_HELD struct eddy_value *kept = eddy_positions_where(cells, view->rows, true);
+    if (kept->count < view->rows)
+        eddy_view_pick(view, eddy_ref(kept));
     return 0;
-}
-
-static uint32_t *first_positions(size_t count)
-{
-    uint32_t *positions = eddy_realloc(NULL, count + 1, sizeof *positions);
-    for (size_t i = 0; i < count; i++)
-        positions[i] = (uint32_t)i;
-    return positions;
 }
 
 void eddy_view_truncate(struct eddy_view *view, size_t count)
 {
     if (count < view->rows)
-        eddy_view_pick(view, first_positions(count), count);
+        eddy_view_pick(view, eddy_first_integers(count));
 }
 
 /* Times usually come in order, and then no column need move. */
@@ -131,13 +127,18 @@ static bool never_falls(const struct eddy_value *key)
     return true;
 }
 
-void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count)
+void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count,
+                    size_t most)
 {
-    if (count == 0 || (count == 1 && !descending[0] && never_falls(keys[0])))
+    if (most == 0 || (count == 1 && !descending[0] && never_falls(keys[0]))) {
+        eddy_view_truncate(view, most);
         return;
-    uint32_t *order = first_positions(view->rows);
-    eddy_sort_positions(order, view->rows, keys, descending, count);
-    eddy_view_pick(view, order, view->rows);
+    }
+    struct eddy_value *order = eddy_first_integers(view->rows);
+    eddy_sort_rows(order->cells, view->rows, &(struct eddy_sort){keys, descending, count, .most = most});
+    if (most < view->rows)
+        eddy_vector_resize(order, most);
+    eddy_view_pick(view, order);
 }
 
 void eddy_view_start(struct eddy_view *view, const struct eddy_schema *schema, const bool *used)

@@ -12,7 +12,7 @@ struct eddy_view {
     size_t rows;
     struct eddy_value **whole;    /* counted; NULL for a column that was not loaded */
     struct eddy_value **gathered; /* counted */
-    uint32_t *positions;          /* in `whole`; NULL for all of it */
+    struct eddy_value *positions; /* counted: of INT, in `whole`; NULL for all of it */
 };
 
 /* A vector has spans where a row has inline arrays. */
@@ -28,7 +28,7 @@ void eddy_view_of_table(struct eddy_view *view, const struct eddy_value *table);
 /* Without rows, to which eddy_view_append adds the columns flagged in `used`. */
 void eddy_view_start(struct eddy_view *view, const struct eddy_schema *schema, const bool *used);
 void eddy_view_append(struct eddy_view *view, const struct eddy_rows *rows);
-/* A copy of `count` rows from `first` on, of a view without positions, in the columns flagged in `used`. */
+/* Of `count` rows from `first` on, of a view without positions, in the columns flagged in `used`. */
 void eddy_view_slice(struct eddy_view *slice, const struct eddy_view *view, const bool *used, size_t first,
                      size_t count);
 /* Accepts a zeroed view. */
@@ -37,12 +37,15 @@ void eddy_view_free(struct eddy_view *view);
 /* Borrowed, until the rows change. */
 struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column);
 /* Keeps the rows at these positions, in that order. Takes them. */
-void eddy_view_pick(struct eddy_view *view, uint32_t *positions, size_t count);
+void eddy_view_pick(struct eddy_view *view, struct eddy_value *positions);
 /* Keeps the rows where `truth`, a scalar or a vector of numbers, is neither 0 nor NULL. */
 int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct eddy_error *err);
 /* Keeps at most the first `count` rows. */
 void eddy_view_truncate(struct eddy_view *view, size_t count);
-/* Sorts stably by vectors that have a cell for each row. */
-void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count);
+/* Sorts stably by vectors that have a cell for each row, and keeps the first `most` rows. */
+void eddy_view_sort(struct eddy_view *view, struct eddy_value *const *keys, const bool *descending, size_t count,
+                    size_t most);
+/* Lets go of the rows that it no longer has, so that more can be appended. */
+void eddy_view_compact(struct eddy_view *view);
 
 #endif

@@ -1,5 +1,7 @@
 /* Sorting, hashing and tables, against naive models. */
 #include "base/symbols.h"
+#include "script/eval/cells.h"
+#include "script/eval/sort.h"
 #include "script/eval/table.h"
 #include "tests/unit.h"
 
@@ -66,6 +68,90 @@ TEST(a_sort_is_stable_and_agrees_with_comparison)
         free(positions);
         eddy_unref(keys[0]);
         eddy_unref(keys[1]);
+    }
+}
+
+/* Long common starts, zero bytes, and lengths on either side of each word. Arrays of CHAR are the same bytes. */
+static struct eddy_value *draw_awkward_spans(uint64_t *seed, eddy_type type, size_t count)
+{
+    struct eddy_value *vector = eddy_vector_new(type, 0);
+    size_t common = draw(seed, 4) ? draw(seed, 20) : 215 + draw(seed, 20);
+    char bytes[256];
+    while (vector->count < count) {
+        size_t length = draw(seed, 20) ? common + draw(seed, 10) : 0;
+        for (size_t i = 0; i < length; i++)
+            bytes[i] = "\0\1\xff"[i < common ? 1 : draw(seed, 3)];
+        eddy_vector_push(vector, (eddy_cell){.s = {bytes, length}});
+    }
+    return vector;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct eddy_sort *sort = context;
+    for (size_t k = 0; k < sort->key_count; k++) {
+        const struct eddy_value *key = sort->keys[k];
+        int order = eddy_cell_compare(key->type, eddy_value_cell(key, *(const uint32_t *)a),
+                                      eddy_value_cell(key, *(const uint32_t *)b));
+        if (order != 0)
+            return sort->descending[k] ? -order : order;
+    }
+    return 0;
+}
+
+static int compare_rows_stably(const void *a, const void *b, void *sort)
+{
+    int order = compare_rows(a, b, sort);
+    return order ? order : *(const int32_t *)a - *(const int32_t *)b;
+}
+
+TEST(a_sort_gives_the_first_rows_and_the_starts_of_runs_that_qsort_does)
+{
+    static const eddy_type types[] = {EDDY_BLOB,   EDDY_ARRAY(EDDY_CHAR), EDDY_SHORT,
+                                      EDDY_DOUBLE, EDDY_SYMBOL,           EDDY_DECIMAL128};
+    uint64_t seed = 2;
+    setenv("EDDY_THREADS", "3", 1);
+    for (int round = 0; round < 150; round++) {
+        size_t count = round == 0 ? 400000 : draw(&seed, 3000);
+        struct eddy_value *keys[2];
+        bool descending[2] = {draw(&seed, 2), draw(&seed, 2)};
+        for (size_t k = 0; k < 2; k++) {
+            eddy_type type = round == 0 ? types[3 - 3 * k] : types[draw(&seed, EDDY_COUNT(types))];
+            keys[k] = eddy_type_is_span(type) ? draw_awkward_spans(&seed, type, count)
+                                              : draw_vector(&seed, type, count, 2u << draw(&seed, 14));
+        }
+        EDDY_HELD struct eddy_value *got = eddy_first_integers(count), *expected = eddy_first_integers(count);
+        struct eddy_sort sort = {keys, descending, 1 + (round % 3 < 2), round % 2 ? 1 + draw(&seed, 100) : 0,
+                                 eddy_alloc(count, 1)};
+        qsort_r(expected->cells, count, sizeof(uint32_t), compare_rows_stably, &sort);
+        size_t left = eddy_sort_rows(got->cells, count, &sort),
+               needed = sort.most && sort.most < count ? sort.most : count;
+        assert_in_range(left, needed, count);
+        const uint32_t *rows = expected->cells;
+        for (size_t i = 0; i < needed; i++) {
+            assert_int_equal(((uint32_t *)got->cells)[i], rows[i]);
+            assert_int_equal(sort.starts[i], i == 0 || compare_rows(&rows[i - 1], &rows[i], &sort) != 0);
+        }
+        free(sort.starts);
+        eddy_unref(keys[0]);
+        eddy_unref(keys[1]);
+    }
+}
+
+TEST(the_positions_of_flags_are_those_of_a_plain_loop)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 300; round++) {
+        size_t count = draw(&seed, round % 30 ? 200 : 100000), share = draw(&seed, 11), found = 0;
+        int8_t *flags = eddy_alloc(count, 1);
+        for (size_t i = 0; i < count; i++)
+            flags[i] = (int8_t)(draw(&seed, 10) < share ? 1 : draw(&seed, 2) ? 0 : INT8_MIN);
+        EDDY_HELD struct eddy_value *positions = eddy_positions_where(flags, count, round % 2);
+        for (size_t i = 0; i < count; i++)
+            if ((flags[i] > 0) == round % 2)
+                assert_int_equal(((uint32_t *)positions->cells)[found++], i);
+        assert_int_equal(positions->count, found);
+        free(flags);
     }
 }
 
@@ -194,6 +280,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sort_is_stable_and_agrees_with_comparison),
+        cmocka_unit_test(a_sort_gives_the_first_rows_and_the_starts_of_runs_that_qsort_does),
+        cmocka_unit_test(the_positions_of_flags_are_those_of_a_plain_loop),
         cmocka_unit_test(a_dictionary_agrees_with_a_list_of_its_entries),
         cmocka_unit_test(strings_become_the_symbols_of_their_text),
         cmocka_unit_test(columns_pass_through_rows_unchanged),

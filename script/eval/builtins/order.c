@@ -110,13 +110,15 @@ static struct eddy_value *call_distinct(struct eddy_call *call)
     EDDY_HELD struct eddy_value *vector = vector_arg(call);
     if (!vector)
         return NULL;
-    uint32_t *firsts = eddy_first_positions(vector);
-    size_t count = 0;
-    for (uint32_t i = 0; i < vector->count; i++)
-        if (firsts[i] == i)
-            firsts[count++] = i;
-    struct eddy_value *distinct = eddy_vector_gather(vector, firsts, count);
-    free(firsts);
+    if (vector->form == EDDY_TUPLE)
+        return eddy_tuple_new(0);
+    struct eddy_value *distinct = eddy_vector_new(vector->type, 0);
+    struct eddy_index index = {0};
+    uint32_t positions[1024];
+    for (size_t first = 0; first < vector->count; first += EDDY_COUNT(positions))
+        eddy_index_number(&index, &(struct eddy_keys){&distinct, &vector, 1}, first,
+                          MIN(vector->count - first, EDDY_COUNT(positions)), positions);
+    eddy_index_free(&index);
     return distinct;
 }
 
