@@ -1,4 +1,3 @@
 #!/usr/bin/env bash
 set -euo pipefail
-"$1/eddy" run "$(dirname "$0")/queries.dos"
-[[ -z ${PEER_PYTHON:-} ]] || "$PEER_PYTHON" "$(dirname "$0")/polars_queries.py"
+exec "${PEER_PYTHON:-python3}" -B "$(dirname "$0")/compare.py" "$1/eddy"
