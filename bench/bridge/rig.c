@@ -63,13 +63,14 @@ struct eddy_namespace *open_host(void)
 
 void make_ticks(const struct load *load, int64_t first, struct tick *ticks)
 {
+    load = &(struct load){.batch = load->batch, .symbols = load->symbols, .has_notes = load->has_notes}; /* unaliased */
     char *row = (char *)ticks;
     for (int64_t number = first; number < first + (int64_t)load->batch; number++, row += row_size_of(load)) {
         struct tick *tick = (struct tick *)row;
-        size_t draw = draws[number % DRAWS];
+        size_t draw = draws[(uint64_t)number % DRAWS];
         tick->number = number;
         tick->price = (double)(int)draw * 0.25;
-        tick->quantity = (int64_t)draw % 1024;
+        tick->quantity = (int64_t)(draw % 1024);
         tick->symbol = symbols[draw * load->symbols >> 16];
         tick->venue = 1;
         if (load->has_notes)

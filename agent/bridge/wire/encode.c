@@ -47,12 +47,20 @@ static uint32_t list_symbol(struct eddy_wire *wire, eddy_symbol id)
     return ((uint32_t *)wire->places.data)[id] = eddy_wire_symbol_count(wire);
 }
 
+/* The table of places is in locals, since any store might alias. */
 static void number_symbols(struct eddy_wire *wire, char *cell, size_t count)
 {
-    for (size_t stride = wire->schema->row_size; count-- > 0; cell += stride) {
+    const uint32_t *places = (const uint32_t *)wire->places.data;
+    size_t known = wire->places.length / sizeof *places, stride = wire->schema->row_size;
+    for (; count > 0; count--, cell += stride) {
         eddy_symbol id = *(eddy_symbol *)cell;
-        uint32_t place = id < wire->places.length / sizeof place ? ((uint32_t *)wire->places.data)[id] : 0;
-        *(uint32_t *)cell = place || !id ? place : list_symbol(wire, id);
+        uint32_t place = id < known ? places[id] : 0;
+        if (__builtin_expect(!place && id, 0)) {
+            place = list_symbol(wire, id);
+            places = (const uint32_t *)wire->places.data;
+            known = wire->places.length / sizeof *places;
+        }
+        *(uint32_t *)cell = place;
     }
 }
 
@@ -143,10 +151,10 @@ size_t eddy_wire_add_delivered(struct eddy_wire *wire, const struct eddy_rows *r
     size_t before = wire->header.rows, taken = eddy_wire_add(wire, rows, goal);
     struct eddy_wire_batch *batch = eddy_buffer_room(&wire->batches, taken * sizeof *batch);
     uint32_t through = offset - wire->header.first;
-    for (size_t i = 0; i < taken; i++) {
-        *batch = (struct eddy_wire_batch){before + i + 1, through + i + 1};
-        batch += eddy_row_ends_batch(eddy_row_at(rows, i));
-    }
+    const char *row = rows->first;
+    for (size_t i = 1, stride = rows->stride; i <= taken; i++, row += stride)
+        if (eddy_row_ends_batch(row))
+            *batch++ = (struct eddy_wire_batch){before + i, through + i};
     wire->batches.length = (char *)batch - wire->batches.data;
     return taken;
 }
