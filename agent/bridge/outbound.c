@@ -39,56 +39,65 @@ static ssize_t keep_text(void *bytes, const char *text, size_t length)
     return (ssize_t)length;
 }
 
-/* Both return how many of the rows they took. */
-static int encode_binary(struct outbound *out, const struct eddy_rows *rows, struct eddy_error *err)
+/* Gives 1 once `left` has rows, or what the read gave. */
+static int refill(struct outbound *out, struct eddy_error *err)
 {
-    struct eddy_wire *wire = out->connector.wire;
-    eddy_span bytes;
-    eddy_wire_begin(wire, out->left.offset);
-    size_t taken = eddy_wire_add_delivered(wire, rows, out->left.offset, MESSAGE_BYTES);
-    EDDY_TRY(eddy_wire_finish(wire, out->left.offset + taken, &bytes, err));
-    eddy_buffer_append(&out->bytes, bytes.data, bytes.length);
-    return (int)taken;
+    struct eddy_delivery delivery;
+    if (out->left.rows.count > 0)
+        return 1;
+    int status = eddy_ring_read(out->ahead, EDDY_MAX_MESSAGE_ROWS, &delivery, err);
+    if (status <= 0)
+        return status;
+    if (delivery.missed > 0)
+        eddy_bridge_lose(&out->connector.bridge, delivery.missed, delivery.offset);
+    out->left = delivery;
+    return 1;
 }
 
-static int encode_text(struct outbound *out, const struct eddy_rows *rows, struct eddy_error *err)
+/* Returns how many of the rows it has added to the message: none once that is full. */
+static int encode(struct outbound *out, const struct message *message, struct eddy_rows rows, struct eddy_error *err)
 {
-    size_t taken = 0;
-    for (size_t start = out->bytes.length; taken < rows->count && out->bytes.length - start < MESSAGE_BYTES;) {
-        struct eddy_rows some = {eddy_row_at(rows, taken), rows->stride, MIN(rows->count - taken, TEXT_ROWS_AT_ONCE)};
-        EDDY_TRY(eddy_sink_finish(out->printer, eddy_sink_write(out->printer, &some, err), err));
-        taken += some.count;
-    }
-    out->bytes.length--; /* the last line's end */
-    return (int)taken;
+    if (!out->printer)
+        return (int)eddy_wire_add_delivered(out->connector.wire, &rows, out->left.offset, MESSAGE_BYTES);
+    if (out->bytes.length - message->at >= MESSAGE_BYTES)
+        return 0;
+    rows.count = MIN(rows.count, TEXT_ROWS_AT_ONCE);
+    EDDY_TRY(eddy_sink_finish(out->printer, eddy_sink_write(out->printer, &rows, err), err));
+    return (int)rows.count;
 }
 
+/* Of the rows that are there now, from `left` on. A loss ends it, and a failure to read is met again by the next. */
 static int add_message(struct outbound *out, struct eddy_error *err)
 {
-    struct eddy_rows *left = &out->left.rows, rows = {left->first, left->stride, MIN(left->count, out->message_rows)};
-    size_t at = out->bytes.length;
-    int taken = out->printer ? encode_text(out, &rows, err) : encode_binary(out, &rows, err);
-    EDDY_TRY(taken);
-    eddy_buffer_append(&out->messages, &(struct message){out->left.offset, at, out->bytes.length - at},
-                       sizeof(struct message));
-    *left = (struct eddy_rows){eddy_row_at(left, taken), left->stride, left->count - taken};
-    out->left.offset += taken;
-    out->window_rows += taken;
+    struct message message = {.offset = out->left.offset, .at = out->bytes.length};
+    struct eddy_rows *left = &out->left.rows;
+    size_t count = 0;
+    if (!out->printer)
+        eddy_wire_begin(out->connector.wire, message.offset);
+    for (int taken = 1;
+         taken > 0 && count < out->message_rows && refill(out, err) > 0 && out->left.offset == message.offset + count;
+         count += taken) {
+        struct eddy_rows rows = {left->first, left->stride, MIN(left->count, out->message_rows - count)};
+        EDDY_TRY(taken = encode(out, &message, rows, err));
+        *left = (struct eddy_rows){eddy_row_at(left, taken), left->stride, left->count - taken};
+        out->left.offset += taken;
+    }
+    eddy_span bytes = {0};
+    EDDY_TRY(out->printer ? 0 : eddy_wire_finish(out->connector.wire, message.offset + count, &bytes, err));
+    eddy_buffer_append(&out->bytes, bytes.data, bytes.length);
+    out->bytes.length -= out->printer != NULL; /* the last line's end */
+    message.length = out->bytes.length - message.at;
+    eddy_buffer_append(&out->messages, &message, sizeof message);
+    out->window_rows += count;
     return 0;
 }
 
 static int fill_window(struct outbound *out, struct eddy_error *err)
 {
     while (out->messages.length < WINDOW_MESSAGES * sizeof(struct message) && out->bytes.length < WINDOW_BYTES) {
-        if (out->left.rows.count == 0) {
-            struct eddy_delivery delivery;
-            int status = eddy_ring_read(out->ahead, EDDY_MAX_MESSAGE_ROWS, &delivery, err);
-            if (status <= 0)
-                return out->messages.length > 0 ? 0 : status;
-            if (delivery.missed > 0)
-                eddy_bridge_lose(&out->connector.bridge, delivery.missed, delivery.offset);
-            out->left = delivery;
-        }
+        int status = refill(out, err);
+        if (status <= 0)
+            return out->messages.length > 0 ? 0 : status;
         EDDY_TRY(add_message(out, err));
     }
     return 0;

@@ -177,6 +177,16 @@ def test_a_script_ends_only_once_its_rows_are_sent(eddy, endpoint):
     assert run.wait(30) == 0
 
 
+@pytest.mark.parametrize("form", ["csv", "binary"])
+def test_a_message_has_as_many_waiting_rows_as_it_may(eddy, endpoint, form):
+    eddy("pub", "ticks", "--create", "--end", input="n\n" + "1\n" * 1700)
+    with Zmq(Zmq.PULL, endpoint, binds=True) as peer:
+        eddy("bridge", "out", "ticks", f"zmq+{endpoint}?socket=push", "-f", form, "--rows", 700)
+        messages = [peer.frame() for _ in range(3)]
+    counts = [len(bytes_.split()) if form == "csv" else int.from_bytes(bytes_[32:36], "little") for bytes_ in messages]
+    assert counts == [700, 700, 300]
+
+
 def test_a_zeromq_subscriber_takes_the_rows_of_its_topic(here, endpoint):
     here.run(f'{TICKS}{COPY}bridgeOut(ticks, "zmq+{endpoint}?socket=pub&topic=md.ticks")\n'
              f'bridgeIn(copy, "zmq+{endpoint}?socket=sub&topic=md.")')
