@@ -5,8 +5,9 @@
 #include "ringbuf/reader.h"
 #include "script/eval/eval.h"
 
-/* A message is built in the second-level cache, and covers too few offsets to keep a sparse filter's rows waiting. */
-enum { MESSAGE_BYTES = 1 << 17, MOST_OFFSETS = 1 << 16, DELIVERY_ROWS = 4096 };
+/* A backlog goes in large messages, for fewer wake-ups. One covers too few offsets to keep a sparse filter's rows
+ * waiting. */
+enum { MESSAGE_BYTES = 1 << 19, MOST_OFFSETS = 1 << 16, DELIVERY_ROWS = 4096 };
 
 static const int64_t beat_ns = EDDY_NS_PER_SECOND, authorised_ns = 2 * EDDY_NS_PER_SECOND;
 static const int64_t ended_look_ns = 20 * EDDY_NS_PER_MS;

@@ -7,7 +7,8 @@
 
 #include <zmq.h>
 
-enum { TRIPS = 1000, QUEUED_MESSAGES = 1 << 15 };
+/* ZeroMQ is quickest with its default queue for batches, and a longer one for single rows. */
+enum { TRIPS = 1000, QUEUED_BATCHES = 1000, QUEUED_ROWS = 1 << 15 };
 
 struct host {
     struct eddy_namespace *space;
@@ -50,13 +51,13 @@ static int64_t pull(struct route *route, const struct load *load, int64_t first)
     return count;
 }
 
-static void open_sockets(struct sockets *route, const struct host *from, const struct host *to)
+static void open_sockets(struct sockets *route, const struct host *from, const struct host *to, int queued)
 {
     char endpoint[64];
     *route = (struct sockets){
         {.put = push, .get = pull}, zmq_socket(from->context, ZMQ_PUSH), zmq_socket(to->context, ZMQ_PULL)};
-    zmq_setsockopt(route->push, ZMQ_SNDHWM, &(int){QUEUED_MESSAGES}, sizeof(int));
-    zmq_setsockopt(route->pull, ZMQ_RCVHWM, &(int){QUEUED_MESSAGES}, sizeof(int));
+    zmq_setsockopt(route->push, ZMQ_SNDHWM, &queued, sizeof queued);
+    zmq_setsockopt(route->pull, ZMQ_RCVHWM, &queued, sizeof queued);
     require(zmq_bind(route->pull, "tcp://127.0.0.1:*") == 0 &&
             zmq_getsockopt(route->pull, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint}) == 0 &&
             zmq_connect(route->push, endpoint) == 0);
@@ -111,15 +112,15 @@ int main(void)
     };
     static struct host hosts[2];
     static struct mirrored mirrors[3];
-    static struct sockets sockets[2];
+    static struct sockets sockets[3];
     for (struct host *host = hosts; host < hosts + 2; host++) {
         *host = (struct host){.space = open_host(), .context = zmq_ctx_new()};
         require((host->server = eddy_server_start(host->space, &(struct eddy_server_options){.endpoint = "0"}, &err)));
     }
     for (int i = 0; i < 3; i++)
         open_mirror(&mirrors[i], &hosts[i % 2], &hosts[1 - i % 2], i == 2);
-    for (int i = 0; i < 2; i++)
-        open_sockets(&sockets[i], &hosts[i], &hosts[1 - i]);
+    for (int i = 0; i < 3; i++)
+        open_sockets(&sockets[i], &hosts[i % 2], &hosts[1 - i % 2], i == 2 ? QUEUED_BATCHES : QUEUED_ROWS);
     mirrors[0].tables.route.back = &mirrors[1].tables.route;
     sockets[0].route.back = &sockets[1].route;
 
@@ -130,7 +131,7 @@ int main(void)
         const struct load *load = &workloads[i].load;
         if (is_wanted(workloads[i].title))
             race((struct figure){workloads[i].title, "SDK", "M rows/s"}, million_rows_a_second, load,
-                 &mirrors[load->has_notes ? 2 : 0].tables.route, "ZeroMQ", &sockets[0].route);
+                 &mirrors[load->has_notes ? 2 : 0].tables.route, "ZeroMQ", &sockets[load->batch > 1 ? 2 : 0].route);
     }
     for (int i = 0; i < 3; i++)
         eddy_bridge_close(mirrors[i].mirror);

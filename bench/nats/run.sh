@@ -4,7 +4,7 @@ set -euo pipefail
 [[ -x $1/bench/nats/bench_replication ]] || { echo "this build has no libnats" && exit; }
 EDDY_DIR=$(mktemp -d /dev/shm/eddy-bench-XXXXXX)
 data=$(mktemp -d "$1/bench-nats-XXXXXX")
-trap 'jobs -pr | xargs -r kill -9; wait; rm -rf "$EDDY_DIR" "$data"' EXIT
+trap '{ jobs -pr | xargs -r kill -9; wait; } 2>/dev/null; rm -rf "$EDDY_DIR" "$data"' EXIT
 mapfile -t urls < <(python3 -c '
 import socket
 for listener in [socket.create_server(("127.0.0.1", 0)) for _ in range(6)]:

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { RUN_ROWS = 1024, MESSAGE_ROWS = 16384 };
+enum { RUN_ROWS = 1024 };
 #define FIRST_PATIENCE (500 * EDDY_NS_PER_MS)
 #define MOST_PATIENCE (4 * EDDY_NS_PER_SECOND)
 
@@ -44,8 +44,6 @@ static int fill(void *context, size_t goal, struct eddy_error *err)
         if (status <= 0 || eddy_wire_add_delivered(sender->wire, &run.rows, offset, goal) < run.rows.count)
             return MIN(status, 0);
         offset += run.rows.count;
-        if (offset - sender->sent >= MESSAGE_ROWS && eddy_row_ends_batch(eddy_row_at(&run.rows, run.rows.count - 1)))
-            return 0;
     }
 }
 
