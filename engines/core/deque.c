@@ -2,6 +2,16 @@
 
 #include <string.h>
 
+void eddy_rows_gather(const struct eddy_rows *to, const struct eddy_rows *from, const uint8_t *indexes, size_t count,
+                      size_t size)
+{
+    const struct eddy_rows target = *to, source = *from;
+    EDDY_WITH_ROW_SIZE(size, {
+        for (size_t i = 0; i < count; i++)
+            eddy_row_copy(eddy_row_at(&target, i), eddy_row_at(&source, indexes[i]), SIZE);
+    })
+}
+
 void eddy_deque_make_room(struct eddy_deque *deque, size_t bytes)
 {
     size_t live = eddy_deque_bytes(deque);

@@ -51,12 +51,28 @@ static inline struct eddy_rows eddy_deque_rows(const struct eddy_deque *deque, c
     return (struct eddy_rows){bytes ? eddy_deque_front(deque) : NULL, schema->row_size, bytes / schema->row_size};
 }
 
-static inline void eddy_deque_pop(struct eddy_deque *deque, const struct eddy_schema *schema, size_t count)
+static inline void eddy_deque_pop_bytes(struct eddy_deque *deque, size_t bytes)
 {
-    size_t head = deque->head + count * schema->row_size;
+    size_t head = deque->head + bytes;
     size_t unless_empty = -(size_t)(head != deque->rows.length); /* a branch here cannot be predicted */
     deque->head = head & unless_empty;
     deque->rows.length &= unless_empty;
+}
+
+static inline void eddy_deque_pop(struct eddy_deque *deque, const struct eddy_schema *schema, size_t count)
+{
+    eddy_deque_pop_bytes(deque, count * schema->row_size);
+}
+
+/* With thousands of keys their rows lie outside the nearer caches. These are harmless on an empty deque. */
+EDDY_INLINE void eddy_deque_fetch_front(const struct eddy_deque *deque)
+{
+    __builtin_prefetch((const void *)((uintptr_t)deque->rows.data + deque->head));
+}
+
+EDDY_INLINE void eddy_deque_fetch_back(const struct eddy_deque *deque)
+{
+    __builtin_prefetch((const void *)((uintptr_t)deque->rows.data + deque->rows.length), 1);
 }
 
 static inline void eddy_deque_clear(struct eddy_deque *deque)
@@ -65,30 +81,62 @@ static inline void eddy_deque_clear(struct eddy_deque *deque)
 }
 
 /* Faster than a call to memcpy for the few words of a usual row. */
-static inline void eddy_row_copy(void *to, const void *from, size_t size)
+EDDY_INLINE void eddy_row_copy(void *to, const void *from, size_t size)
 {
-    if (size >= 16 && size <= 64) {
+    char *to_end = (char *)to + size;
+    const char *from_end = (const char *)from + size;
+    if (__builtin_constant_p(size) || size < 8 || size > 64) {
+        __builtin_memcpy(to, from, size);
+    } else if (size < 16) {
+        __builtin_memcpy(to, from, 8);
+        __builtin_memcpy(to_end - 8, from_end - 8, 8);
+    } else {
         __builtin_memcpy(to, from, 16);
         if (size > 32) {
             __builtin_memcpy((char *)to + 16, (const char *)from + 16, 16);
-            __builtin_memcpy((char *)to + size - 32, (const char *)from + size - 32, 16);
+            __builtin_memcpy(to_end - 32, from_end - 32, 16);
         }
-        __builtin_memcpy((char *)to + size - 16, (const char *)from + size - 16, 16);
-    } else {
-        __builtin_memcpy(to, from, size);
+        __builtin_memcpy(to_end - 16, from_end - 16, 16);
     }
 }
+
+/* Runs a loop that copies rows with SIZE as their size, which is a constant for the usual ones. */
+#define EDDY_WITH_ROW_SIZE(size, ...) \
+    switch (size) { \
+        EDDY_ROW_SIZE_CASE(case 4, 4, __VA_ARGS__) \
+        EDDY_ROW_SIZE_CASE(case 8, 8, __VA_ARGS__) \
+        EDDY_ROW_SIZE_CASE(case 16, 16, __VA_ARGS__) \
+        EDDY_ROW_SIZE_CASE(case 24, 24, __VA_ARGS__) \
+        EDDY_ROW_SIZE_CASE(case 32, 32, __VA_ARGS__) \
+        EDDY_ROW_SIZE_CASE(default, size, __VA_ARGS__) \
+    }
+#define EDDY_ROW_SIZE_CASE(label, size, ...) \
+    label : { \
+        const size_t SIZE = (size); \
+        __VA_ARGS__; \
+        break; \
+    }
+
+/* Copies the rows of `from` at `count` indexes to the start of `to`. */
+void eddy_rows_gather(const struct eddy_rows *to, const struct eddy_rows *from, const uint8_t *indexes, size_t count,
+                      size_t size);
 
 void eddy_deque_make_room(struct eddy_deque *deque, size_t bytes);
 void eddy_deque_own_back(struct eddy_deque *deque, const struct eddy_schema *schema);
 
-/* Copies in a row, which must not lie in this deque. Returns the copy. */
-static inline char *eddy_deque_push(struct eddy_deque *deque, const struct eddy_schema *schema, const void *row)
+/* Adds a row without spans, for the caller to fill. */
+EDDY_INLINE char *eddy_deque_extend(struct eddy_deque *deque, size_t row_size)
 {
-    if (__builtin_expect(deque->rows.capacity - deque->rows.length < schema->row_size, 0))
-        eddy_deque_make_room(deque, schema->row_size);
-    char *copy = deque->rows.data + deque->rows.length;
-    deque->rows.length += schema->row_size;
+    if (__builtin_expect(deque->rows.capacity - deque->rows.length < row_size, 0))
+        eddy_deque_make_room(deque, row_size);
+    deque->rows.length += row_size;
+    return deque->rows.data + deque->rows.length - row_size;
+}
+
+/* Copies in a row, which must not lie in this deque. Returns the copy. */
+EDDY_INLINE char *eddy_deque_push(struct eddy_deque *deque, const struct eddy_schema *schema, const void *row)
+{
+    char *copy = eddy_deque_extend(deque, schema->row_size);
     eddy_row_copy(copy, row, schema->row_size);
     if (schema->span_count)
         eddy_deque_own_back(deque, schema);

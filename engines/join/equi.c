@@ -1,84 +1,131 @@
-/* The equi join. Its key is the matching columns and the time, and a key's slot holds the row of one side: a row that
- * finds the other side there is joined and not stored. */
+/* The equi join. Each side has a map whose key is the matching columns and the time. A row that finds its key in the
+ * other side's map is joined and not stored. */
 #include "engines/join/keyed.h"
 
 #include <sys/param.h>
 
 struct equi_join {
     struct eddy_keyed_join keyed;
-    int64_t garbage_size, max_delay;
-    struct {
-        int64_t newest;
-        int64_t cached[2];
-    } now;
-    /* So that a sweep visits only what it removes. A slot that has gone since is skipped. */
-    struct eddy_deadlines by_time[2], joined[2];
+    struct eddy_keymap right_map;
+    int64_t garbage_size, max_delay, newest;
+    /* So that a sweep visits little that it does not remove: the keys stored or joined since the last one, */
+    struct eddy_whole_deque listed[2];
+    /* and those that outlived one, by time. A key that has gone since is skipped. */
+    struct eddy_deadlines by_time[2];
+    struct eddy_buffer unmatched; /* room for a chunk's rows */
 };
 
-static inline int take(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                       struct eddy_error *err)
+static const struct eddy_schema key_number = {&(struct eddy_field){"key", EDDY_INT, 0}, 1, 4, 4, 0};
+
+static inline void list(struct equi_join *equi, size_t port, struct eddy_keyed_state *slot, uint32_t key)
 {
-    struct equi_join *equi = (struct equi_join *)keyed;
-    struct eddy_keyed_state *slot = eddy_keyed_state(keyed, key);
-    int64_t time = eddy_join_time(&keyed->join.sides[port], row);
-    if (__builtin_expect(time == EDDY_NULL_INT, 0)) {
-        if (eddy_keymap_is_live(&keyed->join.map, key))
-            eddy_keymap_remove(&keyed->join.map, key);
-        return eddy_engine_reject(&keyed->join.engine, port, row, "no time", err);
+    if (!slot->is_listed)
+        eddy_deque_push(&equi->listed[port].deque, &key_number, &key);
+    slot->is_listed = true;
+}
+
+static int store(struct equi_join *equi, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    struct eddy_keyed_join *keyed = &equi->keyed;
+    struct eddy_keyed_chunk chunk;
+    EDDY_TRY(eddy_keyed_read(keyed, port, rows, port, true, &chunk, err));
+    int status = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, port, chunk.keys[i]);
+        if (__builtin_expect(slot->has_one[port], 0) && !slot->is_joined && status == 0)
+            status =
+                eddy_engine_reject(&keyed->join.engine, port, eddy_keyed_store(keyed, slot, port), "replaced", err);
+        slot->is_joined = false;
+        list(equi, port, slot, chunk.keys[i]);
+        eddy_keyed_keep(keyed, slot, port, eddy_row_at(rows, i));
     }
-    equi->now.newest = MAX(equi->now.newest, time);
-    if (slot->has_one[!port]) {
-        if (!slot->is_listed)
-            eddy_deadlines_push(&equi->joined[!port], 0, key);
-        slot->is_joined = slot->is_listed = true;
-        return eddy_keyed_match(keyed, key, port, row, err);
+    return status;
+}
+
+/* None of the rows has a NULL time. */
+static int take(struct equi_join *equi, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    struct eddy_keyed_join *keyed = &equi->keyed;
+    if (keyed->maps[!port]->count == 0)
+        return store(equi, port, rows, err);
+    struct eddy_keyed_chunk chunk;
+    EDDY_TRY(eddy_keyed_read(keyed, port, rows, !port, false, &chunk, err));
+    uint8_t unmatched[EDDY_ENGINE_CHUNK];
+    size_t count = 0, size = keyed->join.sides[port].kept.row_size;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (chunk.keys[i] == EDDY_NO_KEY) {
+            unmatched[count++] = (uint8_t)i;
+        } else {
+            struct eddy_keyed_state *slot = eddy_keyed_state(keyed, !port, chunk.keys[i]);
+            slot->is_joined = true;
+            list(equi, !port, slot, chunk.keys[i]);
+        }
     }
-    if (!slot->has_one[port]) {
-        equi->now.cached[port]++;
-        eddy_deadlines_push(&equi->by_time[port], time, key);
-    } else if (!slot->is_joined) {
-        EDDY_TRY(eddy_engine_reject(&keyed->join.engine, port, eddy_keyed_store(keyed, slot, port), "replaced", err));
-    }
-    slot->is_joined = false;
-    eddy_keyed_keep(keyed, slot, port, row);
-    return 0;
+    if (count == rows->count)
+        return store(equi, port, rows, err);
+    EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
+    struct eddy_rows rest = {eddy_buffer_room(&equi->unmatched, count * size), size, count};
+    eddy_rows_gather(&rest, rows, unmatched, count, size);
+    return count ? store(equi, port, &rest, err) : 0;
 }
 
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    return eddy_keyed_push(engine, port, rows, take, err);
-}
-
-static int evict(struct equi_join *equi, uint32_t key, size_t port, const char *reason, struct eddy_error *err)
-{
-    struct eddy_keyed_join *keyed = &equi->keyed;
-    struct eddy_keyed_state *slot = eddy_keyed_state(keyed, key);
-    if (!slot->is_joined)
-        EDDY_TRY(eddy_engine_reject(&keyed->join.engine, port, eddy_keyed_store(keyed, slot, port), reason, err));
-    eddy_keymap_remove(&keyed->join.map, key);
-    equi->now.cached[port]--;
+    struct equi_join *equi = (struct equi_join *)engine;
+    const struct eddy_join_side *side = &equi->keyed.join.sides[port];
+    for (size_t first = 0, end; first < rows->count; first = end + 1) {
+        int64_t newest = equi->newest, time;
+        for (end = first; end < rows->count && (time = eddy_join_time(side, eddy_row_at(rows, end))) != EDDY_NULL_INT;
+             end++)
+            newest = MAX(newest, time);
+        equi->newest = newest;
+        EDDY_TRY(take(equi, port, &(struct eddy_rows){eddy_row_at(rows, first), rows->stride, end - first}, err));
+        if (end < rows->count)
+            EDDY_TRY(eddy_engine_reject(engine, port, eddy_row_at(rows, end), "no time", err));
+    }
     return 0;
 }
 
-/* Removes a side's joined rows, and those before `horizon`. */
+static int64_t time_of(const struct eddy_keyed_join *keyed, size_t port, struct eddy_keyed_state *slot)
+{
+    return eddy_join_time(&keyed->join.sides[port], eddy_keyed_store(keyed, slot, port));
+}
+
+static void remove_joined(struct equi_join *equi, size_t port)
+{
+    struct eddy_keyed_join *keyed = &equi->keyed;
+    struct eddy_rows listed = eddy_deque_rows(&equi->listed[port].deque, &key_number);
+    uint32_t *keys = (uint32_t *)listed.first;
+    size_t joined = 0;
+    for (size_t i = 0; i < listed.count; i++) {
+        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, port, keys[i]);
+        if (slot->is_joined) {
+            keys[joined++] = keys[i];
+            continue;
+        }
+        if (!slot->is_scheduled)
+            eddy_deadlines_push(&equi->by_time[port], time_of(keyed, port, slot), keys[i]);
+        slot->is_scheduled = true;
+        slot->is_listed = false;
+    }
+    eddy_keymap_remove_many(keyed->maps[port], keys, joined);
+    eddy_deque_clear(&equi->listed[port].deque);
+}
+
+/* Removes a side's joined rows, and rejects those before `horizon`. */
 static int sweep(struct equi_join *equi, size_t port, int64_t horizon, const char *reason, struct eddy_error *err)
 {
     struct eddy_keyed_join *keyed = &equi->keyed;
-    while (eddy_deadlines_next(&equi->joined[port]) != EDDY_NEVER) {
-        uint32_t key = eddy_deadlines_pop(&equi->joined[port]);
-        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, key);
-        slot->is_listed = false;
-        if (slot->is_joined)
-            EDDY_TRY(evict(equi, key, port, reason, err));
-    }
-    while (eddy_deadlines_next(&equi->by_time[port]) < horizon) {
+    remove_joined(equi, port);
+    while (keyed->maps[port]->count > 0 && eddy_deadlines_next(&equi->by_time[port]) < horizon) {
         uint32_t key = eddy_deadlines_pop(&equi->by_time[port]);
-        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, key);
-        if (slot->has_one[port] &&
-            eddy_join_time(&keyed->join.sides[port], eddy_keyed_store(keyed, slot, port)) < horizon)
-            EDDY_TRY(evict(equi, key, port, reason, err));
+        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, port, key);
+        if (slot->has_one[port] && time_of(keyed, port, slot) < horizon) {
+            EDDY_TRY(eddy_engine_reject(&keyed->join.engine, port, eddy_keyed_store(keyed, slot, port), reason, err));
+            eddy_keymap_remove(keyed->maps[port], key);
+        }
     }
-    if (equi->now.cached[port] == 0)
+    if (keyed->maps[port]->count == 0)
         eddy_deadlines_clear(&equi->by_time[port]);
     return 0;
 }
@@ -87,10 +134,10 @@ static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error 
 {
     struct equi_join *equi = (struct equi_join *)engine;
     int64_t horizon;
-    if (__builtin_sub_overflow(equi->now.newest, equi->max_delay, &horizon))
+    if (__builtin_sub_overflow(equi->newest, equi->max_delay, &horizon))
         horizon = INT64_MIN;
     for (port = 0; port < 2; port++)
-        if (equi->now.cached[port] > equi->garbage_size)
+        if (equi->keyed.maps[port]->count > equi->garbage_size)
             EDDY_TRY(sweep(equi, port, horizon, "expired", err));
     return 0;
 }
@@ -105,8 +152,10 @@ static void count(struct eddy_engine *engine, struct eddy_engine_counts *counts)
 {
     const struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
     eddy_keyed_count(engine, counts);
-    for (uint32_t key = 0; key < keyed->join.map.end; key++)
-        counts->waiting_rows += eddy_keymap_is_live(&keyed->join.map, key) && !eddy_keyed_state(keyed, key)->is_joined;
+    for (size_t port = 0; port < 2; port++)
+        for (uint32_t key = 0; key < keyed->maps[port]->end; key++)
+            counts->waiting_rows +=
+                eddy_keymap_is_live(keyed->maps[port], key) && !eddy_keyed_state(keyed, port, key)->is_joined;
 }
 
 static int create(struct eddy_engine *engine, struct eddy_call *call)
@@ -121,17 +170,29 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     equi->max_delay = eddy_join_delay(call, "maxDelayedTime", sides[EDDY_LEFT].time.type, true);
     if (call->failed)
         return -EINVAL;
-    eddy_keyed_build(keyed, call, &sides[EDDY_LEFT].time);
+    for (size_t port = 0; port < 2; port++)
+        sides[port].rejects_kept = true;
+    eddy_keyed_build(keyed, call, true);
+    if (call->failed)
+        return -EINVAL;
     for (size_t port = 0; port < 2; port++) {
         sides[port].keys.fields[sides[port].keys.count++] = sides[port].time;
         keyed->keeps[port] = EDDY_KEEP_ONE;
         eddy_engine_keep_deadlines(engine, &equi->by_time[port]);
-        eddy_engine_keep_deadlines(engine, &equi->joined[port]);
+        eddy_engine_keep_deque(engine, &equi->listed[port], &key_number);
     }
-    equi->now.newest = INT64_MIN;
-    eddy_engine_keep_bytes(engine, &equi->now, sizeof equi->now);
+    equi->newest = INT64_MIN;
+    eddy_engine_keep_bytes(engine, &equi->newest, sizeof equi->newest);
+    keyed->is_inner = true;
+    keyed->maps[EDDY_RIGHT] = &equi->right_map;
     eddy_keyed_start(keyed);
     return 0;
+}
+
+static void destroy(struct eddy_engine *engine)
+{
+    eddy_buffer_free(&((struct equi_join *)engine)->unmatched);
+    eddy_join_destroy(engine);
 }
 
 const struct eddy_engine_kind eddy_equi_join = {
@@ -143,5 +204,5 @@ const struct eddy_engine_kind eddy_equi_join = {
     .end_batch = end_batch,
     .flush = flush,
     .count = count,
-    .destroy = eddy_join_destroy,
+    .destroy = destroy,
 };

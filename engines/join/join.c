@@ -3,6 +3,7 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "script/compile/inputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +11,9 @@
 #include <unistd.h>
 
 /* Memory is measured by visiting every key, so that is done only after this many rows for each. */
-enum { ROWS_PER_KEY_BETWEEN_CHECKS = 128, LEAST_ROWS_BETWEEN_CHECKS = 4096 };
+enum { ROWS_PER_KEY_BETWEEN_CHECKS = 128, LEAST_ROWS_BETWEEN_CHECKS = 4096, KEY_BYTES = 256 };
 
-enum { PAIR_BYTES = 8192 };
+enum { MOST_STAGED_BYTES = 65536 };
 
 static const char *const side_owners[] = {"leftTable", "rightTable"};
 
@@ -65,7 +66,7 @@ static void read_key_pair(struct eddy_join *join, struct eddy_call *call, struct
 void eddy_join_read_keys(struct eddy_join *join, struct eddy_call *call)
 {
     for (size_t port = 0; port < 2 && !call->failed; port++)
-        call->failed = eddy_schema_extend(&join->sides[port].kept, &join->engine.inputs[port], call->err) < 0;
+        call->failed = eddy_schema_extend(&join->sides[port].offered, &join->engine.inputs[port], call->err) < 0;
     struct eddy_value *given = eddy_arg(call, "matchingColumn");
     bool by_side = given && given->form == EDDY_TUPLE && given->count == 2;
     struct eddy_value *names[] = {by_side ? given->items[0] : given, by_side ? given->items[1] : given};
@@ -106,11 +107,10 @@ bool eddy_join_read_times(struct eddy_join *join, struct eddy_call *call)
 void eddy_join_stamp_side(struct eddy_join *join, struct eddy_call *call, size_t port, eddy_type type)
 {
     struct eddy_join_side *side = &join->sides[port];
-    call->failed = call->failed || eddy_schema_add(&side->kept, "time of arrival", type, call->err) < 0;
+    call->failed = call->failed || eddy_schema_add(&side->offered, "time of arrival", type, call->err) < 0;
     if (call->failed)
         return;
-    side->arrival = &side->kept.fields[side->kept.count - 1];
-    side->stamped = eddy_alloc(1, side->kept.row_size);
+    side->arrival = &side->offered.fields[side->offered.count - 1];
     join->engine.needs_clock = true;
 }
 
@@ -155,117 +155,123 @@ static size_t memory_limit(void)
     return (group ? MIN(group, total) : total) / 4;
 }
 
-void eddy_join_start_map(struct eddy_join *join)
+void eddy_join_lead_columns(struct eddy_join *join, struct eddy_plan *plan, struct eddy_columns *columns,
+                            bool with_time)
 {
-    struct eddy_key_columns keys = join->sides[EDDY_LEFT].keys;
-    for (size_t i = 0; i < keys.count; i++)
-        keys.fields[i].type = common_key_type(keys.fields[i].type, join->sides[EDDY_RIGHT].keys.fields[i].type);
-    eddy_keymap_init(&join->map, &keys);
-    eddy_engine_keep_keymap(&join->engine, &join->map);
-    for (size_t port = 0; port < 2; port++)
-        join->engine.keys[port] = &join->sides[port].keys;
-    for (struct eddy_join_side *side = join->sides; side < join->sides + 2; side++) {
-        side->nulls = eddy_alloc(1, side->kept.row_size);
-        eddy_row_set_null(&side->kept, side->nulls);
-    }
-    join->room_wanted = join->engine.output && join->engine.output->schema->span_count ? 1 : EDDY_ENGINE_CHUNK;
-    join->memory_limit = memory_limit();
+    if (with_time)
+        eddy_columns_add(columns, eddy_plan_field(plan, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
+    join->engine.keys_at = eddy_columns_count(columns);
+    eddy_columns_add_keys(columns, plan, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
 }
 
 static void make_stages(struct eddy_join *join)
 {
-    const struct eddy_schema *left = &join->engine.inputs[EDDY_LEFT], *right = &join->engine.inputs[EDDY_RIGHT];
-    size_t sizes[] = {join->sides[EDDY_LEFT].kept.row_size, join->sides[EDDY_RIGHT].kept.row_size,
-                      MAX(join->map.key_size, 8)};
-    bool is_plain = !join->pair_kernel->fallible && !left->span_count && !right->span_count;
-    join->pair_limit = is_plain ? MAX(PAIR_BYTES / (sizes[0] + sizes[1] + sizes[2]), 1) : 1;
-    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
-        join->pairs[i] = (struct eddy_rows){eddy_alloc_lines(join->pair_limit * sizes[i]), sizes[i], join->pair_limit};
+    size_t bytes = 0;
+    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++) {
+        if (i != EDDY_JOIN_KEY)
+            join->stages[i].stride = join->sides[i].kept.row_size;
+        bytes += join->stages[i].stride;
+    }
+    join->most_staged = join->kernel->fallible ? 1 : MIN(MOST_STAGED_BYTES / bytes + 1, EDDY_ENGINE_CHUNK);
+    for (struct eddy_rows *stage = join->stages; stage < join->stages + EDDY_JOIN_OUTPUT; stage++)
+        stage->first = stage->stride ? eddy_alloc_lines(join->most_staged * stage->stride) : NULL;
+}
+
+void eddy_join_build(struct eddy_join *join, struct eddy_call *call, struct eddy_plan *const *plans,
+                     struct eddy_columns *columns)
+{
+    eddy_columns_add_elapsed(columns, call, true);
+    eddy_engine_store(&join->engine, call, plans[0], EDDY_JOIN_OUTPUT, columns);
+    for (size_t i = 0; plans[i] && !call->failed; i++)
+        join->sides[EDDY_LEFT].rejects_kept |= eddy_plan_may_fail(plans[i]);
+    /* Only an output row that may lack its left row needs the key's own. */
+    if (join->stages[EDDY_JOIN_KEY].stride > 0)
+        join->sides[EDDY_RIGHT].rejects_kept = join->sides[EDDY_LEFT].rejects_kept;
+    for (size_t port = 0; port < 2 && !call->failed; port++) {
+        eddy_side_narrow(&join->sides[port], plans, port);
+        /* A function that the metrics call may have been changed to read other columns. */
+        const struct eddy_schema *kept = &join->sides[port].kept;
+        for (const struct eddy_field *column = kept->fields; column < kept->fields + kept->count; column++)
+            eddy_engine_mix_fingerprint(&join->engine, column->name, strlen(column->name) + 1);
+        join->engine.keys[port] = &join->sides[port].keys;
+    }
+    join->kernel = eddy_engine_kernel(&join->engine, call, plans[0]);
+    if (join->kernel)
+        make_stages(join);
+    join->memory_limit = memory_limit();
+}
+
+static int write_staged_pairs(struct eddy_join *join, size_t count, struct eddy_error *err)
+{
+    return eddy_join_write_pairs(join, join->stages, count, err);
 }
 
 void eddy_join_build_pairs(struct eddy_join *join, struct eddy_call *call, struct eddy_plan *plan,
                            struct eddy_columns *columns)
 {
     eddy_columns_add(columns, eddy_engine_metrics(&join->engine, call, plan), "the metrics");
-    eddy_columns_add_elapsed(columns, call, true);
-    eddy_engine_store(&join->engine, call, plan, EDDY_JOIN_OUTPUT, columns);
-    join->pair_kernel = eddy_engine_kernel(&join->engine, call, plan);
-    if (join->pair_kernel)
-        make_stages(join);
+    eddy_join_build(join, call, (struct eddy_plan *[]){plan, NULL}, columns);
+    join->write_staged = write_staged_pairs;
+}
+
+struct eddy_key_columns eddy_join_common_keys(const struct eddy_join *join)
+{
+    struct eddy_key_columns keys = join->sides[EDDY_LEFT].keys;
+    for (size_t i = 0; i < keys.count; i++)
+        keys.fields[i].type = common_key_type(keys.fields[i].type, join->sides[EDDY_RIGHT].keys.fields[i].type);
+    return keys;
+}
+
+void eddy_join_start_map(struct eddy_join *join, struct eddy_keymap *map)
+{
+    struct eddy_key_columns keys = eddy_join_common_keys(join);
+    eddy_keymap_init(map, &keys);
+    eddy_engine_keep_keymap(&join->engine, map);
 }
 
 void eddy_join_destroy(struct eddy_engine *engine)
 {
     struct eddy_join *join = (struct eddy_join *)engine;
-    for (struct eddy_join_side *side = join->sides; side < join->sides + 2; side++) {
-        eddy_schema_free(&side->kept);
-        free(side->stamped);
-        free(side->nulls);
-    }
+    for (size_t port = 0; port < 2; port++)
+        eddy_side_free(&join->sides[port]);
     for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
-        free(join->pairs[i].first);
+        free(join->stages[i].first);
 }
 
 int eddy_join_check_memory(struct eddy_join *join, struct eddy_error *err)
 {
     struct eddy_engine *engine = &join->engine;
-    engine->is_stopped = eddy_keymap_memory(&join->map) > join->memory_limit;
+    struct eddy_engine_counts counts;
+    eddy_engine_count(engine, &counts);
+    engine->is_stopped = counts.memory > join->memory_limit;
     if (!engine->is_stopped) {
-        join->rows_before_check = MAX(ROWS_PER_KEY_BETWEEN_CHECKS * (size_t)join->map.count, LEAST_ROWS_BETWEEN_CHECKS);
+        /* Every row may bring a new key, so the check comes sooner as the limit comes near. */
+        size_t row_bytes = KEY_BYTES + join->sides[EDDY_LEFT].kept.row_size + join->sides[EDDY_RIGHT].kept.row_size;
+        size_t rows = MIN(ROWS_PER_KEY_BETWEEN_CHECKS * counts.keys, (join->memory_limit - counts.memory) / row_bytes);
+        join->rows_before_check = MAX(rows, MAX(counts.keys / 4, LEAST_ROWS_BETWEEN_CHECKS));
         return 0;
     }
     join->rows_before_check = 0;
-    struct eddy_engine_counts counts = {0};
-    engine->kind->count(engine, &counts);
     eddy_fail(err, ENOMEM, "join '%s' has stopped at its memory limit of %zu MB, holding %ju left and %ju right rows",
               engine->name, join->memory_limit >> 20, (uintmax_t)counts.held_rows[EDDY_LEFT],
               (uintmax_t)counts.held_rows[EDDY_RIGHT]);
     return eddy_error_help(err, "rows pile up while the other side is silent. EDDY_JOIN_MEMORY_MB sets the limit.");
 }
 
-static int run_pairs_from(struct eddy_join *join, size_t first, const struct eddy_rows *room, struct eddy_error *err)
+int eddy_join_write_pairs(struct eddy_join *join, const struct eddy_rows *sources, size_t count, struct eddy_error *err)
 {
-    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_JOIN_OUTPUT] = {room->first, room->stride}};
-    for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
-        streams[i] = (struct eddy_stream){eddy_row_at(&join->pairs[i], first), join->pairs[i].stride};
-    if (join->pair_kernel->step(join->pair_kernel, NULL, streams, room->count, err) == 0)
-        return eddy_output_commit(join->engine.output, room->count, err);
-    EDDY_TRY(eddy_output_commit(join->engine.output, 0, err));
-    return eddy_engine_reject_failed(&join->engine, join->arriving_port, streams[join->arriving_port].first, err);
-}
-
-int eddy_join_run_pairs(struct eddy_join *join, struct eddy_error *err)
-{
-    size_t count = join->pair_count;
-    join->pair_count = 0;
+    struct eddy_output *output = join->engine.output;
     struct eddy_rows room;
     for (size_t done = 0; done < count; done += room.count) {
-        EDDY_TRY(eddy_output_claim(join->engine.output, count - done, &room, err));
-        EDDY_TRY(run_pairs_from(join, done, &room, err));
+        EDDY_TRY(eddy_output_claim(output, count - done, &room, err));
+        struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_JOIN_OUTPUT] = {room.first, room.stride}};
+        for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
+            streams[i] = (struct eddy_stream){eddy_row_at(&sources[i], done), sources[i].stride};
+        bool failed = join->kernel->step(join->kernel, NULL, streams, room.count, err) < 0;
+        EDDY_TRY(eddy_output_commit(output, failed ? 0 : room.count, err));
+        if (failed)
+            EDDY_TRY(
+                eddy_engine_reject_failed(&join->engine, join->failing_port, streams[join->failing_port].first, err));
     }
-    return 0;
-}
-
-int eddy_join_commit(struct eddy_join *join, int status, struct eddy_error *err)
-{
-    struct eddy_error later;
-    if (join->pair_count > 0) {
-        int written = eddy_join_run_pairs(join, status < 0 ? &later : err);
-        return status < 0 ? status : written;
-    }
-    if (join->room.count == 0)
-        return status;
-    size_t used = join->room_used;
-    join->room.count = join->room_used = 0;
-    int committed = eddy_output_commit(join->engine.output, used, status < 0 ? &later : err);
-    return status < 0 ? status : committed;
-}
-
-int eddy_join_claim(struct eddy_join *join, struct eddy_error *err)
-{
-    EDDY_TRY(eddy_join_commit(join, 0, err));
-    struct eddy_rows room;
-    EDDY_TRY(eddy_output_claim(join->engine.output, join->room_wanted, &room, err));
-    join->room = room;
     return 0;
 }

@@ -10,40 +10,32 @@ enum eddy_keeping { EDDY_KEEP_NONE, EDDY_KEEP_ONE, EDDY_KEEP_ALL };
 /* The start of a key's entry. */
 struct eddy_keyed_state {
     bool has_one[2];
-    bool is_joined, is_listed; /* for the kind's own use */
+    bool is_joined, is_listed, is_scheduled; /* for the equi join */
 };
 
 struct eddy_keyed_join {
     struct eddy_join join;
     enum eddy_keeping keeps[2];
+    struct eddy_keymap *maps[2]; /* that hold each side's rows: the join's own, unless one is set beforehand */
     size_t rows_at[2];
     bool is_inner;
-    bool writes_key; /* its plan reads the key's own row, since either side may be missing */
 };
 
-/* Once `keeps` is set. */
+/* Builds the kernel for an output of the left time if `with_time`, the left keys and the metrics. */
+void eddy_keyed_build(struct eddy_keyed_join *keyed, struct eddy_call *call, bool with_time);
+/* Once the kernel is built and `keeps` is set. */
 void eddy_keyed_start(struct eddy_keyed_join *keyed);
-/* Builds the pair kernel for an output of the left keys and the metrics, with `time` first if it is not NULL. */
-void eddy_keyed_build(struct eddy_keyed_join *keyed, struct eddy_call *call, const struct eddy_field *time);
 void eddy_keyed_count(struct eddy_engine *engine, struct eddy_engine_counts *counts);
 
-static inline struct eddy_keyed_state *eddy_keyed_state(const struct eddy_keyed_join *keyed, uint32_t key)
+static inline struct eddy_keyed_state *eddy_keyed_state(const struct eddy_keyed_join *keyed, size_t port, uint32_t key)
 {
-    return (struct eddy_keyed_state *)eddy_keymap_entry(&keyed->join.map, key);
+    return (struct eddy_keyed_state *)eddy_keymap_entry(keyed->maps[port], key);
 }
 
 /* The row, or the deque, that a side keeps. */
 static inline void *eddy_keyed_store(const struct eddy_keyed_join *keyed, struct eddy_keyed_state *state, size_t port)
 {
     return (char *)state + keyed->rows_at[port];
-}
-
-static inline struct eddy_rows eddy_keyed_rows(const struct eddy_keyed_join *keyed, struct eddy_keyed_state *state,
-                                               size_t port)
-{
-    if (keyed->keeps[port] == EDDY_KEEP_ALL)
-        return eddy_deque_rows(eddy_keyed_store(keyed, state, port), &keyed->join.sides[port].kept);
-    return (struct eddy_rows){eddy_keyed_store(keyed, state, port), 0, state->has_one[port]};
 }
 
 EDDY_INLINE void eddy_keyed_keep(struct eddy_keyed_join *keyed, struct eddy_keyed_state *state, size_t port,
@@ -57,38 +49,19 @@ EDDY_INLINE void eddy_keyed_keep(struct eddy_keyed_join *keyed, struct eddy_keye
     state->has_one[port] = true;
 }
 
-/* Pairs a row of `port` with each row that the other side keeps, or with NULLs unless the join is inner. */
-EDDY_INLINE int eddy_keyed_match(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                                 struct eddy_error *err)
-{
-    bool is_known = key != EDDY_NO_KEY;
-    struct eddy_rows others =
-        is_known ? eddy_keyed_rows(keyed, eddy_keyed_state(keyed, key), !port) : (struct eddy_rows){0};
-    if (others.count == 0)
-        others = (struct eddy_rows){NULL, 0, !keyed->is_inner};
-    const char *key_row = keyed->writes_key ? eddy_keymap_key(&keyed->join.map, key) : NULL;
-    for (size_t i = 0; i < others.count; i++) {
-        const char *other = others.first ? eddy_row_at(&others, i) : NULL;
-        EDDY_TRY(eddy_join_write_pair(&keyed->join, port == EDDY_LEFT ? row : other, port == EDDY_LEFT ? other : row,
-                                      key_row, err));
-    }
-    return 0;
-}
-
-/* Runs `take` on each row with its key, which is added if it is new. */
-EDDY_INLINE int eddy_keyed_push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows,
-                                int (*take)(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                                            struct eddy_error *err),
-                                struct eddy_error *err)
-{
-    struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
-    EDDY_TRY(eddy_join_admit(&keyed->join, rows->count, err));
+/* A chunk that has arrived at `port`, as kept rows, and the key of each, which may be EDDY_NO_KEY. */
+struct eddy_keyed_chunk {
+    size_t port;
+    struct eddy_rows rows;
     uint32_t keys[EDDY_ENGINE_CHUNK];
-    eddy_keymap_search_rows(&keyed->join.map, &keyed->join.sides[port].keys, rows, true, keys);
-    int status = 0;
-    for (size_t i = 0; i < rows->count && status == 0; i++)
-        status = take(keyed, keys[i], port, eddy_row_at(rows, i), err);
-    return eddy_join_commit(&keyed->join, status, err);
-}
+};
+
+/* Fills `chunk` with keys of the map that has the rows of `holder`. Fails at the limit on memory if it `adds` keys. */
+int eddy_keyed_read(struct eddy_keyed_join *keyed, size_t port, const struct eddy_rows *rows, size_t holder, bool adds,
+                    struct eddy_keyed_chunk *chunk, struct eddy_error *err);
+void eddy_keyed_keep_chunk(struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk);
+/* Writes each row with each row that the other side keeps, or with NULLs unless the join is inner. Returns how many
+ * rows it left out, or a failure. */
+int eddy_keyed_match(struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk, struct eddy_error *err);
 
 #endif

@@ -10,7 +10,6 @@
 
 struct lookup_join {
     struct eddy_keyed_join keyed;
-    bool by_time;
 
     struct eddy_value *source; /* a table, or a query */
     struct eddy_eval *eval;    /* with the variables that the query names */
@@ -18,30 +17,35 @@ struct lookup_join {
     struct eddy_value *daily_times;
 };
 
-static inline int take_right(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                             struct eddy_error *err)
+/* Keeps each row unless the one that it would replace is later. */
+static int keep_latest(struct lookup_join *lookup, const struct eddy_keyed_chunk *chunk, const struct eddy_rows *rows,
+                       struct eddy_error *err)
 {
-    struct eddy_keyed_state *state = eddy_keyed_state(keyed, key);
-    const struct eddy_join_side *side = &keyed->join.sides[port];
-    if (((struct lookup_join *)keyed)->by_time && state->has_one[port] && keyed->keeps[port] == EDDY_KEEP_ONE &&
-        eddy_join_time(side, row) < eddy_join_time(side, eddy_keyed_store(keyed, state, port)))
-        return ((struct lookup_join *)keyed)->source ? 0
-                                                     : eddy_engine_reject(&keyed->join.engine, port, row, "late", err);
-    eddy_keyed_keep(keyed, state, port, row);
+    struct eddy_keyed_join *keyed = &lookup->keyed;
+    const struct eddy_join_side *side = &keyed->join.sides[EDDY_RIGHT];
+    for (size_t i = 0; i < rows->count; i++) {
+        struct eddy_keyed_state *state = eddy_keyed_state(keyed, EDDY_RIGHT, chunk->keys[i]);
+        const char *row = eddy_row_at(&chunk->rows, i), *kept = eddy_keyed_store(keyed, state, EDDY_RIGHT);
+        if (!state->has_one[EDDY_RIGHT] || eddy_join_time(side, row) >= eddy_join_time(side, kept))
+            eddy_keyed_keep(keyed, state, EDDY_RIGHT, row);
+        else if (!lookup->source)
+            EDDY_TRY(eddy_engine_reject(&keyed->join.engine, EDDY_RIGHT, eddy_row_at(rows, i), "late", err));
+    }
     return 0;
 }
 
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    if (port == EDDY_RIGHT)
-        return eddy_keyed_push(engine, EDDY_RIGHT, rows, take_right, err);
     struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
-    uint32_t keys[EDDY_ENGINE_CHUNK];
-    eddy_keymap_search_rows(&keyed->join.map, &keyed->join.sides[EDDY_LEFT].keys, rows, false, keys);
-    int status = 0;
-    for (size_t i = 0; i < rows->count && status == 0; i++)
-        status = eddy_keyed_match(keyed, keys[i], EDDY_LEFT, eddy_row_at(rows, i), err);
-    return eddy_join_commit(&keyed->join, status, err);
+    struct eddy_keyed_chunk chunk;
+    EDDY_TRY(eddy_keyed_read(keyed, port, rows, EDDY_RIGHT, port == EDDY_RIGHT, &chunk, err));
+    if (port == EDDY_LEFT)
+        EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
+    else if (keyed->join.sides[EDDY_RIGHT].compares_times)
+        return keep_latest((struct lookup_join *)engine, &chunk, rows, err);
+    else
+        eddy_keyed_keep_chunk(keyed, &chunk);
+    return 0;
 }
 
 struct refill {
@@ -124,13 +128,13 @@ static void read_right_time(struct lookup_join *lookup, struct eddy_call *call)
 {
     struct eddy_join *join = &lookup->keyed.join;
     const struct eddy_field *time;
-    lookup->by_time = eddy_arg_columns(call, "rightTimeColumn", &join->engine.inputs[EDDY_RIGHT], &time, 1) == 1;
-    if (!lookup->by_time || call->failed)
+    if (eddy_arg_columns(call, "rightTimeColumn", &join->engine.inputs[EDDY_RIGHT], &time, 1) != 1 || call->failed)
         return;
     if (!eddy_type_is_temporal(time->type) && time->type != EDDY_INT && time->type != EDDY_LONG)
         eddy_arg_fail(call, "rightTimeColumn", "must be temporal, but '%s' is %s", time->name,
                       eddy_type_name(time->type).text);
     join->sides[EDDY_RIGHT].time = *time;
+    join->sides[EDDY_RIGHT].compares_times = lookup->keyed.keeps[EDDY_RIGHT] == EDDY_KEEP_ONE;
 }
 
 static int create(struct eddy_engine *engine, struct eddy_call *call)
@@ -147,9 +151,14 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     read_check_times(lookup, call);
     if (call->failed)
         return -EINVAL;
+    eddy_keyed_build(keyed, call, false);
+    if (call->failed)
+        return -EINVAL;
+    for (size_t port = 0; port < 2; port++)
+        if (!keyed->join.sides[port].compares_times)
+            engine->unread[port] = eddy_side_unread(&keyed->join.sides[port], &engine->inputs[port]);
     eddy_keyed_start(keyed);
-    eddy_keyed_build(keyed, call, NULL);
-    return call->failed || !lookup->source ? 0 : read_source(engine, call->err);
+    return lookup->source ? read_source(engine, call->err) : 0;
 }
 
 static void destroy(struct eddy_engine *engine)

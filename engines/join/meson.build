@@ -1,2 +1,2 @@
-engine_sources += files('builtins.c', 'equi.c', 'join.c', 'keyed.c', 'lookup.c', 'ordered.c', 'ordered_kinds.c',
-  'semi.c', 'snapshot.c', 'window_metrics.c')
+engine_sources += files('asof.c', 'builtins.c', 'equi.c', 'join.c', 'keyed.c', 'lookup.c', 'ordered.c', 'ordered_kinds.c',
+  'semi.c', 'side.c', 'snapshot.c', 'window_metrics.c')

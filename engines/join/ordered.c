@@ -6,18 +6,6 @@
 
 enum { FETCH_ROWS_AHEAD = 8, FETCH_ENTRY_AHEAD = 16 };
 
-/* The start of a key's entry. Times are kept with the sign bit flipped, so that zero is "none yet". */
-struct key_state {
-    uint64_t newest[2];
-    uint64_t covered; /* EDDY_REACH_PREVIOUS: where the last window ended */
-    bool in_by_time, in_by_wait;
-};
-
-static uint64_t biased(int64_t time)
-{
-    return (uint64_t)time ^ UINT64_C(1) << 63;
-}
-
 static int64_t unbiased(uint64_t time)
 {
     return (int64_t)(time ^ UINT64_C(1) << 63);
@@ -29,33 +17,34 @@ static inline int64_t shifted(int64_t time, int64_t by)
     return !__builtin_add_overflow(time, by, &sum) ? sum : by < 0 ? INT64_MIN : INT64_MAX;
 }
 
-static inline struct eddy_deque *rows_of(const struct eddy_ordered_join *ordered, struct key_state *key, size_t port)
+static inline struct eddy_deque *rows_of(const struct eddy_ordered_join *ordered, struct eddy_ordered_key *key,
+                                         size_t port)
 {
     return (struct eddy_deque *)((char *)key + ordered->rows_at[port]);
 }
 
-static struct key_state *state_of(const struct eddy_ordered_join *ordered, uint32_t key)
+static struct eddy_ordered_key *state_of(const struct eddy_ordered_join *ordered, uint32_t key)
 {
-    return (struct key_state *)eddy_keymap_entry(&ordered->join.map, key);
+    return (struct eddy_ordered_key *)eddy_keymap_entry(&ordered->join.map, key);
 }
 
 void eddy_ordered_start(struct eddy_ordered_join *ordered)
 {
     struct eddy_join *join = &ordered->join;
-    eddy_layout_add_bytes(&join->map.layout, sizeof(struct key_state));
+    eddy_layout_add_bytes(&join->map.layout, sizeof(struct eddy_ordered_key));
     for (size_t port = 0; port < 2; port++) {
         ordered->rows_at[port] = eddy_layout_add_deque(&join->map.layout, &join->sides[port].kept);
         ordered->now.clocks[port] = INT64_MIN;
     }
     ordered->now.silent_from = INT64_MIN;
-    eddy_join_start_map(join);
+    eddy_join_start_map(join, &join->map);
     eddy_engine_keep_bytes(&join->engine, &ordered->now, sizeof ordered->now);
     eddy_engine_keep_deadlines(&join->engine, &ordered->by_time);
     eddy_engine_keep_deadlines(&join->engine, &ordered->by_wait);
 }
 
 /* Drops the right rows that no left row at `time` or later can use. */
-static inline void drop_passed(const struct eddy_ordered_join *ordered, struct key_state *key, int64_t time)
+static inline void drop_passed(const struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, int64_t time)
 {
     const struct eddy_join_side *side = &ordered->join.sides[EDDY_RIGHT];
     struct eddy_deque *right = rows_of(ordered, key, EDDY_RIGHT);
@@ -68,46 +57,48 @@ static inline void drop_passed(const struct eddy_ordered_join *ordered, struct k
         eddy_deque_pop(right, &side->kept, 1);
 }
 
-static int write_window(struct eddy_ordered_join *ordered, struct key_state *key, const char *left, int64_t end,
+static int write_window(struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, const char *left, int64_t end,
                         struct eddy_error *err)
 {
     const struct eddy_join_side *side = &ordered->join.sides[EDDY_RIGHT];
     struct eddy_deque *right = rows_of(ordered, key, EDDY_RIGHT);
-    struct eddy_rows window = {right->rows.data ? eddy_deque_front(right) : NULL, side->kept.row_size, 0};
-    for (size_t at = 0, bytes = eddy_deque_bytes(right); at < bytes && eddy_join_time(side, window.first + at) <= end;
-         at += window.stride)
-        window.count++;
+    struct eddy_rows window = eddy_deque_rows(right, &side->kept);
+    /* A row that has waited for its key's clock takes them all. */
+    if (window.count > 0 && eddy_join_time(side, eddy_deque_back(right, &side->kept)) > end)
+        for (window.count = 0; eddy_join_time(side, eddy_row_at(&window, window.count)) <= end;)
+            window.count++;
     if (ordered->reach == EDDY_REACH_PREVIOUS) {
         eddy_deque_pop(right, &side->kept, window.count);
         /* By arrival, a right row in the same millisecond may still come, and belongs to the next window. */
-        key->covered = ordered->by_arrival ? 0 : biased(end);
+        key->covered = ordered->by_arrival ? 0 : eddy_biased(end);
     }
-    return eddy_window_metrics_write(ordered->metrics, left, &window, err);
+    return eddy_window_metrics_write(ordered->join.metrics, left, &window, err);
 }
 
-EDDY_INLINE int write_row(struct eddy_ordered_join *ordered, struct key_state *key, const char *left, int64_t time,
-                          struct eddy_error *err)
+EDDY_INLINE int write_row(struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, const char *left,
+                          int64_t time, struct eddy_error *err)
 {
     drop_passed(ordered, key, time);
-    if (ordered->metrics)
+    if (ordered->join.metrics)
         return write_window(ordered, key, left, shifted(time, ordered->to), err);
     const struct eddy_deque *right = rows_of(ordered, key, EDDY_RIGHT);
     bool has_partner = !eddy_deque_is_empty(right) &&
                        eddy_join_time(&ordered->join.sides[EDDY_RIGHT], eddy_deque_front(right)) <= time;
-    return eddy_join_write_pair(&ordered->join, left, has_partner ? eddy_deque_front(right) : NULL, NULL, err);
+    return eddy_join_stage_pair(&ordered->join, left,
+                                has_partner ? eddy_deque_front(right) : ordered->join.sides[EDDY_RIGHT].nulls, err);
 }
 
-static inline int64_t oldest_time(const struct eddy_ordered_join *ordered, struct key_state *key)
+static inline int64_t oldest_time(const struct eddy_ordered_join *ordered, struct eddy_ordered_key *key)
 {
     return eddy_join_time(&ordered->join.sides[EDDY_LEFT], eddy_deque_front(rows_of(ordered, key, EDDY_LEFT)));
 }
 
-static inline bool is_waiting(const struct eddy_ordered_join *ordered, struct key_state *key)
+static inline bool is_waiting(const struct eddy_ordered_join *ordered, struct eddy_ordered_key *key)
 {
     return !eddy_deque_is_empty(rows_of(ordered, key, EDDY_LEFT));
 }
 
-EDDY_INLINE int release_oldest(struct eddy_ordered_join *ordered, struct key_state *key, struct eddy_error *err)
+EDDY_INLINE int release_oldest(struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, struct eddy_error *err)
 {
     struct eddy_deque *waiting = rows_of(ordered, key, EDDY_LEFT);
     const char *left = eddy_deque_front(waiting);
@@ -117,8 +108,8 @@ EDDY_INLINE int release_oldest(struct eddy_ordered_join *ordered, struct key_sta
 }
 
 /* Releases the key's rows whose time plus `lag` is below `clock`. */
-EDDY_INLINE int release_before(struct eddy_ordered_join *ordered, struct key_state *key, int64_t lag, int64_t clock,
-                               struct eddy_error *err)
+EDDY_INLINE int release_before(struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, int64_t lag,
+                               int64_t clock, struct eddy_error *err)
 {
     while (is_waiting(ordered, key) && shifted(oldest_time(ordered, key), lag) < clock)
         EDDY_TRY(release_oldest(ordered, key, err));
@@ -133,14 +124,14 @@ static int64_t shared_lag(const struct eddy_ordered_join *ordered)
                : ordered->to;
 }
 
-static int64_t oldest_wait_end(const struct eddy_ordered_join *ordered, struct key_state *key)
+static int64_t oldest_wait_end(const struct eddy_ordered_join *ordered, struct eddy_ordered_key *key)
 {
     const char *oldest = eddy_deque_front(rows_of(ordered, key, EDDY_LEFT));
     return shifted(eddy_field_load(ordered->join.sides[EDDY_LEFT].arrival, oldest).i, ordered->wait_ns);
 }
 
 /* A key is in each heap once at most. An entry that comes up too early is put back. */
-static inline void schedule(struct eddy_ordered_join *ordered, struct key_state *key, uint32_t number)
+static inline void schedule(struct eddy_ordered_join *ordered, struct eddy_ordered_key *key, uint32_t number)
 {
     if ((ordered->right_lag || ordered->by_arrival) && !key->in_by_time && is_waiting(ordered, key)) {
         eddy_deadlines_push(&ordered->by_time, shifted(oldest_time(ordered, key), shared_lag(ordered)), number);
@@ -155,12 +146,14 @@ static inline void schedule(struct eddy_ordered_join *ordered, struct key_state 
 static inline int take_left(struct eddy_ordered_join *ordered, uint32_t number, const char *row, int64_t time,
                             struct eddy_error *err)
 {
-    struct key_state *key = state_of(ordered, number);
+    struct eddy_ordered_key *key = state_of(ordered, number);
     bool is_passed = ordered->by_arrival
                          ? ordered->reach != EDDY_REACH_RANGE
                          : !ordered->sorts && shifted(time, ordered->to) < unbiased(key->newest[EDDY_RIGHT]);
     if (is_passed && !is_waiting(ordered, key))
         return write_row(ordered, key, row, time, err);
+    if (ordered->left_lag)
+        EDDY_TRY(eddy_join_settle(&ordered->join, EDDY_LEFT, err));
     eddy_deque_push(rows_of(ordered, key, EDDY_LEFT), &ordered->join.sides[EDDY_LEFT].kept, row);
     if (ordered->sorts)
         eddy_deadlines_push(&ordered->by_time, shifted(time, ordered->to), number);
@@ -173,11 +166,12 @@ static inline int take_left(struct eddy_ordered_join *ordered, uint32_t number, 
 static inline int take_right(struct eddy_ordered_join *ordered, uint32_t number, const char *row, int64_t time,
                              struct eddy_error *err)
 {
-    struct key_state *key = state_of(ordered, number);
+    struct eddy_ordered_key *key = state_of(ordered, number);
     bool has_one_clock = ordered->sorts || ordered->by_arrival;
     /* What this row releases cannot use it, or any row after it, so it need not wait for the batch to end. */
     if (!has_one_clock)
         EDDY_TRY(release_before(ordered, key, ordered->to, time, err));
+    EDDY_TRY(eddy_join_settle(&ordered->join, EDDY_RIGHT, err));
     eddy_deque_push(rows_of(ordered, key, EDDY_RIGHT), &ordered->join.sides[EDDY_RIGHT].kept, row);
     if (has_one_clock)
         drop_passed(ordered, key,
@@ -193,15 +187,19 @@ static int64_t arrival_time(struct eddy_ordered_join *ordered)
                MAX(clocks[EDDY_LEFT], ordered->join.engine.now.wall / EDDY_NS_PER_MS);
 }
 
-/* With thousands of keys their rows lie outside the nearer caches, and each push would wait for them in turn.
- * It must be inlined: GCC drops the call of a function that only prefetches. */
+/* It must be inlined: GCC drops the call of a function that only prefetches. */
 EDDY_INLINE void fetch_rows(const struct eddy_ordered_join *ordered, uint32_t number, size_t port)
 {
-    const struct eddy_deque *own = rows_of(ordered, state_of(ordered, number), port);
-    const struct eddy_deque *other = rows_of(ordered, state_of(ordered, number), !port);
-    __builtin_prefetch((const void *)((uintptr_t)own->rows.data + own->rows.length), 1);
-    __builtin_prefetch((const void *)((uintptr_t)other->rows.data + other->head));
-    __builtin_prefetch((const void *)((uintptr_t)own->rows.data + own->head));
+    struct eddy_ordered_key *key = state_of(ordered, number);
+    eddy_deque_fetch_back(rows_of(ordered, key, port));
+    eddy_deque_fetch_front(rows_of(ordered, key, EDDY_LEFT));
+    eddy_deque_fetch_front(rows_of(ordered, key, EDDY_RIGHT));
+}
+
+int eddy_ordered_reject(struct eddy_ordered_join *ordered, size_t port, const char *row, int64_t time,
+                        struct eddy_error *err)
+{
+    return eddy_engine_reject(&ordered->join.engine, port, row, time == EDDY_NULL_INT ? "no time" : "late", err);
 }
 
 EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *rows,
@@ -212,23 +210,24 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
     int64_t arrival = ordered->by_arrival ? arrival_time(ordered) : join->engine.now.steady;
     uint32_t numbers[EDDY_ENGINE_CHUNK];
     eddy_keymap_search_rows(&join->map, &side->keys, rows, true, numbers);
+    const struct eddy_rows kept = eddy_side_rows(side, rows, arrival);
     for (size_t i = 0; i < rows->count; i++) {
         if (i + FETCH_ENTRY_AHEAD < rows->count) {
-            struct key_state *ahead = state_of(ordered, numbers[i + FETCH_ENTRY_AHEAD]);
+            struct eddy_ordered_key *ahead = state_of(ordered, numbers[i + FETCH_ENTRY_AHEAD]);
             __builtin_prefetch(ahead);
             __builtin_prefetch(rows_of(ordered, ahead, EDDY_RIGHT));
         }
         if (i + FETCH_ROWS_AHEAD < rows->count)
             fetch_rows(ordered, numbers[i + FETCH_ROWS_AHEAD], port);
-        const char *row = eddy_join_stamp(join, port, eddy_row_at(rows, i), arrival);
-        struct key_state *key = state_of(ordered, numbers[i]);
+        const char *row = eddy_row_at(&kept, i);
+        struct eddy_ordered_key *key = state_of(ordered, numbers[i]);
         int64_t time = eddy_join_time(side, row);
         int64_t newest = ordered->sorts ? ordered->now.clocks[port] : unbiased(key->newest[port]);
         if (__builtin_expect(time == EDDY_NULL_INT || time < newest, 0)) {
-            EDDY_TRY(eddy_engine_reject(&join->engine, port, row, time == EDDY_NULL_INT ? "no time" : "late", err));
+            EDDY_TRY(eddy_ordered_reject(ordered, port, eddy_row_at(rows, i), time, err));
             continue;
         }
-        key->newest[port] = biased(time);
+        key->newest[port] = eddy_biased(time);
         ordered->now.clocks[port] = MAX(ordered->now.clocks[port], time);
         EDDY_TRY(port == EDDY_LEFT ? take_left(ordered, numbers[i], row, time, err)
                                    : take_right(ordered, numbers[i], row, time, err));
@@ -240,8 +239,10 @@ int eddy_ordered_push(struct eddy_engine *engine, size_t port, const struct eddy
 {
     struct eddy_ordered_join *ordered = (struct eddy_ordered_join *)engine;
     EDDY_TRY(eddy_join_admit(&ordered->join, rows->count, err));
-    int status =
-        port == EDDY_LEFT ? take_rows(ordered, EDDY_LEFT, rows, err) : take_rows(ordered, EDDY_RIGHT, rows, err);
+    bool is_simple = !ordered->join.metrics && !ordered->sorts && !ordered->by_arrival && !ordered->left_lag;
+    int status = is_simple           ? eddy_asof_take(ordered, port, rows, err)
+                 : port == EDDY_LEFT ? take_rows(ordered, EDDY_LEFT, rows, err)
+                                     : take_rows(ordered, EDDY_RIGHT, rows, err);
     return eddy_join_commit(&ordered->join, status, err);
 }
 
@@ -249,7 +250,7 @@ static int release_by_time(struct eddy_ordered_join *ordered, int64_t clock, str
 {
     while (eddy_deadlines_next(&ordered->by_time) < clock) {
         uint32_t number = eddy_deadlines_pop(&ordered->by_time);
-        struct key_state *key = state_of(ordered, number);
+        struct eddy_ordered_key *key = state_of(ordered, number);
         key->in_by_time = false;
         int status = ordered->sorts ? release_oldest(ordered, key, err)
                                     : release_before(ordered, key, shared_lag(ordered), clock, err);
@@ -264,7 +265,7 @@ static int release_by_wait(struct eddy_ordered_join *ordered, struct eddy_error 
     int64_t now = ordered->join.engine.now.steady;
     while (eddy_deadlines_next(&ordered->by_wait) <= now) {
         uint32_t number = eddy_deadlines_pop(&ordered->by_wait);
-        struct key_state *key = state_of(ordered, number);
+        struct eddy_ordered_key *key = state_of(ordered, number);
         key->in_by_wait = false;
         int status = 0;
         while (status == 0 && is_waiting(ordered, key) && oldest_wait_end(ordered, key) <= now)

@@ -17,7 +17,6 @@ struct eddy_ordered_join {
     enum eddy_reach reach;
     size_t depth;
     int64_t from, to;
-    struct eddy_window_metrics *metrics; /* NULL for asof, which writes pairs */
 
     bool sorts;        /* sortByTime */
     bool by_arrival;   /* useSystemTime */
@@ -34,6 +33,25 @@ struct eddy_ordered_join {
     struct eddy_deadlines by_time; /* keys by the time that releases their oldest row; under `sorts`, every row */
     struct eddy_deadlines by_wait;
 };
+
+/* The start of a key's entry. Its times are biased, so that zero is "none yet". */
+struct eddy_ordered_key {
+    uint64_t newest[2];
+    uint64_t covered; /* EDDY_REACH_PREVIOUS: where the last window ended */
+    bool in_by_time, in_by_wait;
+};
+
+static inline uint64_t eddy_biased(int64_t time)
+{
+    return (uint64_t)time ^ UINT64_C(1) << 63;
+}
+
+/* For an input row that is out of order, or has a NULL `time`. */
+int eddy_ordered_reject(struct eddy_ordered_join *ordered, size_t port, const char *row, int64_t time,
+                        struct eddy_error *err);
+/* Takes a chunk for an asof join in event time, with no delay and no sorting. */
+int eddy_asof_take(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *rows,
+                   struct eddy_error *err);
 
 /* Once the members above `rows_at` are set. */
 void eddy_ordered_start(struct eddy_ordered_join *ordered);

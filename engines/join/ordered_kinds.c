@@ -26,6 +26,7 @@ static void read_order(struct eddy_ordered_join *ordered, struct eddy_call *call
         if (!call->failed)
             join->sides[port].time = *join->sides[port].arrival;
     }
+    join->sides[EDDY_LEFT].compares_times = join->sides[EDDY_RIGHT].compares_times = true;
 }
 
 static int finish(struct eddy_ordered_join *ordered, const struct eddy_call *call)
@@ -55,9 +56,7 @@ static int create_asof(struct eddy_engine *engine, struct eddy_call *call)
     }
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     struct eddy_columns columns = {0};
-    eddy_columns_add(&columns, eddy_plan_field(plan, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
-    join->engine.keys_at = eddy_columns_count(&columns);
-    eddy_columns_add_keys(&columns, plan, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
+    eddy_join_lead_columns(join, plan, &columns, true);
     eddy_join_build_pairs(join, call, plan, &columns);
     return finish(ordered, call);
 }
@@ -102,7 +101,7 @@ static int create_window(struct eddy_engine *engine, struct eddy_call *call)
                       "needs maxDelayedTime and a temporal timeColumn, without useSystemTime "
                       "or sortByTime");
     engine->needs_clock |= ordered->times_out;
-    ordered->metrics = eddy_window_metrics_new(&ordered->join, call, ordered->reach == EDDY_REACH_RANGE);
+    eddy_window_metrics_build(&ordered->join, call, ordered->reach == EDDY_REACH_RANGE);
     return finish(ordered, call);
 }
 
@@ -116,13 +115,13 @@ static int create_nearest(struct eddy_engine *engine, struct eddy_call *call)
     if (call->failed)
         return -EINVAL;
     read_right_lag(ordered, call);
-    ordered->metrics = eddy_window_metrics_new(&ordered->join, call, true);
+    eddy_window_metrics_build(&ordered->join, call, true);
     return finish(ordered, call);
 }
 
 static void destroy(struct eddy_engine *engine)
 {
-    eddy_window_metrics_free(((struct eddy_ordered_join *)engine)->metrics);
+    eddy_window_metrics_free(((struct eddy_join *)engine)->metrics);
     eddy_join_destroy(engine);
 }
 

@@ -4,52 +4,65 @@
 struct semi_join {
     struct eddy_keyed_join keyed;
     bool updates;
+    uint64_t served_keys;       /* that have a right row */
     struct eddy_buffer arrived; /* keys whose first right row is in this batch, with left rows waiting */
 };
 
-static inline int take_left(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                            struct eddy_error *err)
+static int take_left(struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk, struct eddy_error *err)
 {
-    struct eddy_keyed_state *state = eddy_keyed_state(keyed, key);
-    if (state->has_one[EDDY_RIGHT])
-        return eddy_keyed_match(keyed, key, port, row, err);
-    eddy_keyed_keep(keyed, state, port, row);
-    return 0;
+    int unmatched = eddy_keyed_match(keyed, chunk, err);
+    for (size_t i = 0; unmatched > 0; i++) {
+        struct eddy_keyed_state *state = eddy_keyed_state(keyed, EDDY_LEFT, chunk->keys[i]);
+        if (!state->has_one[EDDY_RIGHT]) {
+            eddy_keyed_keep(keyed, state, EDDY_LEFT, eddy_row_at(&chunk->rows, i));
+            unmatched--;
+        }
+    }
+    return unmatched;
 }
 
-static inline int take_right(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row,
-                             struct eddy_error *err)
+static void take_right(struct semi_join *semi, const struct eddy_keyed_chunk *chunk)
 {
-    (void)err;
-    struct semi_join *semi = (struct semi_join *)keyed;
-    struct eddy_keyed_state *state = eddy_keyed_state(keyed, key);
-    if (!state->has_one[EDDY_RIGHT] && state->has_one[EDDY_LEFT])
-        eddy_buffer_append(&semi->arrived, &key, sizeof key);
-    if (!state->has_one[EDDY_RIGHT] || semi->updates)
-        eddy_keyed_keep(keyed, state, port, row);
-    return 0;
+    struct eddy_keyed_join *keyed = &semi->keyed;
+    for (size_t i = 0; i < chunk->rows.count && semi->served_keys < keyed->join.map.count; i++) {
+        struct eddy_keyed_state *state = eddy_keyed_state(keyed, EDDY_RIGHT, chunk->keys[i]);
+        if (state->has_one[EDDY_RIGHT])
+            continue;
+        if (state->has_one[EDDY_LEFT])
+            eddy_buffer_append(&semi->arrived, &chunk->keys[i], sizeof chunk->keys[i]);
+        eddy_keyed_keep(keyed, state, EDDY_RIGHT, eddy_row_at(&chunk->rows, i));
+        semi->served_keys++;
+    }
+    if (semi->updates)
+        eddy_keyed_keep_chunk(keyed, chunk);
 }
 
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    return port == EDDY_LEFT ? eddy_keyed_push(engine, EDDY_LEFT, rows, take_left, err)
-                             : eddy_keyed_push(engine, EDDY_RIGHT, rows, take_right, err);
+    struct semi_join *semi = (struct semi_join *)engine;
+    struct eddy_keyed_chunk chunk;
+    EDDY_TRY(eddy_keyed_read(&semi->keyed, port, rows, port, true, &chunk, err));
+    if (port == EDDY_LEFT)
+        return take_left(&semi->keyed, &chunk, err);
+    take_right(semi, &chunk);
+    return 0;
 }
 
 /* Writes the key's waiting rows; without a right row they can only be rejected. */
 static int release(struct eddy_keyed_join *keyed, uint32_t key, struct eddy_error *err)
 {
-    struct eddy_keyed_state *state = eddy_keyed_state(keyed, key);
+    struct eddy_keyed_state *state = eddy_keyed_state(keyed, EDDY_LEFT, key);
     const struct eddy_schema *schema = &keyed->join.sides[EDDY_LEFT].kept;
     struct eddy_deque *waiting = eddy_keyed_store(keyed, state, EDDY_LEFT);
     for (; !eddy_deque_is_empty(waiting); eddy_deque_pop(waiting, schema, 1)) {
         const char *row = eddy_deque_front(waiting);
         EDDY_TRY(state->has_one[EDDY_RIGHT]
-                     ? eddy_keyed_match(keyed, key, EDDY_LEFT, row, err)
+                     ? eddy_join_stage_pair(&keyed->join, row, eddy_keyed_store(keyed, state, EDDY_RIGHT), err)
                      : eddy_engine_reject(&keyed->join.engine, EDDY_LEFT, row, "unmatched", err));
     }
+    int status = eddy_join_settle(&keyed->join, EDDY_LEFT, err);
     eddy_deque_free(waiting, schema);
-    return 0;
+    return status;
 }
 
 static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error *err)
@@ -90,8 +103,13 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     keyed->keeps[EDDY_LEFT] = EDDY_KEEP_ALL;
     keyed->keeps[EDDY_RIGHT] = EDDY_KEEP_ONE;
     keyed->is_inner = true;
+    keyed->join.sides[EDDY_LEFT].rejects_kept = true;
+    eddy_keyed_build(keyed, call, false);
+    if (call->failed)
+        return -EINVAL;
+    engine->unread[EDDY_RIGHT] = eddy_side_unread(&keyed->join.sides[EDDY_RIGHT], &engine->inputs[EDDY_RIGHT]);
+    eddy_engine_keep_bytes(engine, &semi->served_keys, sizeof semi->served_keys);
     eddy_keyed_start(keyed);
-    eddy_keyed_build(keyed, call, NULL);
     return 0;
 }
 

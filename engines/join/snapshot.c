@@ -1,19 +1,25 @@
 /* The snapshot join: a row of either side meets what the other side keeps for its key. */
 #include "engines/join/keyed.h"
 
-#include "base/clock.h"
-
-EDDY_INLINE int take(struct eddy_keyed_join *keyed, uint32_t key, size_t port, const char *row, struct eddy_error *err)
-{
-    row = eddy_join_stamp(&keyed->join, port, row, keyed->join.engine.now.wall / EDDY_NS_PER_MS);
-    eddy_keyed_keep(keyed, eddy_keyed_state(keyed, key), port, row);
-    return eddy_keyed_match(keyed, key, port, row, err);
-}
-
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    return port == EDDY_LEFT ? eddy_keyed_push(engine, EDDY_LEFT, rows, take, err)
-                             : eddy_keyed_push(engine, EDDY_RIGHT, rows, take, err);
+    struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
+    struct eddy_keyed_chunk chunk;
+    EDDY_TRY(eddy_keyed_read(keyed, port, rows, port, true, &chunk, err));
+    eddy_keyed_keep_chunk(keyed, &chunk);
+    EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
+    return 0;
+}
+
+/* Either side may be missing, so they come from the key's row in the map. */
+static void add_own_keys(struct eddy_join *join, struct eddy_plan *plan, struct eddy_columns *columns)
+{
+    struct eddy_key_columns keys = eddy_join_common_keys(join);
+    struct eddy_schema schema = eddy_key_schema(&keys);
+    for (size_t i = 0; i < schema.count; i++)
+        eddy_columns_add(columns, eddy_plan_field(plan, EDDY_JOIN_KEY, &schema.fields[i]), "the keys");
+    join->stages[EDDY_JOIN_KEY].stride = schema.row_size;
+    eddy_schema_free(&schema);
 }
 
 static int create(struct eddy_engine *engine, struct eddy_call *call)
@@ -31,18 +37,23 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     }
     if (call->failed)
         return -EINVAL;
-    keyed->writes_key = true;
-    eddy_keyed_start(keyed);
 
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     struct eddy_columns columns = {0};
-    for (size_t i = 0; i < join->map.schema.count; i++)
-        eddy_columns_add(&columns, eddy_plan_field(plan, EDDY_JOIN_KEY, &join->map.schema.fields[i]), "the keys");
+    if (keyed->is_inner)
+        eddy_join_lead_columns(join, plan, &columns, false);
+    else
+        add_own_keys(join, plan, &columns);
     for (size_t port = 0; port < 2; port++) {
         const struct eddy_join_side *side = &join->sides[port];
         eddy_columns_add(&columns, eddy_plan_field(plan, port, has_times ? &side->time : side->arrival), "the times");
     }
     eddy_join_build_pairs(join, call, plan, &columns);
+    if (call->failed)
+        return -EINVAL;
+    for (size_t port = 0; port < 2; port++)
+        engine->unread[port] = eddy_side_unread(&join->sides[port], &engine->inputs[port]);
+    eddy_keyed_start(keyed);
     return 0;
 }
 

@@ -5,12 +5,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum { MOST_STATE_BYTES = 8192 };
+
 struct eddy_window_metrics {
     struct eddy_join *join;
     const struct eddy_schema *output;
-    struct eddy_kernel *scalars, *vectors;
-    char *state;
-    char *states[EDDY_ENGINE_CHUNK]; /* all are `state` */
+    struct eddy_kernel *vectors;
+    char *states[EDDY_ENGINE_CHUNK]; /* of the join's kernel, for each staged left row */
 
     struct eddy_schema values; /* a column for each vector metric */
     size_t *column_of_value;
@@ -70,6 +71,8 @@ static int plan_value(struct eddy_window_metrics *metrics, struct eddy_call *cal
         return 0; /* eddy_engine_store refuses the count */
     const struct eddy_field *field = &metrics->output->fields[column];
     metrics->spreads |= !eddy_type_is_array(field->type);
+    /* A window may be too long for it. */
+    metrics->join->sides[EDDY_LEFT].rejects_kept |= eddy_type_inline_length(field->type) > 0;
     metrics->column_of_value[metrics->values.count] = column;
     EDDY_TRY(eddy_schema_add(&metrics->values, field->name, eddy_type_element(field->type), call->err));
     return eddy_plan_store(plan, term, EDDY_JOIN_OUTPUT, &metrics->values.fields[metrics->values.count - 1], call->err);
@@ -82,9 +85,8 @@ static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call 
     struct eddy_plan *scalars = eddy_engine_plan(engine, call, EDDY_PLAN_GROUPS);
     struct eddy_plan *vectors = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     struct eddy_columns columns = {0};
-    eddy_columns_add(&columns, eddy_plan_field(scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].time), "the time");
-    join->engine.keys_at = eddy_columns_count(&columns);
-    eddy_columns_add_keys(&columns, scalars, EDDY_LEFT, &join->sides[EDDY_LEFT].keys);
+    eddy_plan_keep_one_state(scalars);
+    eddy_join_lead_columns(join, scalars, &columns, true);
 
     struct eddy_buffer expressions = {0};
     flatten(eddy_arg(call, "metrics"), &expressions, call);
@@ -103,9 +105,7 @@ static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call 
         }
     }
     eddy_buffer_free(&expressions);
-    eddy_columns_add_elapsed(&columns, call, true);
-    eddy_engine_store(engine, call, scalars, EDDY_JOIN_OUTPUT, &columns);
-    metrics->scalars = eddy_engine_kernel(engine, call, scalars);
+    eddy_join_build(join, call, (struct eddy_plan *[]){scalars, vectors, NULL}, &columns);
     if (metrics->values.count > 0)
         metrics->vectors = eddy_engine_kernel(engine, call, vectors);
     else
@@ -147,13 +147,27 @@ static void read_fills(struct eddy_window_metrics *metrics, struct eddy_call *ca
     }
 }
 
-struct eddy_window_metrics *eddy_window_metrics_new(struct eddy_join *join, struct eddy_call *call, bool spreads)
+static int write_staged(struct eddy_join *join, size_t count, struct eddy_error *err);
+
+/* A state with buffers may be as large as a window, so there is then only one. */
+static void make_states(struct eddy_window_metrics *metrics)
+{
+    struct eddy_join *join = metrics->join;
+    size_t size = join->kernel->state_size;
+    join->most_staged = join->kernel->buffer_count ? 1 : MIN(join->most_staged, MOST_STATE_BYTES / (size + 1) + 1);
+    join->write_staged = write_staged;
+    char *states = eddy_alloc(join->most_staged, size);
+    for (size_t i = 0; i < join->most_staged; i++)
+        metrics->states[i] = states + i * size;
+}
+
+void eddy_window_metrics_build(struct eddy_join *join, struct eddy_call *call, bool spreads)
 {
     if (!join->engine.output)
         eddy_arg_fail(call, "outputTable", "is required");
     if (call->failed)
-        return NULL;
-    struct eddy_window_metrics *metrics = eddy_alloc(1, sizeof *metrics);
+        return;
+    struct eddy_window_metrics *metrics = join->metrics = eddy_alloc(1, sizeof *metrics);
     metrics->join = join;
     metrics->output = join->engine.output->schema;
     metrics->column_of_value = eddy_alloc(metrics->output->count, sizeof(size_t));
@@ -163,44 +177,26 @@ struct eddy_window_metrics *eddy_window_metrics_new(struct eddy_join *join, stru
                       "gives the values of a right column to a scalar column, which window 0:0 does not "
                       "allow; aggregate them, or make the output column an array");
     read_fills(metrics, call);
-    if (call->failed) {
-        eddy_window_metrics_free(metrics);
-        return NULL;
-    }
-    metrics->state = eddy_alloc(1, metrics->scalars->state_size);
-    for (size_t i = 0; i < EDDY_ENGINE_CHUNK; i++)
-        metrics->states[i] = metrics->state;
+    if (call->failed)
+        return;
+    make_states(metrics);
     metrics->shared_cells = eddy_alloc(1, metrics->output->row_size);
-    return metrics;
 }
 
 void eddy_window_metrics_free(struct eddy_window_metrics *metrics)
 {
     if (!metrics)
         return;
-    if (metrics->state)
-        eddy_kernel_release(metrics->scalars, metrics->state);
+    if (metrics->states[0])
+        eddy_kernel_release(metrics->join->kernel, metrics->states[0]);
     eddy_schema_free(&metrics->values);
     eddy_buffer_free(&metrics->value_rows);
     eddy_arena_free(&metrics->arrays);
     eddy_unref(metrics->fills);
     free(metrics->column_of_value);
     free(metrics->shared_cells);
-    free(metrics->state);
+    free(metrics->states[0]);
     free(metrics);
-}
-
-static int compute_scalars(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
-                           char *row, struct eddy_error *err)
-{
-    struct eddy_kernel *kernel = metrics->scalars;
-    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_LEFT] = {(char *)left, 0}, [EDDY_JOIN_OUTPUT] = {row, 0}};
-    eddy_kernel_reset(kernel, metrics->state);
-    for (size_t done = 0; done < window->count && kernel->state_size > 0; done += EDDY_ENGINE_CHUNK) {
-        streams[EDDY_RIGHT] = (struct eddy_stream){eddy_row_at(window, done), window->stride};
-        EDDY_TRY(kernel->step(kernel, metrics->states, streams, MIN(window->count - done, EDDY_ENGINE_CHUNK), err));
-    }
-    return kernel->emit(kernel, metrics->states, streams, 1, err);
 }
 
 static int compute_vectors(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
@@ -255,24 +251,66 @@ static void spread_values(const struct eddy_window_metrics *metrics, size_t inde
     }
 }
 
+static int emit(struct eddy_window_metrics *metrics, size_t first, struct eddy_stream lefts,
+                const struct eddy_rows *room, struct eddy_error *err)
+{
+    struct eddy_kernel *kernel = metrics->join->kernel;
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {
+        [EDDY_LEFT] = lefts, [EDDY_JOIN_OUTPUT] = {room->first, room->stride}};
+    return kernel->emit(kernel, metrics->states + first, streams, room->count, err);
+}
+
+static int write_staged(struct eddy_join *join, size_t count, struct eddy_error *err)
+{
+    struct eddy_window_metrics *metrics = join->metrics;
+    const struct eddy_rows *lefts = &join->stages[EDDY_LEFT];
+    struct eddy_rows room;
+    for (size_t done = 0; done < count; done += room.count) {
+        EDDY_TRY(eddy_output_claim(join->engine.output, count - done, &room, err));
+        char *left = eddy_row_at(lefts, done);
+        bool failed = emit(metrics, done, (struct eddy_stream){left, lefts->stride}, &room, err) < 0;
+        for (size_t i = 0; i < room.count && metrics->fills && !failed; i++)
+            fill_nulls(metrics, eddy_row_at(&room, i));
+        EDDY_TRY(eddy_output_commit(join->engine.output, failed ? 0 : room.count, err));
+        if (failed)
+            EDDY_TRY(eddy_engine_reject_failed(&join->engine, EDDY_LEFT, left, err));
+    }
+    return 0;
+}
+
+static int write_with_vectors(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
+                              struct eddy_error *err)
+{
+    struct eddy_engine *engine = &metrics->join->engine;
+    struct eddy_rows room = {metrics->shared_cells, 0, 1};
+    if (emit(metrics, 0, (struct eddy_stream){(char *)left, 0}, &room, err) < 0 ||
+        compute_vectors(metrics, left, window, err) < 0)
+        return eddy_engine_reject_failed(engine, EDDY_LEFT, left, err);
+    for (size_t done = 0, count = metrics->spreads ? MAX(window->count, 1) : 1; done < count; done += room.count) {
+        EDDY_TRY(eddy_output_claim(engine->output, count - done, &room, err));
+        for (size_t i = 0; i < room.count; i++) {
+            spread_values(metrics, done + i, eddy_row_at(&room, i));
+            if (metrics->fills)
+                fill_nulls(metrics, eddy_row_at(&room, i));
+        }
+        EDDY_TRY(eddy_output_commit(engine->output, room.count, err));
+    }
+    return 0;
+}
+
 int eddy_window_metrics_write(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
                               struct eddy_error *err)
 {
     struct eddy_join *join = metrics->join;
-    size_t count = metrics->spreads ? MAX(window->count, 1) : 1;
-    for (size_t i = 0; i < count; i++) {
-        char *row = eddy_join_room(join, err);
-        if (!row)
-            return -err->code;
-        if (i == 0 &&
-            (compute_scalars(metrics, left, window, metrics->vectors ? metrics->shared_cells : row, err) < 0 ||
-             (metrics->vectors && compute_vectors(metrics, left, window, err) < 0)))
-            return eddy_engine_reject_failed(&join->engine, EDDY_LEFT, left, err);
-        if (metrics->vectors)
-            spread_values(metrics, i, row);
-        if (metrics->fills)
-            fill_nulls(metrics, row);
-        EDDY_TRY(eddy_join_wrote(join, err));
-    }
-    return 0;
+    struct eddy_kernel *kernel = join->kernel;
+    char *const *state = &metrics->states[join->staged];
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {
+        [EDDY_LEFT] = {(char *)left, 0}, [EDDY_RIGHT] = {window->first, window->stride}};
+    eddy_kernel_reset(kernel, *state);
+    if (window->count > 0 && kernel->state_size > 0 && kernel->step(kernel, state, streams, window->count, err) < 0)
+        return eddy_engine_reject_failed(&join->engine, EDDY_LEFT, left, err);
+    if (metrics->vectors)
+        return write_with_vectors(metrics, left, window, err);
+    eddy_join_stage(join, EDDY_LEFT, left);
+    return eddy_join_count_staged(join, err);
 }

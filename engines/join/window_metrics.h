@@ -4,11 +4,11 @@
 
 #include "engines/join/join.h"
 
-struct eddy_window_metrics;
-
-/* `spreads` says whether a metric may give one output row for each right row. NULL once the call has failed. */
-struct eddy_window_metrics *eddy_window_metrics_new(struct eddy_join *join, struct eddy_call *call, bool spreads);
+/* Builds the join's kernel and sets its `metrics`. `spreads` says whether a metric may give one output row for each
+ * right row. */
+void eddy_window_metrics_build(struct eddy_join *join, struct eddy_call *call, bool spreads);
 void eddy_window_metrics_free(struct eddy_window_metrics *metrics);
+/* Writes the output for a left row by the join's next commit. */
 int eddy_window_metrics_write(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
                               struct eddy_error *err);
 

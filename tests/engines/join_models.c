@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { ROWS = 400, KEYS = 4, ROUNDS = 12, LEFT = 0, RIGHT = 1 };
+enum { ROWS = 400, KEYS = 4, ROUNDS = 18, LEFT = 0, RIGHT = 1 };
 #define NONE INT64_MIN
 
 struct row {
@@ -262,18 +262,42 @@ static char *sorted_lines(const char *text)
     return sorted.data;
 }
 
-static struct row draw_row(uint64_t *seed, int64_t *clock, int32_t id)
+/* What the notes are decides which columns a join keeps, and so which of its loops run. */
+enum notes { NOTES_READ, NOTES_UNREAD, NOTES_ARE_KEYS, NOTE_KINDS };
+
+static char *replaced(char *text, const char *old, const char *new)
+{
+    const char *at = strstr(text, old);
+    char *result = at ? eddy_format("%.*s%s%s", (int)(at - text), text, new, at + strlen(old)) : strdup(text);
+    free(text);
+    return result;
+}
+
+static char *creation(const struct join *join, enum notes kind)
+{
+    char *create = strdup(join->create);
+    if (kind == NOTES_UNREAD)
+        return replaced(replaced(create, "last(rights.note)", "''"), "rights.note", "''");
+    return kind == NOTES_ARE_KEYS ? replaced(create, "=`sym", "=`note") : create;
+}
+
+static struct row draw_row(uint64_t *seed, int64_t *clock, int32_t id, enum notes kind)
 {
     struct eddy_error err;
+    int key = (int)draw(seed, KEYS), number = kind == NOTES_ARE_KEYS ? 6 * key : id;
+    snprintf(notes[id], sizeof notes[id], "n%0*d", number % 19, number);
+    if (kind == NOTES_UNREAD)
+        notes[id][0] = '\0';
     struct row row = {.id = id, .note = {notes[id], strlen(notes[id])}};
-    eddy_symbol_intern((eddy_span){&"ABCD"[draw(seed, KEYS)], 1}, &row.sym, &err);
+    eddy_symbol_intern((eddy_span){&"ABCD"[key], 1}, &row.sym, &err);
     *clock += (int64_t)draw(seed, 2);
     row.time = draw(seed, 40) == 0 ? NONE : draw(seed, 15) == 0 ? *clock - (int64_t)draw(seed, 8) : *clock;
     return row;
 }
 
-static void check_round(const struct join *join, uint64_t seed)
+static void check_round(const struct join *join, enum notes kind, uint64_t seed)
 {
+    char *create = creation(join, kind);
     struct rig *rig = rig_new();
     struct model *model = eddy_alloc(1, sizeof *model);
     model->join = join;
@@ -281,27 +305,28 @@ static void check_round(const struct join *join, uint64_t seed)
     rig_run(rig,
             "lefts = table(1:0, `time`sym`id`note, [TIMESTAMP, SYMBOL, INT, STRING]); rights = lefts\n"
             "out = table(1:0, %s)\n%s",
-            join->columns, join->create);
+            join->columns, create);
     int64_t clocks[2] = {0, 0};
     size_t longest = 1 + draw(&seed, 40);
     for (int32_t id = 1; id + longest <= ROWS;) {
         struct row batch[ROWS];
         size_t port = draw(&seed, 2), count = 1 + draw(&seed, longest);
         for (size_t i = 0; i < count; i++) {
-            batch[i] = draw_row(&seed, &clocks[port], id++);
+            batch[i] = draw_row(&seed, &clocks[port], id++, kind);
             join->take(model, port, &batch[i]);
         }
         if (join->end_batch)
             join->end_batch(model);
         rig_feed(rig, "j", port, batch, count);
         if (draw(&seed, 25) == 0)
-            rig_restart(rig, "j", join->create);
+            rig_restart(rig, "j", create);
     }
     char *expected = sorted_lines(model->output.data),
          *actual = sorted_lines(rig_rows(rig, "select a, b, note from out"));
     if (strcmp(expected, actual) != 0 || rig_counts(rig, "j").rejected != model->rejected)
-        fail_msg("%s rejected %ju, not %zu, or gave\n%s\nnot\n%s", join->create,
-                 (uintmax_t)rig_counts(rig, "j").rejected, model->rejected, actual, expected);
+        fail_msg("%s rejected %ju, not %zu, or gave\n%s\nnot\n%s", create, (uintmax_t)rig_counts(rig, "j").rejected,
+                 model->rejected, actual, expected);
+    free(create);
     free(expected);
     free(actual);
     eddy_buffer_free(&model->output);
@@ -311,11 +336,9 @@ static void check_round(const struct join *join, uint64_t seed)
 
 TEST(every_join_equals_its_brute_force_model)
 {
-    for (int id = 0; id <= ROWS; id++)
-        snprintf(notes[id], sizeof notes[id], "n%0*d", id % 17, id);
     for (size_t i = 0; i < EDDY_COUNT(joins); i++)
         for (uint64_t round = 0; round < ROUNDS; round++)
-            check_round(&joins[i], 1000 * i + round);
+            check_round(&joins[i], round % NOTE_KINDS, 1000 * i + round);
 }
 
 int main(void)

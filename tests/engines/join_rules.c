@@ -111,6 +111,43 @@ TEST(keys_match_across_integer_widths_and_text_types)
     assert_string_equal(rig_rows(*state, "o"), "1,A,7\n,,8\n2,A,\n");
 }
 
+#define WIDE \
+    "wide = table(1:0, `flag`time`tag`sym`levels`small`px, [BOOL, TIMESTAMP, STRING, SYMBOL, DOUBLE[], SHORT, " \
+    "DOUBLE])\n" \
+    "other = wide\n" \
+    "def wideRow(e, isLeft, t, n){ appendForJoin(e, isLeft, (true, timestamp(t), \"t\" + string(n), `A, [0.5, n], n, " \
+    "n + 0.25)) " \
+    "}\n"
+
+TEST(a_join_keeps_only_the_columns_that_it_reads)
+{
+    rig_run(*state, WIDE "o = table(1:0, `time`sym`a`b`c, [TIMESTAMP, SYMBOL, SHORT, DOUBLE, BOOL])\n"
+                         "e = createAsofJoinEngine(`j, wide, other, o, <[small, other.px, other.flag]>, `sym, `time)\n"
+                         "wideRow(e, false, 1, 7); wideRow(e, true, 2, 8); wideRow(e, false, 3, 9)");
+    assert_string_equal(rig_rows(*state, "o"), "1970-01-01T00:00:00.002,A,8,7.25,true\n");
+    rig_run(*state, "for (t in 4:1024) wideRow(e, false, t, 1)");
+    assert_true(rig_counts(*state, "j").memory < rig_counts(*state, "j").held_rows[1] * 32 + 16384);
+}
+
+TEST(a_row_on_which_a_metric_fails_is_rejected_whole)
+{
+    static const char *const joins[] = {
+        "createAsofJoinEngine(`j, wide, other, out, <[checked(small), other.px]>, `sym, `time)",
+        "createNearestJoinEngine(`j, wide, other, out, 2, <[checked(small), sum(other.px)]>, `sym, `time)",
+        "createLookupJoinEngine(`j, wide, other, keyed, <[checked(small), other.px]>, `sym)",
+    };
+    rig_run(*state, WIDE "def checked(n){ if (n == 8) throw \"eight\"\n return n }");
+    for (size_t i = 0; i < EDDY_COUNT(joins); i++) {
+        rig_run(*state,
+                "e = %s; wideRow(e, false, 1, 7); wideRow(e, true, 2, 8); wideRow(e, true, 2, 6)\n"
+                "wideRow(e, false, 3, 9); dropStreamEngine(e)",
+                joins[i]);
+        assert_string_equal(rig_rows(*state, "select tag, levels, px from j_rejects"), "t8,\"[0.5,8]\",8.25\n");
+        assert_string_equal(rig_rows(*state, i < 2 ? RESULT : "select px, bid from keyed"), "6,7.25\n");
+        rig_run(*state, "j_rejects.clear!(); out.clear!()");
+    }
+}
+
 TEST(check_times_reads_the_query_again_and_replaces_all_rows)
 {
     rig_run(*state, "insert into quotes values(timestamp(0 0), `A`B, 1.5 2.5)\n"
@@ -191,6 +228,8 @@ int main(void)
         RIGGED(flush_rejects_rows_that_have_no_partner_to_be_written_with),
         RIGGED(a_left_column_may_stand_inside_an_aggregate_and_beside_a_vector),
         RIGGED(keys_match_across_integer_widths_and_text_types),
+        RIGGED(a_join_keeps_only_the_columns_that_it_reads),
+        RIGGED(a_row_on_which_a_metric_fails_is_rejected_whole),
         RIGGED(check_times_reads_the_query_again_and_replaces_all_rows),
         RIGGED(state_stays_bounded_while_both_sides_advance),
         RIGGED(a_silent_side_stops_the_join_at_its_memory_limit),
