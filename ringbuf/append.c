@@ -258,6 +258,7 @@ static __attribute__((noinline)) int append_batch(struct eddy_ring_writer *write
     EDDY_TRY(eddy_writer_check(writer, err));
     if (rows->count == 0)
         return 0;
+    eddy_seat_review(&writer->seat);
     if (!writer->plain || rows->count > writer->ring->capacity)
         return append_any(writer, rows, err);
     EDDY_TRY(append_piece(writer, rows, 0, true, err));

@@ -3,15 +3,18 @@
  * in it is trusted for more than how long to wait.
  *
  * Row n lies in slot n % capacity, after a stamp: the low half of n, below its mark. A span in a slot has a position in
- * the heap in place of its pointer. tests/transport/ring.pml models the protocol.
+ * the heap in place of its pointer. The .pml files of tests/transport model the protocol.
  *
  * Appending. Only the holder of the turn writes slots, heap and tail. It stamps a batch's first row last, with release,
- *     and that publishes the batch. Readers poll the stamp. `head` follows at once, except that single rows in place
- *     may run ahead of it as far as `limit`.
+ *     and that publishes the batch. Readers poll the stamp. `head` follows at once, except that the single rows of
+ *     an SDK lane may run ahead of it as far as `limit`.
+ * Favour. A sole publisher makes itself the favourite, and then has the turn whenever it says that it is appending and
+ *     finds itself still the favourite: no locked instruction. Whoever takes the turn itself first ends the favour: it
+ *     marks the word, imposes a fence on the favourite, sees that it is not appending, and repairs as after a crash.
  * Reusing. The holder raises `horizon`, fences, scans the holds, and overwrites only below both. A reader that holds
  *     stores its cursor, fences, and starts no lower than `horizon`. Any other copies rows, then checks `horizon`.
  * Crash. A publisher that dies with the turn leaves `head` behind, or stamps after a first row that has none. Whoever
- *     gets the dead one's lock byte marks the turn orphaned, and its next holder repairs both. */
+ *     gets the dead one's lock byte marks the turn orphaned and it as not appending, and its next holder repairs. */
 #ifndef EDDY_RINGBUF_LAYOUT_H
 #define EDDY_RINGBUF_LAYOUT_H
 
@@ -41,6 +44,8 @@ struct eddy_publisher {
     _Atomic uint32_t open;
     uint32_t exclusive, producer;
     struct eddy_identity identity;
+    /* The favourite is appending while this is past the last published row. A single row's stamp so ends its append. */
+    EDDY_APART _Atomic uint64_t appending;
 };
 
 enum {
@@ -56,12 +61,16 @@ struct eddy_tally {
 /* Otherwise the turn is its holder's index + 1. */
 enum { EDDY_TURN_FREE = 0, EDDY_TURN_ORPHANED = EDDY_MAX_PUBLISHERS + 1 };
 
+/* The favourite is 0, or a publisher's index + 1 to which these are added in turn. */
+enum { EDDY_FAVOUR_ENDING = 1 << 16, EDDY_FAVOUR_FENCED = 1 << 17 };
+
 /* The limit is at most this far past the rows that room was made for. */
 enum { EDDY_MOST_STEP = 1024 };
 
 struct eddy_tail {
     _Atomic uint64_t head;
-    _Atomic uint64_t limit; /* rows below it need no look at the holds; anyone may zero it to get attention */
+    _Atomic uint64_t limit;     /* rows below it need no look at the holds; anyone may zero it to get attention */
+    _Atomic uint64_t favourite; /* written only by one that has taken `turn` */
     _Atomic uint32_t turn;
     uint64_t heap_head, heap_limit;
     _Atomic uint64_t reusable; /* rows below it may be overwritten; never above the horizon */

@@ -1,6 +1,7 @@
 #include "ringbuf/turn.h"
 
 #include "ringbuf/slots.h"
+#include "shm/barrier.h"
 
 #define LEAST_PATIENCE (100 * EDDY_NS_PER_MS)
 
@@ -10,15 +11,19 @@ static bool clear_seat(struct eddy_seat *seat, uint32_t index)
     if (!eddy_presence_take(&seat->presence, index, 0))
         return false;
     uint32_t ticket = index + 1;
-    atomic_compare_exchange_strong(seat->turn, &ticket, EDDY_TURN_ORPHANED);
+    atomic_compare_exchange_strong(&seat->tail->turn, &ticket, EDDY_TURN_ORPHANED);
+    seat->ring->header->publishers[index].appending = 0;
     seat->ring->header->publishers[index].open = false;
     return true;
 }
 
-static void reap(struct eddy_seat *seat, uint32_t index)
+/* Whether the seat was empty, or its publisher dead. */
+static bool reap(struct eddy_seat *seat, uint32_t index)
 {
-    if (index + 1 != seat->ticket && clear_seat(seat, index))
-        eddy_presence_release(&seat->presence, index);
+    if (index + 1 == seat->ticket || !clear_seat(seat, index))
+        return false;
+    eddy_presence_release(&seat->presence, index);
+    return true;
 }
 
 /* Each step can be cut short by another crash and done again. */
@@ -42,26 +47,71 @@ static int fail_stalled(const struct eddy_ring *ring, uint32_t ticket, struct ed
                      EDDY_MAX_CLIENT_NAME, holder->name, holder->pid);
 }
 
+/* For one that has taken the turn itself. Returns 0, or the favourite's ticket if it is still appending. */
+static uint32_t end_favour(struct eddy_seat *seat)
+{
+    struct eddy_tail *tail = seat->tail;
+    uint64_t favourite = tail->favourite;
+    if (favourite == 0)
+        return 0;
+    uint32_t index = (favourite - 1) % EDDY_MAX_PUBLISHERS;
+    if (index + 1 != seat->ticket) {
+        if (!(favourite & EDDY_FAVOUR_FENCED)) {
+            tail->favourite = favourite | EDDY_FAVOUR_ENDING;
+            if (!reap(seat, index))
+                eddy_barrier_impose();
+            tail->favourite = favourite | EDDY_FAVOUR_ENDING | EDDY_FAVOUR_FENCED;
+        }
+        uint64_t appending = seat->ring->header->publishers[index].appending;
+        if (appending > eddy_ring_head(seat->ring))
+            return index + 1;
+    }
+    repair(seat->ring);
+    tail->favourite = 0;
+    return 0;
+}
+
+/* Returns 0 with the turn, or else the ticket of whoever is in the way. */
+static uint32_t contend(struct eddy_seat *seat)
+{
+    _Atomic uint32_t *turn = &seat->tail->turn;
+    uint32_t holder = *turn;
+    do {
+        if (holder != EDDY_TURN_FREE && holder < EDDY_TURN_ORPHANED)
+            return holder;
+    } while (!atomic_compare_exchange_strong(turn, &holder, seat->ticket));
+    /* The end of a favour repairs too, and nothing may be repaired before it. */
+    if (holder != EDDY_TURN_FREE && seat->tail->favourite == 0)
+        repair(seat->ring);
+    if ((holder = end_favour(seat)))
+        *turn = EDDY_TURN_FREE;
+    return holder;
+}
+
 int eddy_turn_await(struct eddy_seat *seat, int64_t timeout, struct eddy_error *err)
 {
-    _Atomic uint32_t *turn = seat->turn;
     struct eddy_backoff backoff = {.timeout = MAX(timeout, LEAST_PATIENCE)};
-    for (;;) {
-        uint32_t holder = *turn;
-        if (holder == EDDY_TURN_FREE || holder >= EDDY_TURN_ORPHANED) {
-            if (!atomic_compare_exchange_strong(turn, &holder, seat->ticket))
-                continue;
-            if (holder != EDDY_TURN_FREE)
-                repair(seat->ring);
-            return 0;
-        }
-        if (eddy_backoff_is_slow(&backoff))
-            reap(seat, holder - 1);
+    for (uint32_t holder, late = 0; (holder = contend(seat));) {
         if (seat->ring->header->dropped)
             return eddy_ring_fail_dropped(seat->ring, err);
-        if (!eddy_backoff_wait(&backoff) && *turn == holder)
+        if (holder == late)
             return fail_stalled(seat->ring, holder, err);
+        if (eddy_backoff_is_slow(&backoff))
+            reap(seat, holder - 1);
+        if (!eddy_backoff_wait(&backoff))
+            late = holder;
     }
+    return 0;
+}
+
+void eddy_seat_seek_favour(struct eddy_seat *seat)
+{
+    if (contend(seat) != 0)
+        return;
+    seat->tail->limit = 0; /* a lane needs one that was made for its own row */
+    seat->tail->favourite = seat->ticket;
+    eddy_turn_release(seat);
+    seat->favoured = true;
 }
 
 static void count_publishers(struct eddy_ring_header *header)
@@ -90,7 +140,7 @@ int eddy_seat_take(struct eddy_seat *seat, struct eddy_ring *ring, const struct 
 {
     struct eddy_ring_header *header = ring->header;
     seat->ring = ring;
-    seat->turn = &header->tail.turn;
+    seat->tail = &header->tail;
     EDDY_TRY(eddy_presence_open(&seat->presence, ring->rows_fd, err));
     if (!(options->exclusive ? eddy_presence_take : eddy_presence_share)(&seat->presence, EDDY_PUBLISHING_BYTE,
                                                                          EDDY_DYING_NS))
@@ -106,6 +156,8 @@ int eddy_seat_take(struct eddy_seat *seat, struct eddy_ring *ring, const struct 
                          EDDY_MAX_PUBLISHERS);
     seat->ticket = index + 1;
     struct eddy_publisher *publisher = &header->publishers[index];
+    seat->appending = &publisher->appending;
+    seat->eligible = !options->exclusive && eddy_barrier_accept();
     eddy_identify(&publisher->identity, options->name);
     publisher->exclusive = options->exclusive;
     publisher->producer = options->producer;

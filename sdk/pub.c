@@ -6,8 +6,9 @@
 
 #define CLOSING_PATIENCE (5 * EDDY_NS_PER_SECOND)
 
-_Static_assert(offsetof(struct eddy_tail, head) == 0 && offsetof(struct eddy_tail, limit) == sizeof(uint64_t),
-               "eddy_claim reads the tail as two words");
+_Static_assert(offsetof(struct eddy_tail, limit) == 8 && offsetof(struct eddy_tail, favourite) == 16,
+               "eddy_claim reads the tail as three words");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "eddy_commit joins the halves of a word");
 
 struct eddy_pub {
     struct eddy_pub_lane lane;
@@ -16,20 +17,32 @@ struct eddy_pub {
     struct eddy_sdk_table table;
 };
 
+static bool commits_inline(const eddy_pub *pub)
+{
+    return pub->lane.offset != UINT64_MAX;
+}
+
 /* Sends the next claim and commit to the slow paths. */
 static void close_lane(void *context)
 {
-    static const uint64_t no_room[2];
+    static const uint64_t no_room[3];
     eddy_pub *pub = context;
     pub->lane.tail = no_room;
     pub->lane.offset = UINT64_MAX;
 }
 
-/* Gives up a claim. Rows in place leave the head behind, and the writer needs it exact. */
+/* Gives up a claim. Inline commits leave the head behind, and the writer needs it exact; if the favour has ended, the
+ * next holder of the turn sees to that. */
 static void leave_lane(eddy_pub *pub)
 {
-    if (pub->lane.offset != UINT64_MAX)
-        atomic_store_explicit(&pub->writer->tail->head, pub->lane.offset, memory_order_release);
+    struct eddy_ring_writer *writer = pub->writer;
+    if (commits_inline(pub)) {
+        writer->offset = pub->lane.offset;
+        if (eddy_turn_try(&writer->seat)) {
+            atomic_store_explicit(&writer->tail->head, writer->offset, memory_order_release);
+            eddy_turn_release(&writer->seat);
+        }
+    }
     pub->lane.staged = false;
     close_lane(pub);
 }
@@ -38,15 +51,21 @@ static void *claim_in_lane(eddy_pub *pub)
 {
     const struct eddy_ring *ring = pub->table.ring;
     const struct eddy_ring_writer *writer = pub->writer;
-    uint64_t head = writer->tail->head;
+    const struct eddy_seat *seat = &writer->seat;
+    uint64_t head = writer->tail->head, words = howmany(ring->schema.row_size, sizeof(uint64_t));
+    bool is_inline = writer->in_place || (writer->plain && seat->favoured && words <= EDDY_LANE_WORDS);
     pub->lane = (struct eddy_pub_lane){.row = writer->in_place ? eddy_ring_row(ring, head) : pub->stage,
-                                       .offset = writer->in_place ? head : UINT64_MAX,
+                                       .offset = is_inline ? head : UINT64_MAX,
                                        .claimed = head,
                                        .stride = ring->stride,
                                        .tail = (const uint64_t *)writer->tail,
+                                       .favourite = seat->favoured ? seat->ticket : 0,
                                        .bell = (const uint32_t *)&ring->cursors->bell,
+                                       .words = writer->in_place ? 0 : words,
+                                       .slot = eddy_ring_row(ring, head),
+                                       .appending = (uint64_t *)seat->appending,
                                        .timeout = writer->timeout,
-                                       .staged = !writer->in_place};
+                                       .staged = !is_inline};
     return pub->lane.row;
 }
 
@@ -63,10 +82,10 @@ static int start(eddy_pub *pub, const char *table, const eddy_pub_options *optio
                                        .reserved = options->reserved};
     EDDY_TRY(eddy_sdk_table_open(&pub->table, &request, err));
     struct eddy_ring *ring = pub->table.ring;
-    pub->stage = aligned_alloc(64, roundup(ring->schema.row_size, 64));
-    if (!pub->stage)
+    size_t stage_bytes = roundup(ring->schema.row_size, 64);
+    if (!(pub->stage = aligned_alloc(64, stage_bytes)))
         return eddy_ring_fail_memory(ring->name, err);
-    explicit_bzero(pub->stage, ring->schema.row_size);
+    explicit_bzero(pub->stage, stage_bytes);
     struct eddy_ring_writer_options writing = {.name = options->name, .exclusive = options->exclusive};
     pub->writer = eddy_ring_writer_open(ring, &writing, err);
     if (!pub->writer)
@@ -125,8 +144,10 @@ static int admit(eddy_pub *pub, int64_t timeout, struct eddy_error *err)
     /* Making room sets the limit, which may hide an announcement that zeroed it. */
     do {
         EDDY_TRY(eddy_writer_check(writer, err));
-        uint64_t rows = 1 + (writer->seat.exclusive ? 0 : eddy_room_slack(writer->ring));
-        if (writer->tail->head >= writer->tail->limit)
+        eddy_seat_review(&writer->seat);
+        uint64_t rows = 1 + (writer->seat.exclusive || writer->seat.favoured ? 0 : eddy_room_slack(writer->ring));
+        bool head_may_lag = !writer->seat.favoured && writer->tail->favourite != 0;
+        if (head_may_lag || writer->tail->head >= writer->tail->limit)
             EDDY_TRY(eddy_writer_await_room(writer, rows, writer->headroom, err));
     } while (writer->changes != writer->ring->header->changes);
     return 0;
@@ -156,9 +177,11 @@ static __attribute__((noinline)) int commit_slowly(eddy_pub *pub)
     struct eddy_error err;
     if (pub->writer->seat.presence.inherited && eddy_writer_check(pub->writer, &err) < 0)
         return eddy_sdk_fail(&err);
-    if (!pub->lane.staged && !has_kept_row(pub))
+    if (pub->lane.claimed == pub->lane.offset) /* the lane has been barred since the claim */
+        leave_lane(pub);
+    else if (!pub->lane.staged && !has_kept_row(pub))
         return eddy_sdk_fail_with(EINVAL, "eddy_commit needs a row from eddy_claim");
-    if (!pub->lane.staged)
+    else if (!pub->lane.staged)
         return settle(pub, pub->lane.timeout, &err) < 0 ? eddy_sdk_fail(&err) : 0;
     pub->lane.staged = false;
     pub->writer->timeout = pub->lane.timeout;
@@ -226,8 +249,7 @@ int eddy_sync(eddy_pub *pub, int64_t timeout)
     struct eddy_error err;
     if (flush(pub, timeout, &err) < 0)
         return eddy_sdk_fail(&err);
-    /* Commits in place pass the writer by, but then every row is ours. */
-    uint64_t offset = pub->writer->seat.exclusive ? eddy_ring_head(pub->table.ring) : pub->writer->offset;
+    uint64_t offset = commits_inline(pub) ? pub->lane.offset : pub->writer->offset;
     return eddy_ring_sync(pub->table.ring, offset, true, timeout, &err) < 0 ? eddy_sdk_fail(&err) : 0;
 }
 

@@ -1,4 +1,6 @@
 /* Publishers, subscribers and the persister of one table are killed and stopped at random.
+ * In every other round one publisher stays and the rest come and go, so that it gains and loses the favour. In half of
+ * those the rows have no text, so that it commits them inline.
  * usage: test_torture [--faults N] [--seed N]. The long form is --faults 10000. */
 #include "agent/persister/persister.h"
 #include "ringbuf/ring.h"
@@ -23,10 +25,13 @@ struct row {
     int32_t remaining; /* rows of its batch after it */
     int64_t number;    /* among that life's rows */
     eddy_symbol sym;
-    eddy_span text;
+    union {
+        eddy_span text;
+        int64_t checks[2]; /* in its place */
+    };
 };
 
-static const eddy_column columns[] = {
+static eddy_column columns[] = {
     EDDY_COLUMN(struct row, life, EDDY_INT),    EDDY_COLUMN(struct row, remaining, EDDY_INT),
     EDDY_COLUMN(struct row, number, EDDY_LONG), EDDY_COLUMN(struct row, sym, EDDY_SYMBOL),
     EDDY_COLUMN(struct row, text, EDDY_STRING), {0}};
@@ -37,6 +42,7 @@ static struct board {
     _Atomic uint64_t seen[SUBSCRIBERS]; /* a digest of the rows so far, above 32 bits of their number */
 } * board;
 
+static bool has_visitors, has_text;
 static uint64_t faults = 200, first_seed = 1;
 static char directory[PATH_MAX], data[PATH_MAX], alphabet[2 * MOST_TEXT];
 static pid_t actors[ACTORS];
@@ -59,22 +65,41 @@ static void require_sdk(bool holds)
         child_fails(eddy_error(), __FILE__, __LINE__);
 }
 
-static _Noreturn void publish(int32_t life)
+static eddy_pub *open_publisher(void)
 {
     eddy_pub *pub = eddy_pub_open("ticks", &(eddy_pub_options){.columns = columns, .directory = directory});
     require_sdk(pub);
+    return pub;
+}
+
+static _Noreturn void publish(int32_t life, bool visits)
+{
+    eddy_pub *pub = open_publisher();
     uint64_t seed = life;
     for (int64_t number = 0;;) {
         struct row rows[MOST_BATCH];
-        int32_t count = draw(&seed, 2) ? 1 : 1 + (int32_t)draw(&seed, MOST_BATCH);
+        int32_t count = draw(&seed, has_visitors ? 16 : 2) ? 1 : 1 + (int32_t)draw(&seed, MOST_BATCH);
         for (int32_t i = 0; i < count; i++) {
             char name[16];
             rows[i] = (struct row){.life = life, .remaining = count - 1 - i, .number = number++};
-            rows[i].text = text_of(&rows[i]);
+            if (has_text)
+                rows[i].text = text_of(&rows[i]);
+            else
+                rows[i].checks[0] = rows[i].checks[1] = ~rows[i].number;
             require_sdk((rows[i].sym = eddy_intern(pub, symbol_of(&rows[i], name))));
         }
-        require_sdk(eddy_publish(pub, rows, count, EDDY_FOREVER) == count);
+        if (count == 1) {
+            struct row *claimed = eddy_claim(pub, EDDY_FOREVER);
+            require_sdk(claimed);
+            *claimed = rows[0];
+        }
+        require_sdk(count == 1 ? eddy_commit(pub) == 0 : eddy_publish(pub, rows, count, EDDY_FOREVER) == count);
         board->acknowledged[life] = number;
+        if (visits && draw(&seed, 4) == 0) {
+            eddy_pub_close(pub);
+            usleep(draw(&seed, 3000));
+            pub = open_publisher();
+        }
     }
 }
 
@@ -86,7 +111,10 @@ static const struct row *take_row(eddy_sub *sub, int64_t timeout, uint64_t *seen
     char name[16];
     eddy_span text = text_of(row);
     REQUIRE(eddy_offset(sub) == (uint32_t)*seen);
-    REQUIRE(row->text.length == text.length && (!text.length || memcmp(row->text.data, text.data, text.length) == 0));
+    if (has_text)
+        REQUIRE(row->text.length == text.length && (!text.length || !memcmp(row->text.data, text.data, text.length)));
+    else
+        REQUIRE(row->checks[0] == ~row->number && row->checks[1] == ~row->number);
     REQUIRE(strcmp(eddy_symbol_text(sub, row->sym), symbol_of(row, name)) == 0);
     REQUIRE(eddy_ends_batch(sub) == (row->remaining == 0));
     *seen = ((*seen >> 32) * 2654435761u + row->number * 1009 + row->life) << 32 | ((uint32_t)*seen + 1);
@@ -125,7 +153,7 @@ static void start(size_t actor)
         return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (actor < PUBLISHERS)
-        publish(life_of[actor]);
+        publish(life_of[actor], has_visitors && actor > 0);
     if (actor < PERSISTER)
         subscribe(&board->seen[actor - PUBLISHERS]);
     persist();
@@ -219,8 +247,11 @@ static struct eddy_ring *open_table(uint64_t capacity)
     return ring;
 }
 
-static uint64_t play_round(uint64_t *seed, uint64_t count)
+static uint64_t play_round(uint64_t *seed, uint64_t round, uint64_t count)
 {
+    has_visitors = round % 2 == 1;
+    has_text = round % 4 != 1;
+    columns[EDDY_COUNT(columns) - 2].type = has_text ? EDDY_STRING : EDDY_INLINE_ARRAY(EDDY_LONG, 2);
     memset(board, 0, sizeof *board);
     lives = 0;
     eddy_ring_close(open_table(256 << draw(seed, 6)));
@@ -262,7 +293,7 @@ TEST(no_kill_or_stop_tears_loses_or_repeats_a_row)
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     uint64_t seed = first_seed, rows = 0;
     for (uint64_t done = 0; done < faults; done += ROUND_FAULTS)
-        rows += play_round(&seed, MIN(faults - done, ROUND_FAULTS));
+        rows += play_round(&seed, done / ROUND_FAULTS, MIN(faults - done, ROUND_FAULTS));
     print_message("%ju faults, %ju rows\n", (uintmax_t)faults, (uintmax_t)rows);
 }
 

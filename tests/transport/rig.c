@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -251,6 +252,23 @@ void await_tracee(pid_t child)
     if (change.si_code == CLD_EXITED)
         skip(); /* this host forbids tracing */
     waitpid(child, NULL, WUNTRACED);
+}
+
+int step(pid_t child, int instructions)
+{
+    for (int done = 0, status; done < instructions; done++) {
+        assert_int_equal(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL), 0);
+        waitpid(child, &status, 0);
+        if (WSTOPSIG(status) != SIGTRAP)
+            return done;
+    }
+    return instructions;
+}
+
+void resume(pid_t child)
+{
+    assert_int_equal(ptrace(PTRACE_CONT, child, NULL, NULL), 0);
+    waitpid(child, NULL, 0);
 }
 
 void expect_clean_exit(pid_t child)

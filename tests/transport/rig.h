@@ -82,6 +82,10 @@ void kill_child(pid_t child);
 void stop_child(pid_t child);
 /* For a child that asks to be traced and stops itself. If it exits instead, the test is skipped. */
 void await_tracee(pid_t child);
+/* Returns how many instructions it ran, which is fewer if it has stopped itself again. */
+int step(pid_t child, int instructions);
+/* Lets it run until it does. */
+void resume(pid_t child);
 void expect_clean_exit(pid_t child);
 void nap(int64_t ns);
 

@@ -60,18 +60,6 @@ static pid_t start_traced_append(enum append_kind kind, int64_t first)
     return child;
 }
 
-/* Returns how many instructions it ran, which is fewer if the append has ended. */
-static int step(pid_t child, int instructions)
-{
-    for (int done = 0, status; done < instructions; done++) {
-        assert_int_equal(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL), 0);
-        waitpid(child, &status, 0);
-        if (WSTOPSIG(status) != SIGTRAP)
-            return done;
-    }
-    return instructions;
-}
-
 /* A copy of the files has none of their locks, so it is what the publisher's death at this instant would leave. */
 static void copy_namespace(const char *to)
 {
@@ -164,7 +152,7 @@ TEST(a_publisher_inside_an_append_is_waited_for_while_it_lives)
         assert_failure(eddy_publish(pub, &row, 1, 0) == 0, EAGAIN, "'victim'");
         assert_int_equal(status_of("ticks")->publishers[1].state, EDDY_CLIENT_STALLED);
         if (first == 0)
-            step(child, INT32_MAX);
+            resume(child);
         kill_child(child);
         assert_int_equal(eddy_publish(pub, &row, 1, PATIENCE), 1);
         expect_ticks(sub, first + 2, first + 2 + BATCH);
