@@ -47,7 +47,7 @@ pack() {
     dpkg-deb --root-owner-group -Zgzip --build "$1" "$build" >/dev/null
     echo "$build/$1_${version}_$architecture.deb"
 }
-pack eddy misc "the eddy program: agent, script runner and tools" "Depends: $(needs eddy/usr/bin/eddy)" \
+pack eddy misc "the eddy program: agent, script runner and tools" "Depends: $(needs eddy/usr/bin/eddy), libmicrohttpd12" \
     "Recommends: gcc, libc6-dev, libssl3" "Suggests: librdkafka1, libmosquitto1, libnats3.4, libzmq5"
 pack libeddy1 libs "library for publishers and subscribers" "Depends: $(needs "$(find libeddy1 -type f -name '*.so.*')")"
 pack libeddy-dev libdevel "headers and build files of libeddy" "Depends: libeddy1 (= $version), liblz4-dev, libxxhash-dev"

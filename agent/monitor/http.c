@@ -1,5 +1,6 @@
 #include "agent/monitor/http.h"
 
+#include "agent/bridge/library.h"
 #include "agent/monitor/metrics.h"
 #include "agent/monitor/peer.h"
 #include "agent/monitor/rows.h"
@@ -11,6 +12,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+// clang-format off
+#define FUNCTIONS(X) \
+    X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_run_wait) X(MHD_get_connection_info) X(MHD_lookup_connection_value) \
+    X(MHD_create_response_from_buffer_with_free_callback) X(MHD_add_response_header) X(MHD_queue_response) \
+    X(MHD_destroy_response)
+// clang-format on
+EDDY_LIBRARY(mhd, "libmicrohttpd.so.12", FUNCTIONS)
 
 enum { TIMING_MS = 100, LAST_ROWS = 12, MOST_CONNECTIONS = 128, IDLE_SECONDS = 10 };
 
@@ -61,7 +70,7 @@ static int serve_status(const struct request *request, struct eddy_error *err)
 
 static int serve_rows(const struct request *request, struct eddy_error *err)
 {
-    const char *table = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "table");
+    const char *table = mhd.MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "table");
     if (!table)
         return eddy_fail(err, EINVAL, "name a table, as in /rows?table=ticks");
     struct eddy_ring *ring = eddy_ring_attach(request->http->space, table, EDDY_READ, 0, err);
@@ -109,16 +118,16 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code,
         {"Content-Security-Policy", "default-src 'none'; connect-src 'self'; script-src 'unsafe-inline'; "
                                     "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"},
     };
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(strlen(body), body, free);
+    struct MHD_Response *response = mhd.MHD_create_response_from_buffer_with_free_callback(strlen(body), body, free);
     if (!response) {
         free(body);
         return MHD_NO;
     }
-    MHD_add_response_header(response, "Content-Type", type);
+    mhd.MHD_add_response_header(response, "Content-Type", type);
     for (size_t i = 0; i < EDDY_COUNT(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, code, response);
-    MHD_destroy_response(response);
+        mhd.MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    enum MHD_Result result = mhd.MHD_queue_response(connection, code, response);
+    mhd.MHD_destroy_response(response);
     return result;
 }
 
@@ -163,7 +172,7 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
                               const char *version, const char *upload, size_t *upload_size, void **state)
 {
     (void)version, (void)upload, (void)upload_size, (void)state;
-    if (!names_this_machine(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+    if (!names_this_machine(mhd.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "the host must be localhost or 127.0.0.1");
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");
@@ -171,7 +180,7 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
         if (strcmp(path, route->path) != 0)
             continue;
         if (!route->is_public &&
-            !eddy_peer_is_owner(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd))
+            !eddy_peer_is_owner(mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd))
             return refuse(connection, MHD_HTTP_FORBIDDEN, "only the agent's user and root may see this");
         return serve(http, connection, route);
     }
@@ -182,7 +191,7 @@ static void *run(void *context)
 {
     struct eddy_http *http = context;
     for (int64_t asked_at = 0; !http->is_stopping;) {
-        MHD_run_wait(http->daemon, TIMING_MS);
+        mhd.MHD_run_wait(http->daemon, TIMING_MS);
         if (eddy_monotonic_ns() - asked_at >= TIMING_MS * EDDY_NS_PER_MS) {
             asked_at = eddy_monotonic_ns();
             eddy_watch_ask_for_timing();
@@ -210,15 +219,15 @@ static int listen_on(int *port, struct eddy_error *err)
 
 struct eddy_http *eddy_http_start(struct eddy_namespace *space, int port, struct eddy_error *err)
 {
-    int listener = eddy_watch_attach(space, err) < 0 ? -1 : listen_on(&port, err);
+    int listener = load_mhd(err) < 0 || eddy_watch_attach(space, err) < 0 ? -1 : listen_on(&port, err);
     if (listener < 0)
         return NULL;
     eddy_symbols_use(eddy_namespace_symbols(space));
     struct eddy_http *http = eddy_alloc(1, sizeof *http);
     http->space = space;
-    http->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, listener,
-                                    MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-                                    MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    http->daemon = mhd.MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, listener,
+                                        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                                        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     int code = http->daemon ? pthread_create(&http->thread, NULL, run, http) : EIO;
     if (code == 0) {
         fprintf(stderr, "note: the monitor is at http://127.0.0.1:%d/\n", port);
@@ -226,7 +235,7 @@ struct eddy_http *eddy_http_start(struct eddy_namespace *space, int port, struct
     }
     eddy_fail_system(err, code, "cannot start the web server");
     if (http->daemon)
-        MHD_stop_daemon(http->daemon);
+        mhd.MHD_stop_daemon(http->daemon);
     free(http);
     return NULL;
 }
@@ -237,7 +246,7 @@ void eddy_http_stop(struct eddy_http *http)
         return;
     http->is_stopping = true;
     pthread_join(http->thread, NULL);
-    MHD_stop_daemon(http->daemon);
+    mhd.MHD_stop_daemon(http->daemon);
     eddy_overview_free(&http->overview);
     free(http);
 }
