@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
-os.environ["POLARS_MAX_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["POLARS_MAX_THREADS"] = "1"
 MISSING = [name for name in ("Polars", "DuckDB", "pyarrow") if not importlib.util.find_spec(name.lower())]
 pl: Any = None if "Polars" in MISSING else importlib.import_module("polars")
 duck: Any = None if "DuckDB" in MISSING else importlib.import_module("duckdb").connect(config={"threads": 1})

@@ -1,6 +1,9 @@
 """Rows that Python gives to Eddy. numpy and pandas columns are described in Arrow's terms, without a copy."""
 
+import array
+import contextlib
 import datetime
+import itertools
 import sys
 from collections.abc import Mapping, Set
 from decimal import Decimal
@@ -16,6 +19,7 @@ from ._errors import Error
 NUMBER_FORMATS = {"i1": "c", "i2": "s", "i4": "i", "i8": "l", "u1": "C", "u2": "S", "u4": "I", "u8": "L",
                   "f2": "e", "f4": "f", "f8": "g"}
 UNIT_LETTERS = {"s": "s", "ms": "m", "us": "u", "ns": "n"}
+EPOCH, MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
 # The objects that may share a column. A timedelta64 is an integer to numpy, so spans come before numbers.
 KINDS: list[tuple[type, ...]] = [
     (str,), (bytes,), (list, tuple, np.ndarray), (datetime.date, np.datetime64), (datetime.time,),
@@ -66,10 +70,11 @@ def decimals(values: list[Decimal], nulls: NDArray[Any]) -> Array:
 
 
 def lists(cells: list[Any]) -> Array:
-    ends = np.cumsum([0, *map(len, cells)], dtype=np.int64)
-    filled = [cell for cell in cells if len(cell)]
-    if filled and all(isinstance(cell, np.ndarray) for cell in filled):
-        join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, filled)) else np.concatenate
+    ends = array.array("q", itertools.accumulate(map(len, cells), initial=0))
+    filled = list(filter(len, cells))
+    kinds = set(map(type, filled))
+    if filled and all(issubclass(kind, np.ndarray) for kind in kinds):
+        join: Any = np.concatenate if kinds == {np.ndarray} else np.ma.concatenate
         elements = join(filled)
     else:
         elements = [element for cell in filled for element in cell]
@@ -96,14 +101,31 @@ def as_time(item: Any) -> Any:
     return item.astimezone(datetime.timezone.utc).replace(tzinfo=None) if getattr(item, "tzinfo", None) else item
 
 
+def from_builtins(items: list[Any], kinds: set[type]) -> Array | None:
+    """Python's own types, unmixed, need no numpy, whose calls are most of what a small batch costs."""
+    if kinds == {float}:
+        return Array("", "g", len(items), [None, array.array("d", items)], [])
+    if kinds == {int}:
+        with contextlib.suppress(OverflowError):
+            return Array("", "l", len(items), [None, array.array("q", items)], [])
+    if kinds == {datetime.datetime} and not any(item.tzinfo for item in items):
+        counts = array.array("q", [(item - EPOCH) // MICROSECOND for item in items])
+        return Array("", "tsu:", len(items), [None, counts], [])
+    return texts(items) if kinds == {str} else None
+
+
 def from_objects(items: list[Any]) -> Array:
+    kinds = set(map(type, items))
+    if builtin := from_builtins(items, kinds):
+        return builtin
     first = next((item for item in items if not is_null(item)), None)
     if first is None:
-        return Array("", "n", len(items), [], [])
+        floats = any(issubclass(kind, (float, np.floating)) for kind in kinds)
+        return from_numpy(np.full(len(items), np.nan), None) if floats else Array("", "n", len(items), [], [])
     kind = next((kind for kind in KINDS if isinstance(first, kind)), None)
     if kind is None:
         raise TypeError(f"no column type holds values such as {first!r}")
-    if not all(issubclass(each, (*kind, NoneType)) for each in set(map(type, items))):
+    if not all(issubclass(each, (*kind, NoneType)) for each in kinds):
         items = [None if is_null(item) else item for item in items]
         for item in items:
             if item is not None and not isinstance(item, kind):
@@ -145,8 +167,8 @@ def from_numpy(values: NDArray[Any], nulls: NDArray[Any] | None) -> Array:
 
 def from_pandas(series: Any) -> Array:
     if series.dtype.name == "category":
-        codes = from_numpy(series.cat.codes.to_numpy(), None)
-        categories = series.cat.categories
+        codes = from_numpy(series.array.codes, None)
+        categories = series.array.categories
         return codes._replace(children=[column(categories) if len(categories) else texts([])])
     if hasattr(series.dtype, "pyarrow_dtype") or getattr(series.dtype, "storage", "").startswith("pyarrow"):
         return from_arrow(series.array.__arrow_array__())
@@ -168,8 +190,10 @@ def from_arrow(values: Any) -> Array:
 
 
 def column(values: Any) -> Array:
+    if type(values) is list:
+        return from_objects(values)
     if hasattr(values, "isna"):
-        return from_pandas(sys.modules["pandas"].Series(values, copy=False))
+        return from_pandas(values if hasattr(values, "iloc") else sys.modules["pandas"].Series(values, copy=False))
     if hasattr(values, "combine_chunks") or hasattr(values, "__arrow_c_array__"):
         return from_arrow(values)
     if isinstance(values, np.ma.MaskedArray):
@@ -180,12 +204,12 @@ def column(values: Any) -> Array:
 
 
 def named_columns(rows: Any) -> list[tuple[Any, Any]]:
+    if isinstance(rows, Mapping):
+        return list(rows.items())
     if hasattr(rows, "iloc"):
         frame = rows.to_frame() if rows.ndim == 1 else rows
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         return [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
-    if isinstance(rows, Mapping):
-        return list(rows.items())
     if isinstance(rows, np.ndarray) and rows.dtype.names:
         return [(name, rows[name]) for name in rows.dtype.names]
     raise TypeError(f"rows are a DataFrame, a structured array, a dict of columns or an Arrow stream, "
@@ -199,7 +223,7 @@ def source(rows: Any) -> object:
     columns: list[Array] = []
     for name, values in named_columns(rows):
         try:
-            columns.append(column(values)._replace(name=str(name)))
+            columns.append(Array(str(name), *column(values)[1:]))
         except (TypeError, ValueError, OverflowError) as fault:
             raise Error(f"column {name!r}: {fault}") from None
         if columns[-1].length != columns[0].length:

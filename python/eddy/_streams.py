@@ -1,6 +1,5 @@
 """Publishing to stream tables, and subscribing to them."""
 
-import asyncio
 import contextlib
 import math
 import os
@@ -137,6 +136,8 @@ class Subscriber:
 
     async def _next_when_ready(self) -> Batch | None:
         """Nothing is awaited once a batch is taken, so neither a cancellation nor the timeout can lose one."""
+        import asyncio  # which would take longer than the rest of the package
+
         loop, ready, descriptor = asyncio.get_running_loop(), asyncio.Event(), self._handle.fileno()
         deadline = loop.time() + (math.inf if self._timeout is None else self._timeout)
         await asyncio.sleep(0)  # a busy table must not starve the other tasks

@@ -33,13 +33,30 @@ def as_numpy(type_name: str, content: Any) -> NDArray[Any]:
     cells = np.asarray(content)
     if cells.dtype.kind == "f" or (type_name in TIME_UNITS and cells.itemsize == 8):
         return cells.view(TIME_UNITS.get(type_name, cells.dtype))
-    nulls = cells == np.iinfo(cells.dtype).min
+    nulls = cells == np.iinfo(cells.dtype).min if content.have_null() else None
     if type_name in TIME_UNITS:
         times = (cells.astype(np.int64) - (type_name == "MONTH") * MONTHS_BEFORE_1970).view(TIME_UNITS[type_name])
-        times[nulls] = "NaT"
+        if nulls is not None:
+            times[nulls] = "NaT"
         return times
     values: NDArray[Any] = cells != 0 if type_name == "BOOL" else cells
-    return np.ma.MaskedArray(values, nulls) if nulls.any() else values  # type: ignore[no-untyped-call]
+    return values if nulls is None else np.ma.MaskedArray(values, nulls)  # type: ignore[no-untyped-call]
+
+
+def as_pandas(type_name: str, content: Any) -> Any:
+    import pandas as pd
+
+    if type_name == "SYMBOL":
+        codes, texts = content
+        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
+        ranks = np.full(len(texts) + 1, -1, np.int16 if len(texts) < 2**15 - 1 else np.int32)  # the last is NULL's
+        ranks[order] = np.arange(len(texts))
+        return pd.Categorical.from_codes(ranks[np.asarray(codes)], objects(texts)[order])
+    values = as_numpy(type_name, content)
+    if not isinstance(values, np.ma.MaskedArray):
+        return values if values.flags.writeable else values.copy()
+    nullable = pd.arrays.BooleanArray if type_name == "BOOL" else pd.arrays.IntegerArray
+    return nullable(values.data.copy(), values.mask)
 
 
 class Table:
@@ -62,10 +79,13 @@ class Table:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A column. Numbers are a read-only view, masked if they are integers with NULLs."""
-        for position, (column, type_name) in enumerate(self.types.items()):
-            if column.lower() == name.lower():
-                return as_numpy(type_name, self._frame.column(position))
-        raise KeyError(f"there is no column {name!r}; the columns are {', '.join(self.types)}")
+        return as_numpy(*self._column(name))
+
+    def _column(self, name: str) -> tuple[str, Any]:
+        column = self._frame.column(name)
+        if column is None:
+            raise KeyError(f"there is no column {name!r}; the columns are {', '.join(self.types)}")
+        return column
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{name} {type_name}" for name, type_name in self.types.items())
@@ -87,19 +107,7 @@ class Table:
         """A DataFrame of its own. Symbols are categorical, and integers with NULLs are nullable."""
         import pandas as pd
 
-        def series(position: int, type_name: str) -> Any:
-            content = self._frame.column(position)
-            if type_name == "SYMBOL":
-                symbols = pd.Categorical.from_codes(np.asarray(content[0]), content[1])
-                return symbols.reorder_categories(sorted(content[1]))
-            values = as_numpy(type_name, content)
-            if not isinstance(values, np.ma.MaskedArray):
-                return values if values.flags.writeable else values.copy()
-            nullable = pd.arrays.BooleanArray if type_name == "BOOL" else pd.arrays.IntegerArray
-            return nullable(values.data.copy(), values.mask)
-
-        return pd.DataFrame({name: series(position, type_name)
-                             for position, (name, type_name) in enumerate(self.types.items())}, copy=False)
+        return pd.DataFrame({name: as_pandas(*self._column(name)) for name in self.types}, copy=False)
 
     def decode(self, sources: Mapping[str, Mapping[str, str]]) -> dict[str, "Table"]:
         """Splits rows of a mixed replay stream, given each source's column types by name."""

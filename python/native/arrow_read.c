@@ -49,23 +49,23 @@ static const struct fixed *find_fixed(const char *format)
     return NULL;
 }
 
-static bool bit_at(const struct ArrowArray *array, size_t buffer, size_t row)
+EDDY_INLINE bool bit_at(const struct ArrowArray *array, size_t buffer, size_t row)
 {
     size_t at = (size_t)array->offset + row;
     return ((const uint8_t *)array->buffers[buffer])[at / 8] >> at % 8 & 1;
 }
 
-static bool has_nulls(const struct ArrowArray *array)
+EDDY_INLINE bool has_nulls(const struct ArrowArray *array)
 {
     return array->null_count != 0 && array->buffers[0];
 }
 
-static bool is_valid(const struct ArrowArray *array, size_t row)
+EDDY_INLINE bool is_valid(const struct ArrowArray *array, size_t row)
 {
     return !has_nulls(array) || bit_at(array, 0, row);
 }
 
-static inline int64_t number_at(const struct ArrowArray *array, unsigned size, bool is_unsigned, size_t row)
+EDDY_INLINE int64_t number_at(const struct ArrowArray *array, unsigned size, bool is_unsigned, size_t row)
 {
     const void *at = (const char *)array->buffers[1] + ((size_t)array->offset + row) * size;
     switch (size) {
@@ -198,11 +198,42 @@ static bool is_text_format(const char *format)
     return strchr("uUzZ", format[0]) || strcmp(format, "vu") == 0 || strcmp(format, "vz") == 0;
 }
 
+/* Only the texts that a row has become symbols: a batch may be far smaller than its dictionary. */
+EDDY_INLINE int intern_codes(const struct ArrowSchema *schema, const struct ArrowArray *array, unsigned size,
+                             bool is_unsigned, eddy_symbol *cells, struct eddy_symbols *symbols, struct eddy_error *err)
+{
+    const struct ArrowArray codes = *array; /* a copy, which no store to a cell can change */
+    size_t count = (size_t)codes.dictionary->length;
+    eddy_symbol *ids = eddy_alloc(count, sizeof *ids);
+    int status = 0;
+    for (size_t row = 0; row < (size_t)codes.length && status == 0; row++) {
+        size_t code = is_valid(&codes, row) ? (size_t)number_at(&codes, size, is_unsigned, row) : count;
+        if (code < count && ids[code] == 0)
+            status =
+                symbols->intern(symbols, text_at(schema->dictionary->format, codes.dictionary, code), &ids[code], err);
+        cells[row] = code < count ? ids[code] : 0;
+    }
+    free(ids);
+    return status;
+}
+
+static struct eddy_value *read_symbols(const struct ArrowSchema *schema, const struct ArrowArray *array,
+                                       struct eddy_symbols *symbols, struct eddy_error *err)
+{
+    const struct fixed *codes = find_fixed(schema->format);
+    struct eddy_value *vector EDDY_HELD = eddy_vector_new(EDDY_SYMBOL, (size_t)array->length);
+    int status = codes->size == 2 ? intern_codes(schema, array, 2, codes->is_unsigned, vector->cells, symbols, err)
+                 : codes->size == 4
+                     ? intern_codes(schema, array, 4, codes->is_unsigned, vector->cells, symbols, err)
+                     : intern_codes(schema, array, codes->size, codes->is_unsigned, vector->cells, symbols, err);
+    return status < 0 ? NULL : eddy_ref(vector);
+}
+
 static struct eddy_value *read_dictionary(const struct ArrowSchema *schema, const struct ArrowArray *array,
                                           eddy_type type, struct eddy_symbols *symbols, struct eddy_error *err)
 {
-    if (type == EDDY_VOID && is_text_format(schema->dictionary->format))
-        type = EDDY_SYMBOL;
+    if ((type == EDDY_VOID || type == EDDY_SYMBOL) && is_text_format(schema->dictionary->format))
+        return read_symbols(schema, array, symbols, err);
     struct eddy_value *values EDDY_HELD = eddy_arrow_read(schema->dictionary, array->dictionary, type, symbols, err);
     if (!values)
         return NULL;
@@ -219,7 +250,8 @@ static struct eddy_value *read_dictionary(const struct ArrowSchema *schema, cons
 static struct eddy_value *read_lists(const struct ArrowSchema *schema, const struct ArrowArray *array, eddy_type type,
                                      struct eddy_symbols *symbols, struct eddy_error *err)
 {
-    eddy_type wanted = eddy_type_is_array(type) ? eddy_type_element(type) : EDDY_VOID;
+    bool is_untyped = strcmp(schema->children[0]->format, "n") == 0;
+    eddy_type wanted = eddy_type_is_array(type) ? eddy_type_element(type) : is_untyped ? EDDY_DOUBLE : EDDY_VOID;
     struct eddy_value *elements EDDY_HELD =
         eddy_arrow_read(schema->children[0], array->children[0], wanted, symbols, err);
     if (elements && (eddy_type_is_array(elements->type) || !eddy_type_is_column(EDDY_ARRAY(elements->type))))
@@ -250,7 +282,7 @@ static struct eddy_value *read_natural(const struct ArrowSchema *schema, const s
     if (schema->dictionary)
         return read_dictionary(schema, array, type, symbols, err);
     if (strcmp(format, "n") == 0) {
-        type = type == EDDY_VOID ? EDDY_DOUBLE : type;
+        type = type == EDDY_VOID ? EDDY_STRING : type; /* as an empty column of a file is */
         return eddy_vector_repeat(type, eddy_cell_null(type), (size_t)array->length);
     }
     if (strcmp(format, "b") == 0)

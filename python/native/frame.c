@@ -61,11 +61,23 @@ static int cells_buffer(PyObject *self, Py_buffer *view, int flags)
     return 0;
 }
 
+/* For integers. */
+static PyObject *cells_have_null(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    struct eddy_py_column column = ((struct cells *)self)->column;
+    size_t size = eddy_type_size(column.type), row = 0;
+    while (row < column.count && eddy_load_int(size, column.cells + row * column.stride) != EDDY_NULL_INT)
+        row++;
+    return PyBool_FromLong(row < column.count);
+}
+
 PyTypeObject eddy_py_cells_type = {
     .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "eddy._native.Cells",
     .tp_basicsize = sizeof(struct cells),
     .tp_dealloc = cells_free,
     .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = cells_buffer},
+    .tp_methods = (PyMethodDef[]){{"have_null", cells_have_null, METH_NOARGS, NULL}, {0}},
 };
 
 struct eddy_py_frame *eddy_py_frame_new(const struct eddy_schema *schema, PyObject *owner, struct eddy_namespace *space)
@@ -194,13 +206,18 @@ static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector
     return cells_new(vector ? NULL : &frame->base, vector, column);
 }
 
-static PyObject *frame_column(PyObject *self, PyObject *position)
+/* Gives (type, content), or None if there is no such column. */
+static PyObject *frame_column(PyObject *self, PyObject *name)
 {
     struct eddy_py_frame *frame = (struct eddy_py_frame *)self;
-    size_t index = PyLong_AsSize_t(position);
-    if (index >= frame->schema->count)
-        return PyErr_Format(PyExc_IndexError, "there is no column %S", position);
-    return describe(frame, NULL, eddy_py_frame_column(frame, index));
+    const char *text;
+    if (!PyArg_Parse(name, "s", &text))
+        return NULL;
+    const struct eddy_field *field = eddy_schema_find(frame->schema, text);
+    if (!field)
+        Py_RETURN_NONE;
+    return Py_BuildValue("sN", eddy_type_name(field->type).text,
+                         describe(frame, NULL, eddy_py_frame_column(frame, (size_t)(field - frame->schema->fields))));
 }
 
 static PyObject *frame_export(PyObject *self, PyObject *unused)

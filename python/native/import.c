@@ -28,6 +28,10 @@ static struct eddy_value *read_column(const struct ArrowSchema *schema, const st
     if (child < 0)
         return NULL;
     *name = schema->children[child]->name ? schema->children[child]->name : "";
+    if (target->needs_types && strcmp(schema->children[child]->format, "n") == 0) {
+        eddy_fail(err, EINVAL, "column '%s' has no value that shows its type; give Publisher the types", *name);
+        return NULL;
+    }
     struct ArrowArray slice = *batch->children[child];
     slice.offset += batch->offset;
     slice.length = batch->length;

@@ -80,7 +80,7 @@ static PyObject *infer_types(PyObject *module, PyObject *source)
 {
     (void)module;
     PyObject *types EDDY_PY_HELD = PyDict_New();
-    struct eddy_py_target target = {&(struct eddy_symbols){.intern = intern_nothing}, NULL, note_types, types};
+    struct eddy_py_target target = {&(struct eddy_symbols){.intern = intern_nothing}, NULL, note_types, types, true};
     return types && eddy_py_import(source, &target) == 0 ? Py_NewRef(types) : NULL;
 }
 

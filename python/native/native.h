@@ -87,6 +87,7 @@ struct eddy_py_target {
     /* Gets each piece as a memory table. */
     int (*take)(void *context, struct eddy_value *table);
     void *context;
+    bool needs_types; /* a column of only None is refused, not taken for text */
 };
 
 /* Reads an Arrow stream capsule, or the package's own description of a table. At least one piece comes, if

@@ -119,7 +119,8 @@ static PyObject *publish(PyObject *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "OO&", &source, eddy_py_deadline, &sending.deadline) ||
         eddy_py_handle_enter(handle) < 0)
         return NULL;
-    struct eddy_py_target target = {eddy_namespace_symbols(handle->space), &handle->schema, send_piece, &sending};
+    struct eddy_py_target target = {eddy_namespace_symbols(handle->space), &handle->schema, send_piece, &sending,
+                                    false};
     int status = eddy_py_import(source, &target);
     handle->is_busy = false;
     eddy_buffer_free(&sending.rows);

@@ -109,8 +109,8 @@ static int set_tables(struct eddy_pipeline *pipeline, PyObject *tables)
     for (Py_ssize_t at = 0; PyDict_Next(tables, &at, &key, &source);) {
         struct eddy_value *table EDDY_HELD = NULL;
         const char *name = PyUnicode_AsUTF8(key);
-        if (!name ||
-            eddy_py_import(source, &(struct eddy_py_target){eddy_process_symbols(), NULL, gather_piece, &table}) < 0)
+        if (!name || eddy_py_import(source, &(struct eddy_py_target){eddy_process_symbols(), NULL, gather_piece, &table,
+                                                                     false}) < 0)
             return -1;
         eddy_eval_set_variable(eddy_pipeline_eval(pipeline), name, table);
     }

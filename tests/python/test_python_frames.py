@@ -28,11 +28,33 @@ def stored(values, type_name):
     ([2, Decimal("1.5"), 0.1], "DECIMAL64(1)", [2, Decimal("1.5"), Decimal("0.1")]),
     ([np.uint64(2**62 + 1), -1], "LONG", [2**62 + 1, -1]),
     (pd.Series([1, 0], dtype="Sparse[int]"), "LONG", [1, 0]),
+    ([None, None], "STRING", [None, None]),
+    ([datetime.datetime(1969, 12, 31, 23, 59, 59, 999999)], "NANOTIMESTAMP", [-1000]),
+    (pd.Categorical.from_codes([299, -1, 0, 299], list(map(str, range(300)))), "SYMBOL", ["299", None, "0", "299"]),
 ])
 @pytest.mark.filterwarnings("error")
 def test_a_column_keeps_its_values(values, type_name, expected):
     table = eddy.run("t", {"t": {"x": values}})
     assert table.types == {"x": type_name} and table["x"].tolist() == expected
+
+
+def test_missing_floats_and_empty_lists_are_of_doubles():
+    rows = {"a": [None, np.nan], "b": [[], [None]]}
+    assert eddy.run("t", {"t": rows}).types == {"a": "DOUBLE", "b": "DOUBLE[]"}
+
+
+def test_a_column_of_only_none_cannot_make_a_table_but_fits_any():
+    with pytest.raises(eddy.Error, match="column 'x' has no value that shows its type"):
+        eddy.publish("t", {"n": [1], "x": [None]})
+    assert stored([None], "DATE") == [None]
+
+
+@pytest.mark.parametrize("count", [0, 3, 2**15 + 5])
+def test_categories_are_sorted_and_keep_their_rows(count):
+    texts = [None, *map(str, np.random.default_rng(1).permutation(count))]
+    symbols = eddy.run("t", {"t": {"x": pd.Categorical(texts)}}).to_pandas()["x"]
+    assert list(symbols.cat.categories) == sorted(texts[1:])
+    assert pd.isna(symbols[0]) and symbols[1:].tolist() == texts[1:]
 
 
 def test_every_float16_is_the_same_float():
