@@ -189,6 +189,11 @@ int eddy_value_put(struct eddy_value **slot, struct eddy_value *index, struct ed
         return eddy_fail(err, EINVAL, "%s has no elements to assign", eddy_describe(target).text);
     if (eddy_type_is_array(target->type) && index->form != EDDY_VECTOR)
         return eddy_fail(err, EINVAL, "the cells of an array vector are assigned whole, by a vector of rows");
+    if (index->form == EDDY_SCALAR && is_integral(index) && value->form == EDDY_SCALAR && value->type == target->type &&
+        (uint64_t)eddy_value_cell(index, 0).i < target->count) {
+        eddy_vector_set(eddy_value_own(slot), (size_t)eddy_value_cell(index, 0).i, eddy_value_cell(value, 0));
+        return 0;
+    }
     EDDY_HELD struct eddy_value *positions = eddy_positions_of(index, target->count, err);
     if (!positions)
         return -err->code;

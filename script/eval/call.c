@@ -114,12 +114,23 @@ static struct eddy_value *call_changing(struct eddy_call *call, const struct arg
     return result;
 }
 
+static struct eddy_value *call_operator(struct eddy_call *call)
+{
+    struct eddy_operand numbers[EDDY_MOST_NUMBERS], result;
+    bool all_numbers = call->count > 0 && call->count <= EDDY_MOST_NUMBERS;
+    for (size_t i = 0; all_numbers && i < call->count; i++)
+        all_numbers = call->args[i] && eddy_read_number(call->args[i], &numbers[i]);
+    if (all_numbers && eddy_compute_number(call->eval, call->function, numbers, call->count, &result))
+        return eddy_operand_value(&result);
+    return eddy_op_call(call);
+}
+
 static struct eddy_value *invoke_builtin(struct eddy_eval *eval, const struct eddy_function *function,
                                          struct arguments *args, struct eddy_error *err)
 {
     struct eddy_call call = {eval, function, args->values, args->nodes, args->count, err, false};
     if (!function->builtin)
-        return eddy_op_call(&call);
+        return call_operator(&call);
     if (args->count > 0 && args->values[0] && function->signature.params[0].is_mutable)
         return call_changing(&call, args);
     struct eddy_value *result = function->builtin->call(&call);
@@ -233,6 +244,21 @@ struct eddy_value *eddy_eval_call(struct eddy_eval *eval, struct eddy_value *fun
         all.values[i] = args[i];
         all.names[i] = names ? names[i] : NULL;
         all.any_named |= all.names[i] != NULL;
+    }
+    struct eddy_value *result = invoke(eval, function, &all, err);
+    arguments_free(&all);
+    return result;
+}
+
+struct eddy_value *eddy_call_as_written(struct eddy_eval *eval, struct eddy_value *function,
+                                        const struct eddy_ast *node, struct eddy_value *const *values,
+                                        struct eddy_error *err)
+{
+    struct arguments all;
+    arguments_init(&all, node->count - 1);
+    for (size_t i = 0; i < all.count; i++) {
+        all.values[i] = values[i];
+        all.nodes[i] = node->children[i + 1];
     }
     struct eddy_value *result = invoke(eval, function, &all, err);
     arguments_free(&all);

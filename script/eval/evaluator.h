@@ -32,6 +32,7 @@ struct eddy_eval {
     struct eddy_names resolved; /* what the unqualified function names of scripts meant at `generation` */
     unsigned generation;
     struct eddy_value *thrown; /* the text of the last throw, until it is caught */
+    struct eddy_shortcuts *shortcuts;
     atomic_bool cancelled;
     bool forked;
     bool may_have_appended; /* since the host last settled */
@@ -88,6 +89,11 @@ int eddy_load_module(struct eddy_eval *eval, const char *name, bool by_script, s
 
 /* expression.c */
 struct eddy_value *eddy_evaluate(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
+/* The same, but for the ways of operand.c. */
+struct eddy_value *eddy_evaluate_plainly(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
+/* value[index], where `value` is no function. */
+struct eddy_value *eddy_value_index(struct eddy_eval *eval, struct eddy_value *value, struct eddy_value *index,
+                                    struct eddy_error *err);
 /* The value of a NAME, without waiting for the host to settle: for what is about to be written, not read. */
 struct eddy_value *eddy_look_up(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
 /* The items of a LIST or TUPLE node, as a tuple. */
@@ -95,7 +101,50 @@ struct eddy_value *eddy_evaluate_items(struct eddy_eval *eval, const struct eddy
 /* 1, 0, or a failure. NULL is false. */
 int eddy_truth(const struct eddy_value *value, struct eddy_error *err);
 
+/* operand.c */
+/* A counted value, or else a number: a scalar whose cell is one word. */
+struct eddy_operand {
+    struct eddy_value *value;
+    eddy_type type;
+    int64_t bits;
+};
+
+static inline bool eddy_is_number_type(eddy_type type)
+{
+    return eddy_type_lane(type) <= EDDY_LANE_FLOAT && type != EDDY_VOID && type != EDDY_SYMBOL && type != EDDY_ANY;
+}
+
+static inline bool eddy_read_number(const struct eddy_value *value, struct eddy_operand *number)
+{
+    if (value->form != EDDY_SCALAR || !eddy_is_number_type(value->type))
+        return false;
+    *number = (struct eddy_operand){NULL, value->type, eddy_cell_load(value->type, value->cells).i};
+    return true;
+}
+
+/* Takes the operand's count. */
+static inline struct eddy_value *eddy_operand_value(const struct eddy_operand *operand)
+{
+    return operand->value ? operand->value : eddy_stored_scalar_new(operand->type, (eddy_cell){.i = operand->bits});
+}
+
+int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                          struct eddy_error *err);
+/* As eddy_bind_variable. */
+void eddy_bind_operand(struct eddy_eval *eval, const struct eddy_ast *name, const struct eddy_operand *operand);
+
+/* shortcut.c */
+enum { EDDY_MOST_NUMBERS = 3 };
+/* Applies an operator to 1 to that many numbers. False if that takes a kernel, or is an error. */
+bool eddy_compute_number(struct eddy_eval *eval, const struct eddy_function *function, const struct eddy_operand *args,
+                         size_t count, struct eddy_operand *result);
+void eddy_shortcuts_free(struct eddy_shortcuts *shortcuts);
+
 /* call.c */
+/* Of a CALL whose arguments are positional, and have been evaluated. */
+struct eddy_value *eddy_call_as_written(struct eddy_eval *eval, struct eddy_value *function,
+                                        const struct eddy_ast *node, struct eddy_value *const *values,
+                                        struct eddy_error *err);
 /* Of a CALL or a PARTIAL. */
 struct eddy_value *eddy_evaluate_call(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err);
 struct eddy_value *eddy_call_builtin(struct eddy_eval *eval, const char *name, struct eddy_value *const *args,

@@ -53,6 +53,14 @@ static struct eddy_value *evaluate_list(struct eddy_eval *eval, const struct edd
     return tuple ? eddy_list_new(tuple->items, tuple->count) : NULL;
 }
 
+struct eddy_value *eddy_value_index(struct eddy_eval *eval, struct eddy_value *value, struct eddy_value *index,
+                                    struct eddy_error *err)
+{
+    if (eddy_type_is_array(index->type))
+        return eddy_call_builtin(eval, "rowAt", (struct eddy_value *[]){value, index}, 2, err);
+    return eddy_value_at(value, index, err);
+}
+
 /* x[i], t[rows, columns], or f[a], which calls f with the vector [a]. */
 static struct eddy_value *evaluate_index(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
@@ -72,9 +80,7 @@ static struct eddy_value *evaluate_index(struct eddy_eval *eval, const struct ed
         eddy_fail(err, EINVAL, "%s takes one index, not %zu", eddy_describe(value).text, parts->count - 1);
         return NULL;
     }
-    if (eddy_type_is_array(parts->items[1]->type))
-        return eddy_call_builtin(eval, "rowAt", parts->items, 2, err);
-    return eddy_value_at(value, parts->items[1], err);
+    return eddy_value_index(eval, value, parts->items[1], err);
 }
 
 static struct eddy_value *evaluate_member(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
@@ -207,7 +213,7 @@ static struct eddy_value *evaluate_compound(struct eddy_eval *eval, const struct
     }
 }
 
-struct eddy_value *eddy_evaluate(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
+struct eddy_value *eddy_evaluate_plainly(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
     if (node->kind == EDDY_AST_LITERAL)
         return eddy_scalar_new(node->type, node->cell);
@@ -216,6 +222,14 @@ struct eddy_value *eddy_evaluate(struct eddy_eval *eval, const struct eddy_ast *
     if (!value)
         eddy_ast_blame(node, err);
     return value;
+}
+
+struct eddy_value *eddy_evaluate(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
+{
+    if (!node->operator_text && node->kind != EDDY_AST_INDEX)
+        return eddy_evaluate_plainly(eval, node, err);
+    struct eddy_operand operand;
+    return eddy_evaluate_operand(eval, node, &operand, err) < 0 ? NULL : eddy_operand_value(&operand);
 }
 
 struct eddy_value *eddy_eval_expression(struct eddy_eval *eval, const struct eddy_ast *expression,

@@ -180,6 +180,10 @@ EDDY_INLINE void check_column(const struct block *block, eddy_type type, const v
     for (size_t i = 0, first = block->first, count = block->count; i < count; i++) {
         if (positions[i] == EDDY_ABSENT)
             continue;
+        size_t size = eddy_type_size(type);
+        if ((type == EDDY_SYMBOL || type == EDDY_INT || type == EDDY_LONG) &&
+            memcmp((const char *)cells + (first + i) * size, (const char *)held + positions[i] * size, size) == 0)
+            continue;
         eddy_cell a = cell_at(type, cells, first + i), b = cell_at(type, held, positions[i]);
         if (type == EDDY_STRING                     ? !same_string(a.s, b.s)
             : eddy_type_lane(type) == EDDY_LANE_INT ? a.i != b.i
@@ -198,11 +202,26 @@ static void find_most(const struct eddy_index *index, const struct eddy_keys *ke
         WITH_TYPE(keys->given[k]->type, hash_column(block, TYPE, keys->given[k]->cells));
     for (size_t i = 0; mask >= SPARSE_SLOTS && i < count; i++)
         __builtin_prefetch(&slots[block->hashes[i] & mask]);
+    /* Each round takes one step for the rows that are still open: a loop for each row would mispredict. */
+    uint32_t *positions = block->positions;
+    uint8_t open[BLOCK_ROWS];
+    size_t open_count = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t at = block->hashes[i] & mask;
-        while (slots[at].hash != block->hashes[i] && slots[at].position_after)
-            at = (at + 1) & mask;
-        block->positions[i] = slots[at].position_after - 1;
+        struct eddy_index_slot slot = slots[block->hashes[i] & mask];
+        positions[i] = slot.position_after - 1;
+        open[open_count] = (uint8_t)i;
+        open_count += (slot.hash != block->hashes[i]) & (slot.position_after != 0);
+    }
+    for (size_t step = 1; open_count > 0; step++) {
+        size_t before = open_count;
+        open_count = 0;
+        for (size_t k = 0; k < before; k++) {
+            uint8_t i = open[k];
+            struct eddy_index_slot slot = slots[(block->hashes[i] + step) & mask];
+            positions[i] = slot.position_after - 1;
+            open[open_count] = i;
+            open_count += (slot.hash != block->hashes[i]) & (slot.position_after != 0);
+        }
     }
     for (size_t k = 0; k < keys->count; k++)
         WITH_TYPE(keys->given[k]->type, check_column(block, TYPE, keys->given[k]->cells, keys->columns[k]->cells));

@@ -34,11 +34,20 @@ static bool is_defined(const struct eddy_entry *entry)
     return entry->value || entry->box;
 }
 
-static struct eddy_entry *probe(const struct eddy_names *names, const char *name, uint32_t hash)
+/* Names are too short to repay a call of strcmp. */
+static bool same_name(const char *a, const char *b)
+{
+    for (; *a == *b; a++, b++)
+        if (!*a)
+            return true;
+    return false;
+}
+
+static inline struct eddy_entry *probe(const struct eddy_names *names, const char *name, uint32_t hash)
 {
     for (size_t at = hash;; at++) {
         struct eddy_entry *entry = &names->entries[at & (names->size - 1)];
-        if (!entry->name || (entry->hash == hash && strcmp(entry->name, name) == 0))
+        if (!entry->name || (entry->hash == hash && same_name(entry->name, name)))
             return entry;
     }
 }

@@ -60,7 +60,8 @@ static struct eddy_value *table_of_schema(struct eddy_value *const *args, size_t
 static void add_column(struct eddy_value *names, struct eddy_value *columns, const char *name, struct eddy_value *value)
 {
     char numbered[32];
-    snprintf(numbered, sizeof numbered, "col%zu", names->count + 1);
+    if (!name)
+        snprintf(numbered, sizeof numbered, "col%zu", names->count + 1);
     eddy_tuple_push(names, eddy_string_new(name ? name : numbered));
     eddy_tuple_push(columns, eddy_ref(value));
 }

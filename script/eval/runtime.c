@@ -288,6 +288,7 @@ void eddy_eval_free(struct eddy_eval *eval)
     eddy_names_release(&eval->script.variables);
     eddy_names_release(&eval->resolved);
     eddy_unref(eval->thrown);
+    eddy_shortcuts_free(eval->shortcuts);
     free(eval);
 }
 

@@ -20,23 +20,21 @@ static int execute_block(struct eddy_eval *eval, const struct eddy_ast *node, st
 static int execute_assignment(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
     const struct eddy_ast *target = node->children[0];
-    struct eddy_value *value = eddy_evaluate(eval, node->children[1], err);
-    if (!value)
-        return -err->code;
+    struct eddy_operand operand;
+    EDDY_TRY(eddy_evaluate_operand(eval, node->children[1], &operand, err));
     if (target->kind != EDDY_AST_NAME) {
-        int status = eddy_assign(eval, target, value, err);
-        eddy_unref(value);
-        return status;
+        EDDY_HELD struct eddy_value *value = eddy_operand_value(&operand);
+        return eddy_assign(eval, target, value, err);
     }
     /* x += e changes the object that x refers to; x = e makes x refer to another. */
     struct eddy_entry *entry = node->flags & EDDY_AST_IS_COMPOUND ? eddy_find_variable(eval, target) : NULL;
     if (!entry || !entry->box) {
-        eddy_bind_variable(eval, target, value);
+        eddy_bind_operand(eval, target, &operand);
         return FLOW_NEXT;
     }
     pthread_mutex_lock(&entry->box->lock);
     struct eddy_value *old = entry->box->value;
-    entry->box->value = value;
+    entry->box->value = eddy_operand_value(&operand);
     pthread_mutex_unlock(&entry->box->lock);
     eddy_unref(old);
     return FLOW_NEXT;
@@ -44,8 +42,12 @@ static int execute_assignment(struct eddy_eval *eval, const struct eddy_ast *nod
 
 static int test(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *condition = eddy_evaluate(eval, node, err);
-    int truth = condition ? eddy_truth(condition, err) : -err->code;
+    struct eddy_operand operand;
+    EDDY_TRY(eddy_evaluate_operand(eval, node, &operand, err));
+    if (!operand.value && operand.type == EDDY_BOOL)
+        return operand.bits != 0 && operand.bits != EDDY_NULL_INT;
+    EDDY_HELD struct eddy_value *condition = eddy_operand_value(&operand);
+    int truth = eddy_truth(condition, err);
     return truth < 0 ? eddy_ast_blame(node, err) : truth;
 }
 
@@ -85,8 +87,10 @@ static int execute_for(struct eddy_eval *eval, const struct eddy_ast *node, stru
     }
     int flow = FLOW_CONTINUE;
     for (; at < end && flow == FLOW_CONTINUE; at++) {
-        eddy_bind_variable(eval, node,
-                           counts ? eddy_int_new(sequence->type, at) : eddy_sequence_item(sequence, (size_t)at));
+        if (counts)
+            eddy_bind_operand(eval, node, &(struct eddy_operand){NULL, sequence->type, at});
+        else
+            eddy_bind_variable(eval, node, eddy_sequence_item(sequence, (size_t)at));
         flow = execute_turn(eval, node->children[1], err);
     }
     return flow == FLOW_CONTINUE ? FLOW_NEXT : flow;

@@ -4,6 +4,7 @@
 
 #include "script/eval/internal.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Span cells are always valid, and text is padded with zeros to a whole word. */
@@ -19,9 +20,14 @@ struct storage {
 static inline struct storage *eddy_storage_new(enum eddy_form form, eddy_type type, size_t capacity,
                                                size_t inline_bytes)
 {
-    struct storage *storage = eddy_realloc(NULL, 1, sizeof *storage + inline_bytes);
-    *storage = (struct storage){.value = {.refs = 1, .form = form, .type = type}, .capacity = capacity};
-    storage->value.cells = storage->inline_cells;
+    /* malloc is quicker than realloc, and member by member than the `rep stos` that GCC makes of one initialiser. */
+    struct storage *storage = malloc(sizeof *storage + inline_bytes);
+    storage = storage ? storage : eddy_realloc(NULL, 1, sizeof *storage + inline_bytes);
+    storage->value = (struct eddy_value){.refs = 1, .form = form, .type = type, .cells = storage->inline_cells};
+    storage->capacity = capacity;
+    storage->spans = (struct eddy_arena){0};
+    storage->garbage = 0;
+    storage->base = NULL;
     return storage;
 }
 

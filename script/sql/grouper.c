@@ -116,7 +116,8 @@ void eddy_grouper_number(struct eddy_grouper *grouper, struct eddy_value *const 
                          size_t end, uint32_t *ids)
 {
     size_t threads = eddy_threads_for(end - first);
-    if (threads > 1)
+    /* Renumbering costs about half as much as a lookup among recent keys. */
+    if (threads > (grouper->recent && grouper->count <= RECENT_KEYS ? 2 : 1))
         number_together(grouper, keys, key_count, first, end - first, ids, threads);
     else
         number_alone(grouper, keys, key_count, first, end, ids);

@@ -262,7 +262,9 @@ int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint
     /* The states of few groups would share cache lines. */
     size_t useful = MIN(group_count / 32, MOST_OWNERS);
     size_t threads = useful > 1 && stage->query->in_memory && !stage->kernel->fallible ? threads_for(&pass) : 1;
-    if (threads == 1)
+    /* Picking out its rows costs a thread about as much as light aggregates whose states stay in the cache. */
+    bool light = stage->kernel->buffer_count == 0 && stage->kernel->state_size < 96 && group_count < 16384;
+    if (MIN(threads, useful) < (light ? 4 : 2))
         return finish_by_rows(&pass, 1, ids ? run_with_own_states : run_with_one_state);
     threads = MIN(threads, useful);
     share_out_ids(&pass, threads, group_count);

@@ -232,9 +232,40 @@ TEST(threads_see_shared_tables_by_whole_batches)
     eddy_runtime_free(runtime);
 }
 
+/* Single numbers take a way of their own through the operators; vectors of them take a kernel. */
+TEST(an_operator_gives_a_number_what_it_gives_an_element)
+{
+    assert_script(
+        "numbers = (true, 00b, -127c, 32767h, -7, 0, 2147483647, 00i, 9223372036854775807, -3l, 2.5f, 3e38f, -0.0,\n"
+        "    0.1, 1e308, 00F, 2024.03.01, 23:59m, 2024.03.01T09:30:00.001)\n"
+        "def outcome(f, a, b, i){\n"
+        "    try { r = f(a, b); if (i >= 0) r = r[i]; return typestr(r) + ' ' + string(r) } catch (e) { return 'no' }\n"
+        "}\n"
+        "wrong = array(STRING, 0); answered = 0\n"
+        "for (f in (add, sub, mul, div, ratio, mod, lt, eq, and, or, pow, min, max, bitXor, lshift, nullFill,\n"
+        "        def(a, b): -(a * b + a) \\ b - a, def(a, b): (a - b) * b < sqrt(abs(a)),\n"
+        "        def(a, b): iif(a > b, a + 1, b) + int(b) + float(a) * float(b)))\n"
+        "    for (a in numbers) for (b in numbers) {\n"
+        "        single = outcome(f, a, b, -1); answered += single != 'no'\n"
+        "        if (single != outcome(f, [a, a], [b, b], 1)) wrong.append!(string(a) + ' ' + string(b) + single)\n"
+        "    }\n"
+        "(wrong, answered > 4000)",
+        "([],true)");
+}
+
+TEST(a_number_that_is_assigned_anew_leaves_its_copies_alone)
+{
+    assert_script("all = []; x = 1; for (i in 0:3) { x = x + 1; all.append!(x); all.append!(i); f = add{x} }\n"
+                  "x = x + 5; (all, f(0), x)",
+                  "((2,0,3,1,4,2),4,9)");
+    assert_script("v = 1 2 3; w = v; v[1] = 7; (v[1] + w[1], v[3], v[-1] + 1, v[0 2] * 2)", "(9,,,[2,6])");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_operator_gives_a_number_what_it_gives_an_element),
+        cmocka_unit_test(a_number_that_is_assigned_anew_leaves_its_copies_alone),
         cmocka_unit_test(vectors_are_values_and_tables_are_handles),
         cmocka_unit_test(assignment_forms),
         cmocka_unit_test(indexes_out_of_range_give_null),

@@ -100,8 +100,9 @@ static struct eddy_value *call_reverse(struct eddy_call *call)
     if (!sequence)
         return NULL;
     EDDY_HELD struct eddy_value *positions = eddy_vector_new(EDDY_INT, eddy_sequence_count(sequence));
-    for (size_t i = 0; i < positions->count; i++)
-        ((uint32_t *)positions->cells)[i] = (uint32_t)(positions->count - 1 - i);
+    uint32_t *cells = positions->cells;
+    for (size_t i = 0, count = positions->count; i < count; i++)
+        cells[i] = (uint32_t)(count - 1 - i);
     return eddy_value_pick(sequence, positions);
 }
 
