@@ -2,9 +2,10 @@ project('eddy', 'c', version: '0.1.0', license: 'Apache-2.0', meson_version: '>=
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true', 'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
-# Kernels are built with the last three too: stream and batch agree to the bit only without contraction.
+# Kernels are built with the last five too: stream and batch agree to the bit only without contraction.
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
-  '-fno-semantic-interposition', '-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', language: 'c')
+  '-fno-semantic-interposition', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd',
+  '-fno-strict-aliasing', language: 'c')
 
 threads = dependency('threads')
 libm = cc.find_library('m')

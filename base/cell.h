@@ -34,10 +34,8 @@ EDDY_INLINE enum eddy_lane eddy_type_lane(eddy_type type)
 /* Scripts see no infinity, and one NaN only, so equal results have equal bits. */
 EDDY_INLINE double eddy_finite(double x)
 {
-    if (__builtin_expect((uint64_t)(eddy_cell){.f = x}.i << 1 < UINT64_C(0x7ff) << 53, 1))
-        return x;
-    __asm__ volatile(""); /* keeps this a branch: a conditional move would lengthen every chain of arithmetic */
-    return EDDY_NULL_FLOAT;
+    /* So likely that it stays a branch outside vector loops: a conditional move would lengthen every chain. */
+    return __builtin_expect_with_probability(__builtin_fabs(x) < __builtin_inf(), 1, 0.999) ? x : EDDY_NULL_FLOAT;
 }
 
 EDDY_INLINE eddy_cell eddy_cell_null(eddy_type type)

@@ -15,6 +15,8 @@ struct reactive {
     bool has_filter;
     struct eddy_keymap states; /* an entry starts with the kernel's state */
     struct eddy_key_columns keys;
+    struct eddy_key_columns lone_key; /* as it lies in a column of its own */
+    size_t key_column;
 
     struct eddy_kernel *purge_filter;
     size_t latest_result_at; /* in an entry */
@@ -62,33 +64,100 @@ static size_t keep_passed(const struct eddy_rows *room, const int8_t *verdicts, 
     return kept;
 }
 
-static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
+static int reject_of_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, size_t index,
+                             struct eddy_error *err)
 {
-    struct reactive *reactive = (struct reactive *)engine;
+    const struct eddy_schema *schema = &engine->inputs[0];
+    int64_t row[schema->row_size / sizeof(int64_t) + 1];
+    for (size_t k = 0; k < schema->count; k++) {
+        size_t size = eddy_type_size(schema->fields[k].type);
+        memcpy((char *)row + schema->fields[k].offset, rows->cells[k] + (rows->first + index) * size, size);
+    }
+    return eddy_engine_reject_failed(engine, 0, row, err);
+}
+
+/* Sends the first `count` results on, which have these states. */
+EDDY_INLINE int commit(struct reactive *reactive, struct eddy_rows room, size_t count, char *const *states,
+                       const int8_t *verdicts, struct eddy_error *err)
+{
+    struct eddy_output *output = reactive->engine.output;
+    room.count = count;
+    for (size_t i = 0; __builtin_expect(reactive->purge_filter != NULL, 0) && i < count; i++)
+        eddy_held_row_set(states[i] + reactive->latest_result_at, output->schema, eddy_row_at(&room, i));
+    if (__builtin_expect(reactive->has_filter, 0))
+        count = keep_passed(&room, verdicts, output->schema->row_size);
+    return eddy_output_commit(output, count, err);
+}
+
+/* The rows lie in `columns` if that is set, and `rows` then has only their keys. */
+EDDY_INLINE int react(struct reactive *reactive, const struct eddy_rows *rows, const struct eddy_column_rows *columns,
+                      struct eddy_error *err)
+{
+    struct eddy_engine *engine = &reactive->engine;
     struct eddy_kernel *kernel = reactive->kernel;
-    struct eddy_output *output = engine->output;
-    if (reactive->purge_filter && engine->batch_rows == 0)
+    if (__builtin_expect(reactive->purge_filter != NULL, 0) && engine->batch_rows == 0)
         EDDY_TRY(purge_keys(reactive, err));
     char *states[EDDY_ENGINE_CHUNK];
-    eddy_keymap_entries(&reactive->states, &reactive->keys, rows, states);
+    eddy_keymap_entries(&reactive->states, columns ? &reactive->lone_key : &reactive->keys, rows, states);
 
-    struct eddy_rows room;
-    for (size_t done = 0; done < rows->count; done += room.count) {
-        EDDY_TRY(eddy_output_claim(output, kernel->fallible ? 1 : rows->count - done, &room, err));
+    for (size_t done = 0; done < rows->count;) {
+        struct eddy_rows room;
+        EDDY_TRY(eddy_output_claim(engine->output, eddy_kernel_run_length(kernel, rows->count - done), &room, err));
         int8_t verdicts[EDDY_ENGINE_CHUNK];
         struct eddy_stream streams[STREAMS] = {
             {eddy_row_at(rows, done), rows->stride}, {room.first, room.stride}, {(char *)verdicts, 1}};
-        if (__builtin_expect(kernel->step(kernel, states + done, streams, room.count, err) < 0, 0)) {
-            EDDY_TRY(eddy_output_commit(output, 0, err));
-            EDDY_TRY(eddy_engine_reject_failed(engine, port, streams[INPUT].first, err));
+        int status = columns ? kernel->step_columns(kernel, states + done, streams, room.count, err, columns->cells,
+                                                    columns->first + done)
+                             : kernel->step(kernel, states + done, streams, room.count, err);
+        if (__builtin_expect(status == 0, 1)) {
+            EDDY_TRY(commit(reactive, room, room.count, states + done, verdicts, err));
+            done += room.count;
             continue;
         }
-        for (size_t i = 0; reactive->purge_filter && i < room.count; i++)
-            eddy_held_row_set(states[done + i] + reactive->latest_result_at, output->schema, eddy_row_at(&room, i));
-        size_t kept = reactive->has_filter ? keep_passed(&room, verdicts, output->schema->row_size) : room.count;
-        EDDY_TRY(eddy_output_commit(output, kept, err));
+        /* What takes the good rows may use `err` for its own ends. */
+        struct eddy_error failure = *err;
+        size_t failed = done + kernel->failed_row;
+        EDDY_TRY(commit(reactive, room, failed - done, states + done, verdicts, err));
+        *err = failure;
+        EDDY_TRY(columns ? reject_of_columns(engine, columns, failed, err)
+                         : eddy_engine_reject_failed(engine, 0, eddy_row_at(rows, failed), err));
+        done = failed + 1;
     }
     return 0;
+}
+
+static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    (void)port;
+    struct reactive *reactive = (struct reactive *)engine;
+    /* A live feed comes a row at a time, and with the count known every loop folds away. */
+    if (rows->count == 1)
+        return react(reactive, &(const struct eddy_rows){rows->first, rows->stride, 1}, NULL, err);
+    return react(reactive, rows, NULL, err);
+}
+
+static int push_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, struct eddy_error *err)
+{
+    struct reactive *reactive = (struct reactive *)engine;
+    size_t size = reactive->keys.count ? eddy_type_size(reactive->keys.fields->type) : 0;
+    struct eddy_rows keys = {(char *)rows->cells[reactive->key_column] + rows->first * size, size, rows->count};
+    return react(reactive, &keys, rows, err);
+}
+
+/* Keys of several columns are looked up in rows. */
+static void plan_columns(struct reactive *reactive, struct eddy_plan *plan)
+{
+    const struct eddy_schema *input = &reactive->engine.inputs[0];
+    bool suits = reactive->keys.count <= 1;
+    for (size_t i = 0; i < input->count; i++) {
+        suits &= !eddy_type_inline_length(input->fields[i].type);
+        if (reactive->keys.count == 1 && input->fields[i].offset == reactive->keys.fields->offset)
+            reactive->key_column = i;
+    }
+    reactive->lone_key = reactive->keys;
+    reactive->lone_key.fields->offset = 0;
+    if (suits)
+        eddy_plan_read_columns(plan);
 }
 
 static void plan_purge(struct reactive *reactive, struct eddy_call *call)
@@ -141,10 +210,12 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     reactive->has_filter = eddy_arg(call, "filter");
     if (reactive->has_filter)
         eddy_engine_condition(call, "filter", plan, VERDICT);
+    plan_columns(reactive, plan);
     reactive->kernel = eddy_engine_kernel(engine, call, plan);
     if (!reactive->kernel)
         return -EINVAL;
 
+    engine->push_columns = reactive->kernel->step_columns ? push_columns : NULL;
     mark_unread_columns(reactive);
     eddy_layout_add_kernel(&reactive->states.layout, reactive->kernel);
     plan_purge(reactive, call);

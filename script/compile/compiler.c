@@ -23,6 +23,8 @@ static const char *const flags[] = {"-std=gnu11",
                                     "-fno-fast-math",
                                     "-ffp-contract=off",
                                     "-fno-math-errno",
+                                    "-fno-trapping-math",
+                                    "-fopenmp-simd",
                                     "-fno-builtin",
                                     "-fno-tree-vectorize", /* GCC's vectoriser can fuse despite -ffp-contract=off */
                                     "-fno-strict-aliasing",

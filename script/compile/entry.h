@@ -60,10 +60,15 @@ struct eddy_kernel {
     /* Runs rows from `row` on until one does not pass its gate, and returns that one, or their count. It is NULL unless
      * the plan has a gate and the kernel is compiled and not fallible. */
     size_t (*step_gated)(struct eddy_kernel *kernel, const struct eddy_gated_rows *rows, size_t row, int64_t horizon);
+    /* As `step`, with stream 0 in dense columns from their row `first` on. It is NULL unless the plan reads columns and
+     * the kernel is compiled. */
+    int (*step_columns)(struct eddy_kernel *kernel, char *const *states, const struct eddy_stream *streams,
+                        size_t count, struct eddy_error *err, const char *const *columns, size_t first);
+    size_t failed_row; /* after a failure, if the call had no more rows than eddy_kernel_run_length allows */
     /* The offsets of the struct eddy_buffer members of a state: all that it owns. */
     const size_t *buffer_offsets;
     size_t buffer_count;
-    bool fallible;  /* only then can a call fail; to know which row did, pass one at a time */
+    bool fallible;  /* only then can a call fail */
     bool mergeable; /* `merge` works */
     bool impure;    /* it acts, or uses the evaluator or the clock */
     bool compiled;
@@ -117,6 +122,14 @@ EDDY_INLINE size_t eddy_common_length(struct eddy_run *run, size_t a, size_t b)
     if (__builtin_expect(a != b && a > 0 && b > 0, 0))
         eddy_refuse_lengths(run, a, b);
     return a > b ? a : b;
+}
+
+eddy_span eddy_null_elements(struct eddy_run *run, eddy_type array, size_t length);
+
+/* In place of an array that is too short for its loop, one of NULLs. */
+EDDY_INLINE eddy_span eddy_full_length(struct eddy_run *run, eddy_type type, eddy_span array, size_t length)
+{
+    return __builtin_expect(array.length == length, 1) ? array : eddy_null_elements(run, type, length);
 }
 
 #endif

@@ -34,6 +34,15 @@ void eddy_refuse_lengths(struct eddy_run *run, size_t a, size_t b)
         run->status = eddy_fail(run->err, EINVAL, "arrays of %zu and %zu elements cannot be paired", a, b);
 }
 
+eddy_span eddy_null_elements(struct eddy_run *run, eddy_type array, size_t length)
+{
+    eddy_type type = eddy_type_element(array);
+    char *elements = eddy_arena_alloc(&run->scratch, length * eddy_type_size(type));
+    for (size_t i = 0; i < length; i++)
+        eddy_cell_store(type, elements + i * eddy_type_size(type), eddy_cell_null(type));
+    return (eddy_span){elements, length};
+}
+
 static int interpret_step(struct eddy_kernel *kernel, char *const *states, const struct eddy_stream *streams,
                           size_t count, struct eddy_error *err)
 {
@@ -130,6 +139,7 @@ static bool use_compiler(struct executor *executor, size_t rows)
     kernel->step = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_step");
     kernel->emit = (eddy_kernel_fn *)dlsym(executor->library, "eddy_kernel_emit");
     kernel->step_gated = dlsym(executor->library, "eddy_kernel_step_gated");
+    kernel->step_columns = dlsym(executor->library, "eddy_kernel_step_columns");
     kernel->merge = dlsym(executor->library, "eddy_kernel_merge") ?: (void *)interpret_merge;
     kernel->compiled = kernel->step != NULL;
     return kernel->compiled;

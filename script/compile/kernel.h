@@ -29,6 +29,13 @@ bool eddy_kernel_reads(const struct eddy_kernel *kernel, size_t stream, const st
 /* Equal for kernels whose states mean the same, whichever executor runs them. */
 uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *kernel);
 
+/* How many of `count` rows a call may have, if it must be known which fails. Those before it have then run, and those
+ * after it have not. */
+static inline size_t eddy_kernel_run_length(const struct eddy_kernel *kernel, size_t count)
+{
+    return kernel->fallible && (!kernel->compiled || kernel->impure) ? 1 : count;
+}
+
 /* Makes a state new again, but keeps the room in its buffers. */
 void eddy_kernel_reset(const struct eddy_kernel *kernel, void *state);
 /* Frees its buffers and zeroes it. */

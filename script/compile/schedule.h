@@ -31,6 +31,17 @@ static inline size_t eddy_uses_in(const struct eddy_program *program, const stru
     return program->emits && eddy_node_aggregates(node) ? 0 : node->use_count;
 }
 
+/* Whether its inputs and results are all integers or floats. */
+static inline bool eddy_has_only_numbers(const struct eddy_node *node)
+{
+    for (size_t k = 0; k < node->input_count + node->result_count; k++) {
+        const struct eddy_term *term = k < node->input_count ? node->uses[k] : &node->results[k - node->input_count];
+        if (eddy_type_lane(term->type) > EDDY_LANE_FLOAT)
+            return false;
+    }
+    return true;
+}
+
 /* Whether the span that a store writes would be gone with its row. */
 static inline bool eddy_store_must_copy(const struct eddy_node *store)
 {

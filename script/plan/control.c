@@ -6,7 +6,7 @@
 
 #define EDDY_STEP_HEADER "script/plan/steps.h"
 
-EDDY_DEFINE_STEP(eddy_pick, 3, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_pick, 3);
 
 static const struct eddy_term *bool_term(struct eddy_plan *plan, bool value)
 {

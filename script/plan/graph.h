@@ -86,7 +86,7 @@ struct eddy_plan_stream {
 struct eddy_plan {
     struct eddy_eval *eval;
     enum eddy_plan_mode mode;
-    bool vector_meaning, portable, rows_beside_aggregates, one_state, merges_often, gated;
+    bool vector_meaning, portable, rows_beside_aggregates, one_state, merges_often, gated, reads_columns;
     int64_t gate_gap;
 
     struct eddy_arena arena;

@@ -4,7 +4,7 @@
 #define EDDY_SCRIPT_PLAN_OP_H
 
 #include "script/eval/function.h"
-#include "script/plan/step.h"
+#include "script/plan/step_loop.h"
 
 struct eddy_ast;
 

@@ -49,6 +49,11 @@ void eddy_plan_keep_state_portable(struct eddy_plan *plan)
     plan->portable = true;
 }
 
+void eddy_plan_read_columns(struct eddy_plan *plan)
+{
+    plan->reads_columns = true;
+}
+
 void eddy_plan_merge_often(struct eddy_plan *plan)
 {
     plan->merges_often = true;

@@ -31,6 +31,8 @@ void eddy_plan_keep_state_portable(struct eddy_plan *plan);
 /* For one key or group at a time: all rows of a call of `step` have states[0], and `states` needs no other element. */
 void eddy_plan_keep_one_state(struct eddy_plan *plan);
 
+/* Asks for the kernel's `step_columns`. The plan's first input must be stream 0, and have no inline array. */
+void eddy_plan_read_columns(struct eddy_plan *plan);
 /* Compiles the kernel's `merge` too. */
 void eddy_plan_merge_often(struct eddy_plan *plan);
 /* Asks for the kernel's `step_gated`, with this gap. The plan's first input must be all that `step` reads. */

@@ -30,28 +30,39 @@ struct eddy_run {
         const eddy_cell *in __attribute__((unused)), eddy_cell *out __attribute__((unused)), \
         struct eddy_run *run __attribute__((unused))
 
+/* Without a branch, which a condition on prices would mispredict. */
+EDDY_INLINE int64_t eddy_select(bool condition, int64_t if_true, int64_t if_false)
+{
+    return if_false ^ ((if_true ^ if_false) & -(int64_t)condition);
+}
+
+/* The bits of NULL, for an integer or a floating type. Cells hold no other NaN. */
+EDDY_INLINE int64_t eddy_null_number(int64_t type)
+{
+    return eddy_select((type == EDDY_FLOAT) | (type == EDDY_DOUBLE), (eddy_cell){.f = EDDY_NULL_FLOAT}.i,
+                       EDDY_NULL_INT);
+}
+
 /* An aggregate's step only reads `in`; its result only writes `out`, and may be asked for again after more rows. */
 typedef void eddy_step_fn(EDDY_STEP_PARAMS);
 /* Makes `state` what it would be after also taking the rows that `later` took. */
 typedef void eddy_merge_fn(const struct eddy_site *site, void *state, const void *later);
 
-/* Rows for the interpreter: row r has its state at states[r] + state_offset and its cells at in[k][r], out[k][r]. */
-struct eddy_chunk {
-    size_t count;
-    char *const *states;
-    size_t state_offset;
-    const eddy_cell *const *in;
-    eddy_cell *const *out;
-};
+struct eddy_step_rows;
+typedef void eddy_loop_fn(const struct eddy_site *site, const struct eddy_step_rows *chunk, struct eddy_run *run);
+
+/* Stands before a loop whose turns are independent, to have it use vector instructions. No other loop of a kernel does,
+ * and none is reordered where that would round differently. */
+#define EDDY_SIDE_BY_SIDE _Pragma("omp simd")
 
 struct eddy_step {
     const char *header; /* that defines the names below; NULL to be called through the pointers, out of line */
     const char *step_name, *result_name;
     eddy_step_fn *step, *result;
     eddy_merge_fn *merge;
-    /* Optional: `step` in a loop, for the interpreter. */
-    void (*loop)(const struct eddy_site *site, const struct eddy_chunk *chunk, struct eddy_run *run);
-    unsigned buffers; /* struct eddy_buffer members at the start of the state */
+    eddy_loop_fn *loop;        /* optional: `step` in a loop, for the interpreter */
+    eddy_loop_fn *vector_loop; /* optional: the same for simple chunks. Kernels then run rows side by side too */
+    unsigned buffers;          /* struct eddy_buffer members at the start of the state */
     /* If set, the state ends in a ring of n[3] slots of this size, and starts with an integer whose low 16 bits say
      * which of them the next row takes. It serves only to fetch that slot early. */
     unsigned slot_size;
@@ -61,39 +72,8 @@ struct eddy_step {
      * infinity acts as NULL does, and name the step without the test of its one DOUBLE result. */
     unsigned takes_infinity;
     const char *unchecked_name;
-    const char *merge_name; /* if `header` defines `merge` too */
+    const char *vector_name; /* of the step in loops that run side by side */
+    const char *merge_name;  /* if `header` defines `merge` too */
 };
-
-EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, const struct eddy_site *site,
-                                const struct eddy_chunk *chunk, struct eddy_run *run)
-{
-    /* Copies, which the compiler knows that no step changes. */
-    const struct eddy_site constants = *site;
-    const struct eddy_chunk rows = *chunk;
-    const eddy_cell *from[8];
-    eddy_cell *to[8];
-    for (size_t k = 0; k < ins; k++)
-        from[k] = rows.in[k];
-    for (size_t k = 0; k < outs; k++)
-        to[k] = rows.out[k];
-    for (size_t row = 0; row < rows.count; row++) {
-        eddy_cell in[8], out[8];
-        for (size_t k = 0; k < ins; k++)
-            in[k] = from[k][row];
-        step(&constants, rows.states[row] + rows.state_offset, in, out, run);
-        for (size_t k = 0; k < outs; k++)
-            to[k][row] = out[k];
-    }
-}
-
-/* Defines `fn_step`, the descriptor of the inline step `fn` with that many inputs and outputs (8 at most), in a file
- * that has defined EDDY_STEP_HEADER. Further members follow: EDDY_DEFINE_STEP(eddy_tmove, 2, 1, .buffers = 1). */
-#define EDDY_DEFINE_STEP(fn, ins, outs, ...) \
-    static void fn##_loop(const struct eddy_site *site, const struct eddy_chunk *chunk, struct eddy_run *run) \
-    { \
-        eddy_step_loop(fn, ins, outs, site, chunk, run); \
-    } \
-    static const struct eddy_step fn##_step = { \
-        .header = EDDY_STEP_HEADER, .step_name = #fn, .step = (fn), .loop = fn##_loop, __VA_ARGS__}
 
 #endif

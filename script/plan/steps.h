@@ -22,10 +22,8 @@ EDDY_INLINE void eddy_state_reset(void *state, size_t size, size_t buffer_count)
 /* n[0] is the lane. Choosing by member keeps a kernel's numbers in registers. */
 EDDY_INLINE void eddy_pick(EDDY_STEP_PARAMS)
 {
-    if (site->n[0] == EDDY_LANE_INT)
-        out[0].i = eddy_holds(in[0].i) ? in[1].i : in[2].i;
-    else if (site->n[0] == EDDY_LANE_FLOAT)
-        out[0].f = eddy_holds(in[0].i) ? in[1].f : in[2].f;
+    if (site->n[0] <= EDDY_LANE_FLOAT)
+        out[0].i = eddy_select(eddy_holds(in[0].i), in[1].i, in[2].i);
     else
         out[0] = eddy_holds(in[0].i) ? in[1] : in[2];
 }

@@ -1,6 +1,7 @@
 /* The accumulators that kernels do not inline, and every accumulator's steps for every frame. */
-#include "script/ops/stateful/accumulators.h"
-#include "script/ops/stateful/moments.h"
+#include "script/ops/stateful/accumulator.h"
+
+#include "base/error.h"
 #include "script/ops/stateful/windows.h"
 
 #include <math.h>
@@ -149,27 +150,30 @@ EDDY_INLINE void eddy_streak_result(EDDY_STEP_PARAMS)
 }
 EDDY_CUMULATIVE(eddy_streak)
 
-#define IN_FRAME(name, frame, inputs, frame_state) \
-    static void name##_in_##frame(EDDY_STEP_PARAMS) \
-    { \
-        eddy_##frame((struct eddy_parts){sizeof(struct name), inputs, name##_add, name##_result, name##_merge}, site, \
-                     frame_state, in, out, run); \
-    }
+EDDY_IN_FRAMES(eddy_shape, 1)
+EDDY_IN_FRAMES(eddy_decimal_sum, 1)
+EDDY_IN_FRAMES(eddy_product, 1)
+EDDY_IN_FRAMES(eddy_position, 1)
+EDDY_IN_FRAMES(eddy_streak, 1)
+
+void eddy_refuse_cells(struct eddy_run *run, size_t length, size_t other)
+{
+    if (run->status == 0)
+        run->status =
+            eddy_fail(run->err, EINVAL, "a row function cannot pair cells of %zu and %zu elements", length, other);
+}
 
 #define LOOP(step, inputs, results) \
-    static void step##_loop(const struct eddy_site *site, const struct eddy_chunk *chunk, struct eddy_run *run) \
+    static void step##_loop(EDDY_LOOP_PARAMS) \
     { \
         eddy_step_loop(step, inputs, results, site, chunk, run); \
     }
 
 #define RESULT_COUNT(...) EDDY_COUNT(((eddy_type[]){__VA_ARGS__}))
 
-/* Kernels inline the aggregate and the cumulative step if there is a `defined_in`. The result types follow. */
-#define ACCUMULATOR(name, defined_in, inputs, can_fail, ...) \
+/* Kernels inline its steps if there is a `defined_in`, and its frames if a `framed_in`. The result types follow. */
+#define ACCUMULATOR(name, defined_in, framed_in, inputs, can_fail, ...) \
     _Static_assert(sizeof(struct name) <= EDDY_LARGEST_ACCUMULATOR, "struct eddy_partial holds it"); \
-    IN_FRAME(name, short_window, inputs, state) \
-    IN_FRAME(name, sliding_window, inputs, state) \
-    IN_FRAME(name, whole_cell, inputs, &(struct name){0}) \
     LOOP(name##_add, inputs, 0) \
     LOOP(name##_cumulative, inputs, RESULT_COUNT(__VA_ARGS__)) \
     const struct eddy_accumulator name##_accumulator = { \
@@ -181,33 +185,30 @@ EDDY_CUMULATIVE(eddy_streak)
                   .fallible = (can_fail), .merge_name = #name "_merge"}, \
         .cumulative = {defined_in, #name "_cumulative", .step = name##_cumulative, .loop = name##_cumulative_loop, \
                        .fallible = (can_fail)}, \
-        .short_window = {.step_name = #name "_short_window", \
-                         .step = name##_in_short_window, \
-                         .slot_size = sizeof(struct name), \
-                         .fallible = (can_fail)}, \
-        .sliding = {.step_name = #name "_sliding", \
-                    .step = name##_in_sliding_window, \
-                    .buffers = 2, \
+        .short_window = {framed_in, #name "_short_window", .step = name##_short_window, \
+                         .slot_size = sizeof(struct name), .fallible = (can_fail)}, \
+        .sliding = {framed_in, #name "_sliding_window", .step = name##_sliding_window, .buffers = 2, \
                     .fallible = (can_fail)}, \
-        .whole_cell = { \
-            .step_name = #name "_whole_cell", .step = name##_in_whole_cell, .fallible = (can_fail) || (inputs) > 1}}
+        .whole_cell = {framed_in, #name "_whole_cell", .step = name##_whole_cell, \
+                       .fallible = (can_fail) || (inputs) > 1}}
 
+#define FRAMES "script/ops/stateful/windows.h"
 #define SIMPLE "script/ops/stateful/accumulators.h"
 #define MOMENTS "script/ops/stateful/moments.h"
 
-ACCUMULATOR(eddy_count, SIMPLE, 1, false, EDDY_INT);
-ACCUMULATOR(eddy_integer_sum, SIMPLE, 1, false, EDDY_LONG);
-ACCUMULATOR(eddy_float_sum, SIMPLE, 1, false, EDDY_DOUBLE, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE);
-ACCUMULATOR(eddy_weighted, SIMPLE, 2, false, EDDY_DOUBLE, EDDY_DOUBLE);
-ACCUMULATOR(eddy_extreme, SIMPLE, 1, false, EDDY_TYPE_OF_X);
-ACCUMULATOR(eddy_moments, MOMENTS, 1, false, EDDY_LONG, EDDY_DOUBLE);
-ACCUMULATOR(eddy_shape, NULL, 1, false, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE);
-ACCUMULATOR(eddy_comoments, NULL, 2, false, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE,
-            EDDY_DOUBLE);
-ACCUMULATOR(eddy_decimal_sum, NULL, 1, true, EDDY_TYPE_OF_SUM);
-ACCUMULATOR(eddy_product, NULL, 1, false, EDDY_DOUBLE);
-ACCUMULATOR(eddy_position, NULL, 1, false, EDDY_TYPE_OF_X, EDDY_INT);
-ACCUMULATOR(eddy_streak, NULL, 1, false, EDDY_TYPE_OF_SUM);
+ACCUMULATOR(eddy_count, SIMPLE, FRAMES, 1, false, EDDY_INT);
+ACCUMULATOR(eddy_integer_sum, SIMPLE, FRAMES, 1, false, EDDY_LONG);
+ACCUMULATOR(eddy_float_sum, SIMPLE, FRAMES, 1, false, EDDY_DOUBLE, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE);
+ACCUMULATOR(eddy_weighted, SIMPLE, FRAMES, 2, false, EDDY_DOUBLE, EDDY_DOUBLE);
+ACCUMULATOR(eddy_extreme, SIMPLE, FRAMES, 1, false, EDDY_TYPE_OF_X);
+ACCUMULATOR(eddy_moments, MOMENTS, FRAMES, 1, false, EDDY_LONG, EDDY_DOUBLE);
+ACCUMULATOR(eddy_shape, NULL, NULL, 1, false, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE);
+ACCUMULATOR(eddy_comoments, MOMENTS, FRAMES, 2, false, EDDY_LONG, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE, EDDY_DOUBLE,
+            EDDY_DOUBLE, EDDY_DOUBLE);
+ACCUMULATOR(eddy_decimal_sum, NULL, NULL, 1, true, EDDY_TYPE_OF_SUM);
+ACCUMULATOR(eddy_product, NULL, NULL, 1, false, EDDY_DOUBLE);
+ACCUMULATOR(eddy_position, NULL, NULL, 1, false, EDDY_TYPE_OF_X, EDDY_INT);
+ACCUMULATOR(eddy_streak, NULL, NULL, 1, false, EDDY_TYPE_OF_SUM);
 
 static void scan_cell(EDDY_STEP_PARAMS)
 {

@@ -3,6 +3,7 @@
 #define EDDY_SCRIPT_OPS_STATEFUL_ACCUMULATOR_H
 
 #include "script/ops/stateful/number.h"
+#include "script/plan/step_loop.h"
 
 /* Stand-ins among an accumulator's result types. */
 enum { EDDY_TYPE_OF_X = EDDY_ANY, EDDY_TYPE_OF_SUM = EDDY_VOID };
@@ -13,9 +14,6 @@ struct eddy_accumulator {
     eddy_type result_types[8];
     struct eddy_step whole, cumulative, short_window, sliding, whole_cell;
 };
-
-/* The most that `size` may be. */
-enum { EDDY_LARGEST_ACCUMULATOR = 96 };
 
 /* Described in accumulators.h, moments.h and accumulator.c. */
 extern const struct eddy_accumulator eddy_count_accumulator, eddy_integer_sum_accumulator, eddy_float_sum_accumulator,

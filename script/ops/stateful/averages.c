@@ -1,9 +1,6 @@
 /* The averages of the TA-Lib kind, and mavg with weights. */
-#include "script/ops/stateful/accumulators.h"
-#include "script/ops/stateful/queue.h"
 #include "script/ops/stateful/recursive.h"
 #include "script/ops/stateful/rules.h"
-#include "script/ops/stateful/windows.h"
 
 #include <math.h>
 
@@ -11,6 +8,9 @@
 EDDY_DEFINE_STEP(eddy_gema, 1, 1, .takes_infinity = 1, .unchecked_name = "eddy_gema_unchecked");
 EDDY_DEFINE_STEP(eddy_early_ema, 1, 1);
 EDDY_DEFINE_STEP(eddy_rows_from_value, 1, 1);
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER "script/ops/stateful/recent.h"
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_weighted, 2, 2, 1);
 
 const struct eddy_term *eddy_after_first_value(struct eddy_binding *binding, const struct eddy_term *results,
                                                const struct eddy_term *x, int64_t rows)
@@ -20,26 +20,19 @@ const struct eddy_term *eddy_after_first_value(struct eddy_binding *binding, con
     return eddy_warmed_up(binding, results, count, rows);
 }
 
-/* Takes (X, weights), and gives the weighted mean and the count of values. */
-static void weighted_window(EDDY_STEP_PARAMS)
+/* If positive weights rise or fall evenly, the first of them over their step; else NaN. */
+static double first_of_even_weights(eddy_span weights)
 {
-    struct eddy_queue *rows = state;
-    *(double *)eddy_queue_push(rows, sizeof(double)) = in[0].f;
-    if (eddy_queue_bytes(rows) > in[1].s.length * sizeof(double))
-        eddy_queue_pop(rows, sizeof(double));
-    size_t count = eddy_queue_bytes(rows) / sizeof(double);
-    const double *values = eddy_queue_front(rows), *weights = (const double *)in[1].s.data + (in[1].s.length - count);
-    struct eddy_weighted total = {0};
-    for (size_t i = 0; i < count; i++)
-        eddy_weighted_add(site, &total, (eddy_cell[]){{.f = values[i]}, {.f = weights[i]}}, NULL, run);
-    eddy_weighted_result(site, &total, NULL, out, run);
-    out[0].f = eddy_finite(out[0].f / out[1].f);
-    out[1].i = total.count;
+    const double *weight = weights.data, step = weight[1] - weight[0];
+    for (size_t i = 0; i < weights.length; i++)
+        if (weight[i] != weight[0] + step * (double)i || !(weight[i] > 0) || step == 0)
+            return NAN;
+    /* A weight far below the step would be lost beside the rows' positions. */
+    return fmin(weight[0], weight[weights.length - 1]) >= fabs(step) ? weight[0] / step : NAN;
 }
 
 const struct eddy_term *eddy_bind_mavg(struct eddy_binding *binding)
 {
-    static const struct eddy_step step = {.step_name = "weighted_window", .step = weighted_window, .buffers = 1};
     static const eddy_type types[] = {EDDY_DOUBLE, EDDY_LONG};
     const struct eddy_term *weights = eddy_term_arg(binding, "window");
     if (!weights || !weights->constant || !eddy_type_is_array(weights->type))
@@ -48,12 +41,19 @@ const struct eddy_term *eddy_bind_mavg(struct eddy_binding *binding)
     if (!eddy_type_is_numeric(eddy_type_element(weights->type)) || window < 1 || window > EDDY_LONGEST_WINDOW)
         return eddy_bind_fail(binding, "window", "must be an integer, or a vector of 1 to %d weights",
                               EDDY_LONGEST_WINDOW);
-    const struct eddy_term *results =
-        eddy_node(binding, &(struct eddy_node_spec){&step,
-                                                    EDDY_INPUTS(eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE),
-                                                                eddy_cast(binding, weights, EDDY_ARRAY(EDDY_DOUBLE))),
-                                                    types, EDDY_COUNT(types), .state_size = sizeof(struct eddy_queue)});
     int64_t least = eddy_const_int(binding, "minPeriods", 0, 1, window);
+    struct eddy_frame frame = {binding, EDDY_LAST_ROWS, eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE),
+                               .window = window};
+    if (!(weights = eddy_cast(binding, weights, EDDY_ARRAY(EDDY_DOUBLE))) || !frame.x)
+        return NULL;
+    double first = window > EDDY_SHORT_WINDOW && weights->constant ? first_of_even_weights(weights->cell.s) : NAN;
+    const struct eddy_term *results =
+        isnan(first)
+            ? eddy_recent_node(binding, eddy_recent_weighted_steps,
+                               (struct eddy_node_spec){NULL, EDDY_INPUTS(frame.x, weights), types, EDDY_COUNT(types),
+                                                       sizeof(int64_t),
+                                                       .site = eddy_frame_site(&frame, frame.x, NULL, 0)})
+            : eddy_term_list(binding, EDDY_INPUTS(eddy_linear_mean(&frame, first), eddy_stat_count(&frame, 0)));
     return eddy_warmed_up(binding, eddy_result_at(results, 0),
                           least ? eddy_result_at(results, 1) : eddy_rows_so_far(binding), least ? least : window);
 }
@@ -160,44 +160,42 @@ const struct eddy_term *eddy_bind_t3(struct eddy_binding *binding)
     return mix_of_emas(binding, weights, EDDY_COUNT(weights));
 }
 
-/* Its three buffers come first: the values', and the two of the window over the steps between them. */
+/* A slot has the step to a value from the one before, and the value. */
 struct kama {
-    struct eddy_buffer values; /* a ring of the last `window` */
-    char steps[sizeof(struct eddy_stacks) + sizeof(struct eddy_float_sum)];
-    int64_t count;
+    struct eddy_float_total path;
     double last, average;
+    int64_t count;
 };
 
 static void kama(EDDY_STEP_PARAMS)
 {
-    const double fastest = 2.0 / 3, slowest = 2.0 / 31;
-    struct kama *kama = state;
+    const double fastest = 2.0 / 3, slowest = 2.0 / 31, x = in[0].f;
     int64_t window = EDDY_SITE_WINDOW(site);
-    double x = in[0].f;
+    struct kama *kama = (struct kama *)(eddy_recent_of(site, state) + 1);
     if (!isnan(x)) {
-        eddy_cell path[4], step[] = {{.f = fabs(x - kama->last)}, {.i = kama->count}};
-        eddy_float_sum_accumulator.sliding.step(site, kama->steps, step, path, run);
-        if (kama->count < window) {
-            *(double *)eddy_buffer_extend(&kama->values, sizeof x) = kama->average = x;
+        struct eddy_turn turn = eddy_take_slot(site, state, sizeof *kama, 2, eddy_null_word(EDDY_DOUBLE));
+        double path = eddy_slide_total(&kama->path, turn, 2, fabs(x - kama->last));
+        if (kama->count++ < window) {
+            kama->average = x;
         } else {
-            double *oldest = (double *)kama->values.data + kama->count % window;
-            double efficiency = path[0].f > 0 ? fabs(x - *oldest) / path[0].f : 1;
+            double efficiency = path > 0 ? fabs(x - turn.slot[1].f) / path : 1;
             double speed = efficiency * (fastest - slowest) + slowest;
             kama->average += speed * speed * (x - kama->average);
-            *oldest = x;
         }
-        kama->last = x;
-        kama->count++;
+        turn.slot[1].f = kama->last = x;
     }
     out[0].f = kama->count > window ? eddy_finite(kama->average) : EDDY_NULL_FLOAT;
 }
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER NULL
+EDDY_DEFINE_RECENT_STEPS(kama, 1, 1, 2);
 
 const struct eddy_term *eddy_bind_kama(struct eddy_binding *binding)
 {
-    static const struct eddy_step step = {.step_name = "kama", .step = kama, .buffers = 3};
     struct average of = read_average(binding);
-    return eddy_simple_node(binding, &step, EDDY_DOUBLE, sizeof(struct kama),
-                            EDDY_SITE(.n = {EDDY_DOUBLE, 0, 0, of.window}), EDDY_INPUTS(of.x));
+    return eddy_recent_node(binding, kama_steps,
+                            (struct eddy_node_spec){NULL, &of.x, 1, &(eddy_type){EDDY_DOUBLE}, 1, sizeof(struct kama),
+                                                    .site.n = {EDDY_DOUBLE, 0, 0, of.window}});
 }
 
 const struct eddy_term *eddy_bind_ma(struct eddy_binding *binding)

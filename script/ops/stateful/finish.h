@@ -62,16 +62,33 @@ EDDY_INLINE double eddy_centre_of_rows(const struct eddy_site *site, const eddy_
     return (in[2].f - (double)(in[0].i - EDDY_SITE_WINDOW(site) + 1)) + in[3].f;
 }
 
-/* With the count: the average under weights 1 to the window. */
+/* With the count: the average under weights that rise by 1 from x[2]. */
 EDDY_INLINE void eddy_finish_linear_weights(EDDY_STEP_PARAMS)
 {
-    out[0].f = eddy_finite(in[4].f + in[1].f / ((double)in[5].i * (eddy_centre_of_rows(site, in) + 1)));
+    out[0].f = eddy_finite(in[4].f + in[1].f / ((double)in[5].i * (eddy_centre_of_rows(site, in) + site->x[2])));
 }
 
 /* With the squares: the trend's value at the window's oldest row. */
 EDDY_INLINE void eddy_finish_trend_start(EDDY_STEP_PARAMS)
 {
     out[0].f = eddy_finite(in[4].f - in[1].f / in[5].f * eddy_centre_of_rows(site, in));
+}
+
+enum eddy_rank_ties { EDDY_RANK_MIN, EDDY_RANK_MAX, EDDY_RANK_AVERAGE, EDDY_RANK_FIRST };
+
+/* (x, the ranked rows, those below x, those not above it), with ties as n[1] says; as a share of the rows if n[3]. */
+EDDY_INLINE void eddy_finish_rank(EDDY_STEP_PARAMS)
+{
+    int64_t options = EDDY_SITE_OPTIONS(site), ties = site->n[1];
+    int64_t least = options & EDDY_REVERSED ? in[1].i - in[3].i : in[2].i, most = least + (in[3].i - in[2].i) - 1;
+    bool is_unranked = (options & EDDY_SKIP_NULL) && eddy_cell_is_null(EDDY_SITE_X_TYPE(site), in[0]);
+    /* This row is the latest of its ties, so by order of arrival it ranks last among them. */
+    int64_t whole = ties == EDDY_RANK_MIN ? least : most;
+    double rank = ties == EDDY_RANK_AVERAGE ? (double)(least + most) / 2 : (double)whole;
+    if (site->n[3] || ties == EDDY_RANK_AVERAGE)
+        out[0].f = is_unranked ? EDDY_NULL_FLOAT : site->n[3] ? (rank + 1) / (double)in[1].i : rank;
+    else
+        out[0].i = is_unranked ? EDDY_NULL_INT : whole;
 }
 
 /* (x, y): true if the row has both, else NULL. */
@@ -85,6 +102,11 @@ EDDY_INLINE void eddy_has_values(EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_finish_warm_up(EDDY_STEP_PARAMS)
 {
     out[0] = in[0].i >= EDDY_SITE_WINDOW(site) ? in[1] : eddy_cell_null(EDDY_SITE_X_TYPE(site));
+}
+
+EDDY_INLINE void eddy_warm_up_number(EDDY_STEP_PARAMS)
+{
+    out[0].i = eddy_select(in[0].i >= EDDY_SITE_WINDOW(site), in[1].i, eddy_null_number(EDDY_SITE_X_TYPE(site)));
 }
 
 #endif

@@ -8,7 +8,7 @@
 #include <math.h>
 
 #define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
-EDDY_DEFINE_STEP(eddy_finish_warm_up, 2, 1);
+EDDY_DEFINE_VECTOR_STEP_AS(eddy_finish_warm_up, eddy_warm_up_number, 2);
 EDDY_DEFINE_STEP(eddy_has_values, 2, 1);
 #undef EDDY_STEP_HEADER
 #define EDDY_STEP_HEADER "script/ops/stateful/recursive.h"
@@ -199,6 +199,22 @@ const struct eddy_term *eddy_accumulate(const struct eddy_frame *frame, const st
         inputs[spec.input_count++] = eddy_frame_clock(frame);
     }
     return eddy_node(frame->binding, &spec);
+}
+
+bool eddy_can_scan(const struct eddy_frame *frame, const struct eddy_term *series)
+{
+    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SCANNED_WINDOW && !frame->top.by && series &&
+           eddy_type_kind(series->type) != EDDY_DECIMAL128;
+}
+
+const struct eddy_term *eddy_recent_node(struct eddy_binding *binding, const struct eddy_step steps[2],
+                                         struct eddy_node_spec spec)
+{
+    size_t window = (size_t)EDDY_SITE_WINDOW(&spec.site);
+    bool is_long = window > EDDY_SHORT_WINDOW;
+    spec.step = &steps[is_long];
+    spec.state_size += sizeof(struct eddy_recent) + (is_long ? sizeof(struct eddy_buffer) : window * steps->slot_size);
+    return eddy_node(binding, &spec);
 }
 
 static const struct eddy_term *apply_statistic(const struct eddy_frame *frame)

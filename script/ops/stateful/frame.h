@@ -4,12 +4,12 @@
 #define EDDY_SCRIPT_OPS_STATEFUL_FRAME_H
 
 #include "script/ops/stateful/accumulator.h"
+#include "script/ops/stateful/recent.h"
 #include "script/plan/op.h"
 
 enum {
     EDDY_LONGEST_WINDOW = 102400,
-    /* Up to this many rows and bytes, a window lies in the key's state itself. Others grow with the rows seen. */
-    EDDY_SHORT_WINDOW = 128,
+    /* Up to this many bytes, the accumulators of a short window lie in the key's state itself. */
     EDDY_SHORT_WINDOW_BYTES = 2080,
 };
 
@@ -60,6 +60,22 @@ int64_t eddy_read_time_window(struct eddy_binding *binding, int64_t least);
 /* Runs an accumulator over the frame's rows of `x` and `y`, and gives its results. */
 const struct eddy_term *eddy_accumulate(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
                                         const struct eddy_term *x, const struct eddy_term *y, int64_t options);
+
+/* Defines `fn_steps` for a step of recent.h or its like, with `width` words a row: for a short window, and a long. */
+#define EDDY_DEFINE_RECENT_STEPS(fn, ins, outs, width) \
+    static void fn##_loop(EDDY_LOOP_PARAMS) \
+    { \
+        eddy_step_loop(fn, ins, outs, site, chunk, run); \
+    } \
+    static const struct eddy_step fn##_steps[2] = { \
+        {EDDY_STEP_HEADER, #fn, .step = (fn), .loop = fn##_loop, .slot_size = (width) * sizeof(eddy_word)}, \
+        {EDDY_STEP_HEADER, #fn, .step = (fn), .loop = fn##_loop, .buffers = 1}}
+
+/* Whether the frame is a window of rows that such a step may read whole, and `series` fits its words. */
+bool eddy_can_scan(const struct eddy_frame *frame, const struct eddy_term *series);
+/* A node of one of those steps. The `state_size` of `spec` is that of the step's own part. */
+const struct eddy_term *eddy_recent_node(struct eddy_binding *binding, const struct eddy_step steps[2],
+                                         struct eddy_node_spec spec);
 
 /* What a window's length is measured on: the time, or the count of rows. */
 const struct eddy_term *eddy_frame_clock(const struct eddy_frame *frame);

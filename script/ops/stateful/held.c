@@ -19,7 +19,7 @@ static const struct eddy_term *holding_node(struct eddy_binding *binding, const 
 
 /* Defines FN_steps: the step for cells that lie in the state, and the one for `cells` cells in buffers. */
 #define HOLDING_STEPS(fn, inputs, outputs, cells, ...) \
-    static void fn##_loop(const struct eddy_site *site, const struct eddy_chunk *chunk, struct eddy_run *run) \
+    static void fn##_loop(EDDY_LOOP_PARAMS) \
     { \
         eddy_step_loop(fn, inputs, outputs, site, chunk, run); \
     } \

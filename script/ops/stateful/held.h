@@ -108,12 +108,4 @@ EDDY_INLINE void eddy_prev(EDDY_STEP_PARAMS)
     eddy_hold(EDDY_SITE_X_TYPE(site), state, x);
 }
 
-/* The integer or double of the site's window of rows back. The state is a position, and a ring of held cells. */
-EDDY_INLINE void eddy_short_move(EDDY_STEP_PARAMS)
-{
-    int64_t *next = state, *held = next + 1 + *next;
-    *next = *next + 1 == EDDY_SITE_WINDOW(site) ? 0 : *next + 1;
-    eddy_prev(site, held, in, out, run);
-}
-
 #endif

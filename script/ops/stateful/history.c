@@ -4,8 +4,8 @@
 #include "script/ops/stateful/rules.h"
 #include "script/ops/stateful/windows.h"
 
-#define EDDY_STEP_HEADER "script/ops/stateful/held.h"
-EDDY_DEFINE_STEP(eddy_short_move, 1, 1, .slot_size = sizeof(int64_t));
+#define EDDY_STEP_HEADER "script/ops/stateful/recent.h"
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_move, 1, 1, 1);
 
 /* A row in a queue. A decimal has a second word; for a span, the word is its length, and its bytes follow. */
 struct record {
@@ -119,10 +119,11 @@ static const struct eddy_term *rows_back(struct eddy_binding *binding, const str
         return NULL;
     if (steps <= 1)
         return steps == 1 ? eddy_previous(binding, x) : x;
-    if (steps > EDDY_SHORT_WINDOW || eddy_held_size(x->type) != sizeof(int64_t))
+    if (eddy_held_size(x->type) != sizeof(int64_t))
         return one_earlier_row(&frame, &last_to_leave_step);
-    return eddy_simple_node(binding, &eddy_short_move_step, x->type, (size_t)(steps + 1) * sizeof(int64_t),
-                            eddy_frame_site(&frame, x, NULL, 0), EDDY_INPUTS(x));
+    return eddy_recent_node(
+        binding, eddy_recent_move_steps,
+        (struct eddy_node_spec){NULL, &x, 1, &x->type, 1, .site = eddy_frame_site(&frame, x, NULL, 0)});
 }
 
 /* X, as many rows back as `parameter` says; one row if the operator lacks it. */

@@ -1,5 +1,5 @@
 script_sources += files('accumulator.c', 'averages.c', 'collect.c', 'ewm.c', 'frame.c', 'held.c', 'history.c', 'order.c',
-  'ordered.c', 'runs.c', 'short_window.c', 'statistics.c', 'table.c', 'top.c', 'tree.c')
+  'ordered.c', 'runs.c', 'pivot.c', 'statistics.c', 'table.c', 'top.c', 'tree.c')
 script_libraries += xxhash
-kernel_headers += files('accumulators.h', 'finish.h', 'held.h', 'moments.h', 'number.h', 'recursive.h',
-  'short_window.h')
+kernel_headers += files('accumulators.h', 'ewm.h', 'finish.h', 'held.h', 'moments.h', 'number.h', 'pivot.h',
+  'recent.h', 'recursive.h', 'windows.h')

@@ -1,39 +1,45 @@
 /* Percentiles, ranks and absolute deviations. */
 #include "script/ops/stateful/accumulators.h"
+#include "script/ops/stateful/finish.h"
 #include "script/ops/stateful/ordered.h"
+#include "script/ops/stateful/pivot.h"
 #include "script/ops/stateful/rules.h"
 
 #include <math.h>
 #include <sys/param.h>
 
+#define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
+EDDY_DEFINE_STEP(eddy_finish_rank, 4, 1);
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER "script/ops/stateful/pivot.h"
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_standing, 1, 3, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_mean_deviation, 1, 1, 1);
+
 /* A step's own constants. */
 #define SITE_METHOD(site) ((site)->n[5])
 #define SITE_PERCENT(site) ((site)->x[2])
 
-enum { AS_PERCENT = 256 };
 enum interpolation { LINEAR, LOWER, HIGHER, MIDPOINT, NEAREST };
-enum rank_ties { RANK_MIN, RANK_MAX, RANK_AVERAGE, RANK_FIRST };
 
 static double value_at(const struct eddy_ordered *rows, size_t rank)
 {
     return eddy_short_key_cell(EDDY_DOUBLE, (uint64_t)eddy_ordered_key(rows, rank)).f;
 }
 
-/* Defines FN_steps: for a tree, and for an array. */
+/* Defines FN_steps: for a tree or a long array, and for a short array. */
 #define ORDER_STEPS(fn) \
     static const struct eddy_step fn##_steps[2] = {{.step_name = #fn, .step = (fn), .buffers = 2}, \
                                                    {.step_name = #fn, .step = (fn)}}
 
-/* A short window keeps that many `arrays` of keys. */
 static const struct eddy_term *order_node(const struct eddy_frame *frame, const struct eddy_step steps[2],
-                                          size_t arrays, const struct eddy_term *x, eddy_type type,
-                                          struct eddy_site site)
+                                          const struct eddy_term *x, struct eddy_site site)
 {
-    bool in_array = eddy_fits_sorted_array(frame, x);
-    size_t size = in_array ? sizeof(struct eddy_array_window) + arrays * (size_t)frame->window * sizeof(uint64_t)
-                           : sizeof(struct eddy_tree_window);
+    bool in_array = eddy_can_scan(frame, x), is_short = in_array && frame->window <= EDDY_SHORT_WINDOW;
+    size_t size = is_short   ? sizeof(struct eddy_array_window) + 2 * (size_t)frame->window * sizeof(uint64_t)
+                  : in_array ? sizeof(struct eddy_long_array_window)
+                             : sizeof(struct eddy_tree_window);
     EDDY_SITE_OPTIONS(&site) |= in_array ? EDDY_IN_ARRAY : 0;
-    return eddy_simple_node(frame->binding, &steps[in_array], type, size, site,
+    return eddy_simple_node(frame->binding, &steps[is_short], EDDY_DOUBLE, size, site,
                             EDDY_INPUTS(x, eddy_frame_clock(frame)));
 }
 
@@ -149,65 +155,33 @@ const struct eddy_term *eddy_stat_percentile(const struct eddy_frame *frame, int
         return eddy_bind_fail(binding, "percent", "must be from 0 to 100");
     if (frame->extent == EDDY_WHOLE_GROUP)
         return eddy_simple_node(binding, &whole, EDDY_DOUBLE, sizeof(struct eddy_buffer), site, EDDY_INPUTS(x));
-    return order_node(frame, moving_percentile_steps, 2, x, EDDY_DOUBLE, site);
+    return order_node(frame, moving_percentile_steps, x, site);
 }
 
-static bool rank_is_fraction(const struct eddy_site *site)
-{
-    return SITE_METHOD(site) == RANK_AVERAGE || (EDDY_SITE_OPTIONS(site) & AS_PERCENT);
-}
-
-/* Of a window's ranked rows: all, those below the newest, and those not above it. */
-struct standing {
-    size_t count, below, through;
-};
-
-/* Counting through a short ring is quicker than keeping it in order. Rows that have not come stand as NULLs. */
-static struct standing stand_in_ring(const struct eddy_site *site, struct eddy_array_window *window, uint64_t key)
-{
-    size_t length = (size_t)EDDY_SITE_WINDOW(site), below = 0, above = 0, nulls = 0;
-    window->keys[window->next] = key;
-    window->next = window->next + 1 == length ? 0 : window->next + 1;
-    window->rows += window->rows < length;
-    for (size_t i = 0; i < length; i++) {
-        below += window->keys[i] < key;
-        above += window->keys[i] > key;
-        nulls += window->keys[i] == 0;
-    }
-    size_t skipped = EDDY_SITE_OPTIONS(site) & EDDY_KEEP_NULL ? length - window->rows : nulls;
-    return (struct standing){length - skipped, key ? below - skipped : 0, length - skipped - above};
-}
-
-static struct standing stand_in_tree(const struct eddy_site *site, void *state, eddy_key key, int64_t now)
-{
-    struct eddy_ordered rows = eddy_slide_tree(site, state, key, now, NULL, NULL);
-    if (rows.count == 0)
-        return (struct standing){0};
-    return (struct standing){rows.count, eddy_ordered_rank(&rows, key, false), eddy_ordered_rank(&rows, key, true)};
-}
-
-static void moving_rank(EDDY_STEP_PARAMS)
+/* Gives what eddy_recent_standing does. */
+static void stand_in_tree(EDDY_STEP_PARAMS)
 {
     eddy_key key = eddy_key_of(EDDY_SITE_X_TYPE(site), in[0]);
-    struct standing rows = EDDY_SITE_OPTIONS(site) & EDDY_IN_ARRAY ? stand_in_ring(site, state, (uint64_t)key)
-                                                                   : stand_in_tree(site, state, key, in[1].i);
-    int64_t options = EDDY_SITE_OPTIONS(site);
-    if (!key && !(options & EDDY_KEEP_NULL)) {
-        out[0] = eddy_cell_null(rank_is_fraction(site) ? EDDY_DOUBLE : EDDY_INT);
-        return;
-    }
-    size_t least = options & EDDY_REVERSED ? rows.count - rows.through : rows.below;
-    size_t most = least + (rows.through - rows.below) - 1;
-    /* This row is the latest of its ties, so by order of arrival it ranks last among them. */
-    double rank = SITE_METHOD(site) == RANK_MIN       ? (double)least
-                  : SITE_METHOD(site) == RANK_AVERAGE ? (double)(least + most) / 2
-                                                      : (double)most;
-    if (rank_is_fraction(site))
-        out[0].f = options & AS_PERCENT ? (rank + 1) / (double)rows.count : rank;
-    else
-        out[0].i = (int64_t)rank;
+    struct eddy_ordered rows = eddy_slide_tree(site, state, key, in[1].i, NULL, NULL);
+    out[0].i = (int64_t)rows.count;
+    out[1].i = rows.count ? (int64_t)eddy_ordered_rank(&rows, key, false) : 0;
+    out[2].i = rows.count ? (int64_t)eddy_ordered_rank(&rows, key, true) : 0;
 }
-ORDER_STEPS(moving_rank);
+
+static const struct eddy_term *standing(const struct eddy_frame *frame, const struct eddy_term *x, bool skips_null)
+{
+    static const struct eddy_step tree_step = {.step_name = "stand_in_tree", .step = stand_in_tree, .buffers = 2};
+    static const eddy_type types[] = {EDDY_LONG, EDDY_LONG, EDDY_LONG};
+    if (eddy_can_scan(frame, x) && eddy_type_lane(x->type) != EDDY_LANE_DECIMAL)
+        return eddy_recent_node(
+            frame->binding, eddy_recent_standing_steps,
+            (struct eddy_node_spec){NULL, &x, 1, types, EDDY_COUNT(types), sizeof(int64_t),
+                                    .site = eddy_frame_site(frame, x, NULL, skips_null ? EDDY_SKIP_NULL : 0)});
+    return eddy_node(frame->binding, &(struct eddy_node_spec){
+                                         &tree_step, EDDY_INPUTS(x, eddy_frame_clock(frame)), types, EDDY_COUNT(types),
+                                         sizeof(struct eddy_tree_window),
+                                         .site = eddy_frame_site(frame, x, NULL, skips_null ? 0 : EDDY_KEEP_NULL)});
+}
 
 const struct eddy_term *eddy_stat_rank(const struct eddy_frame *frame, int64_t options)
 {
@@ -217,20 +191,19 @@ const struct eddy_term *eddy_stat_rank(const struct eddy_frame *frame, int64_t o
     if (!x)
         return NULL;
     options |= eddy_const_bool(binding, "ascending", true) ? 0 : EDDY_REVERSED;
-    options |= eddy_const_bool(binding, "ignoreNA", true) ? 0 : EDDY_KEEP_NULL;
-    options |= eddy_const_bool(binding, "percent", false) ? AS_PERCENT : 0;
-    struct eddy_site site = eddy_frame_site(frame, x, NULL, options);
-    SITE_METHOD(&site) = eddy_const_choice(binding, "tiesMethod", methods);
-    return order_node(frame, moving_rank_steps, 1, x, rank_is_fraction(&site) ? EDDY_DOUBLE : EDDY_INT, site);
+    bool skips_null = eddy_const_bool(binding, "ignoreNA", true), as_share = eddy_const_bool(binding, "percent", false);
+    int ties = eddy_const_choice(binding, "tiesMethod", methods);
+    const struct eddy_term *rows = standing(frame, x, skips_null);
+    return eddy_simple_node(binding, &eddy_finish_rank_step,
+                            as_share || ties == EDDY_RANK_AVERAGE ? EDDY_DOUBLE : EDDY_INT, 0,
+                            EDDY_SITE(.n = {x->type, ties, options | (skips_null ? EDDY_SKIP_NULL : 0), as_share}),
+                            EDDY_INPUTS(x, eddy_result_at(rows, 0), eddy_result_at(rows, 1), eddy_result_at(rows, 2)));
 }
 
 static struct eddy_wide sum_of_lowest(const struct eddy_ordered *rows, size_t count)
 {
     struct eddy_float_sum total = {0};
-    if (!rows->keys)
-        eddy_tree_total(&rows->tree, count, &total);
-    for (size_t i = 0; rows->keys && i < count; i++)
-        eddy_wide_add(&total.sum, value_at(rows, i));
+    eddy_tree_total(&rows->tree, count, &total);
     return total.sum;
 }
 
@@ -244,9 +217,7 @@ static double excess(struct eddy_wide sum, size_t count, double x)
 static void mean_deviation(EDDY_STEP_PARAMS)
 {
     struct eddy_ordered rows =
-        EDDY_SITE_OPTIONS(site) & EDDY_IN_ARRAY
-            ? eddy_slide_in_order(site, state, in)
-            : eddy_slide_tree(site, state, eddy_key_of(EDDY_DOUBLE, in[0]), in[1].i, &eddy_float_sum_accumulator, in);
+        eddy_slide_tree(site, state, eddy_key_of(EDDY_DOUBLE, in[0]), in[1].i, &eddy_float_sum_accumulator, in);
     struct eddy_wide sum = sum_of_lowest(&rows, rows.count);
     double count = (double)rows.count, rough = eddy_wide_value(sum) / count;
     struct eddy_wide mean = eddy_exact_sum(rough, excess(sum, rows.count, rough) / count);
@@ -258,7 +229,18 @@ static void mean_deviation(EDDY_STEP_PARAMS)
     out[0].f =
         eddy_finite(fabs((double)below * mean.low - excess(sum_of_lowest(&rows, below), below, mean.high)) * 2 / count);
 }
-ORDER_STEPS(mean_deviation);
+
+static const struct eddy_term *mean_deviation_node(const struct eddy_frame *frame, const struct eddy_term *x)
+{
+    static const struct eddy_step step = {.step_name = "mean_deviation", .step = mean_deviation, .buffers = 2};
+    struct eddy_site site = eddy_frame_site(frame, x, NULL, 0);
+    if (!eddy_can_scan(frame, x))
+        return eddy_simple_node(frame->binding, &step, EDDY_DOUBLE, sizeof(struct eddy_tree_window), site,
+                                EDDY_INPUTS(x, eddy_frame_clock(frame)));
+    return eddy_recent_node(
+        frame->binding, eddy_recent_mean_deviation_steps,
+        (struct eddy_node_spec){NULL, &x, 1, &x->type, 1, eddy_power_sums_size(EDDY_SECOND_POWERS), .site = site});
+}
 
 /* Without rounding the median, which lies midway between `low` and `high`. */
 static double distance(double x, double low, double high)
@@ -311,9 +293,11 @@ const struct eddy_term *eddy_stat_mad(const struct eddy_frame *frame, int64_t op
     struct eddy_site given = eddy_frame_site(frame, x, NULL, options);
     if (x->type != EDDY_DOUBLE)
         x = eddy_simple_node(binding, &scaled_value_step, EDDY_DOUBLE, 0, given, EDDY_INPUTS(x));
-    const struct eddy_step *steps =
-        eddy_const_bool(binding, "useMedian", false) ? median_deviation_steps : mean_deviation_steps;
+    if (!x)
+        return NULL;
     const struct eddy_term *mad =
-        x ? order_node(frame, steps, 2, x, EDDY_DOUBLE, eddy_frame_site(frame, x, NULL, options)) : NULL;
+        eddy_const_bool(binding, "useMedian", false)
+            ? order_node(frame, median_deviation_steps, x, eddy_frame_site(frame, x, NULL, options))
+            : mean_deviation_node(frame, x);
     return eddy_apply(binding, "ratio", mad, eddy_double_constant(binding, EDDY_SITE_X_UNIT(&given)));
 }

@@ -29,22 +29,18 @@ size_t eddy_ordered_rank(const struct eddy_ordered *rows, eddy_key key, bool inc
                       : eddy_tree_rank(&rows->tree, key, inclusive);
 }
 
-static struct eddy_ordered slide_array(const struct eddy_site *site, struct eddy_array_window *window, uint64_t key)
+static struct eddy_ordered slide_array(size_t window, struct eddy_recent *recent, uint64_t *ring, uint64_t *sorted,
+                                       uint64_t key)
 {
-    size_t length = (size_t)EDDY_SITE_WINDOW(site);
-    uint64_t *sorted = window->keys + length;
-    /* Rows that have not come yet stand as NULLs. */
-    size_t from = eddy_count_below(sorted, length, window->keys[window->next], false);
-    size_t to = eddy_count_below(sorted, length, key, false);
+    size_t filled = recent->filled;
+    size_t from = filled < window ? recent->filled++ : eddy_count_below(sorted, filled, ring[recent->next], false);
+    size_t to = eddy_count_below(sorted, filled, key, false);
     to -= to > from;
     eddy_make_way(sorted, sizeof key, from, to);
-    sorted[to] = window->keys[window->next] = key;
-    window->next = window->next + 1 == length ? 0 : window->next + 1;
-    window->rows += window->rows < length;
-    size_t skipped = EDDY_SITE_OPTIONS(site) & EDDY_KEEP_NULL ? length - window->rows
-                     : sorted[0]                              ? 0
-                                                              : eddy_count_below(sorted, length, 0, true);
-    return (struct eddy_ordered){length - skipped, .keys = sorted + skipped};
+    sorted[to] = ring[recent->next] = key;
+    recent->next = recent->next + 1 == window ? 0 : recent->next + 1;
+    size_t nulls = eddy_count_below(sorted, recent->filled, 0, true);
+    return (struct eddy_ordered){recent->filled - nulls, .keys = sorted + nulls};
 }
 
 struct eddy_ordered eddy_slide_tree(const struct eddy_site *site, struct eddy_tree_window *window, eddy_key key,
@@ -73,7 +69,18 @@ struct eddy_ordered eddy_slide_tree(const struct eddy_site *site, struct eddy_tr
 struct eddy_ordered eddy_slide_in_order(const struct eddy_site *site, void *state, const eddy_cell *in)
 {
     eddy_key key = eddy_key_of(EDDY_SITE_X_TYPE(site), in[0]);
-    if (EDDY_SITE_OPTIONS(site) & EDDY_IN_ARRAY)
-        return slide_array(site, state, (uint64_t)key);
-    return eddy_slide_tree(site, state, key, in[1].i, NULL, NULL);
+    size_t window = (size_t)EDDY_SITE_WINDOW(site);
+    if (!(EDDY_SITE_OPTIONS(site) & EDDY_IN_ARRAY))
+        return eddy_slide_tree(site, state, key, in[1].i, NULL, NULL);
+    if (window <= EDDY_SHORT_WINDOW) {
+        struct eddy_array_window *rows = state;
+        return slide_array(window, &rows->recent, rows->keys, rows->keys + window, (uint64_t)key);
+    }
+    struct eddy_long_array_window *rows = state;
+    if (rows->recent.filled < window) {
+        eddy_buffer_extend(&rows->ring, sizeof(uint64_t));
+        eddy_buffer_extend(&rows->sorted, sizeof(uint64_t));
+    }
+    return slide_array(window, &rows->recent, (uint64_t *)rows->ring.data, (uint64_t *)rows->sorted.data,
+                       (uint64_t)key);
 }

@@ -1,4 +1,4 @@
-/* A window's rows in order of a key. A short window of rows is a sorted array in the state; any other is a tree. */
+/* A window's rows in order of a key. A window of up to EDDY_SCANNED_WINDOW rows is a sorted array, any other a tree. */
 #ifndef EDDY_SCRIPT_OPS_STATEFUL_ORDERED_H
 #define EDDY_SCRIPT_OPS_STATEFUL_ORDERED_H
 
@@ -16,8 +16,13 @@ struct eddy_tree_window {
 };
 
 struct eddy_array_window {
-    uint32_t next, rows;
-    uint64_t keys[]; /* a ring of the rows, NULLs too; then, but for ranks, the same in order */
+    struct eddy_recent recent;
+    uint64_t keys[]; /* a ring of the rows, NULLs too; then the same in order */
+};
+
+struct eddy_long_array_window {
+    struct eddy_buffer ring, sorted;
+    struct eddy_recent recent;
 };
 
 /* A window's rows in order, however they are kept. */

@@ -16,6 +16,8 @@ eddy_statistic_rule eddy_stat_count, eddy_stat_size, eddy_stat_sum, eddy_stat_su
     eddy_stat_corr, eddy_stat_beta, eddy_stat_regression, eddy_stat_wsum, eddy_stat_wavg, eddy_stat_skew,
     eddy_stat_kurtosis, eddy_stat_truth, eddy_stat_streak;
 eddy_type_rule eddy_bind_wma, eddy_bind_linear_time_trend;
+/* The mean of a window of rows, under weights that rise by 1 from that of its oldest. */
+const struct eddy_term *eddy_linear_mean(const struct eddy_frame *frame, double first_weight);
 
 /* held.c */
 eddy_statistic_rule eddy_stat_end, eddy_stat_text_extreme;
@@ -47,7 +49,6 @@ const struct eddy_term *eddy_after_first_value(struct eddy_binding *binding, con
                                                const struct eddy_term *x, int64_t rows);
 
 /* ewm.c */
-enum eddy_ewm { EDDY_EWM_MEAN, EDDY_EWM_VAR, EDDY_EWM_STD, EDDY_EWM_COV, EDDY_EWM_CORR };
 eddy_type_rule eddy_bind_ewm;
 
 /* runs.c */

@@ -1,21 +1,29 @@
 /* The statistics that come from accumulators of fixed size, for any frame. */
 #include "script/ops/stateful/finish.h"
-#include "script/ops/stateful/moments.h"
+#include "script/ops/stateful/pivot.h"
 #include "script/ops/stateful/rules.h"
-#include "script/ops/stateful/short_window.h"
 
 #define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
 EDDY_DEFINE_STEP(eddy_finish_mean, 3, 1);
 EDDY_DEFINE_STEP(eddy_finish_variance, 2, 1);
-EDDY_DEFINE_STEP(eddy_finish_quotient, 2, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_finish_quotient, 2);
 EDDY_DEFINE_STEP(eddy_finish_correlation, 3, 1);
 EDDY_DEFINE_STEP(eddy_finish_skew, 3, 1);
 EDDY_DEFINE_STEP(eddy_finish_kurtosis, 3, 1);
 EDDY_DEFINE_STEP(eddy_finish_linear_weights, 6, 1);
 EDDY_DEFINE_STEP(eddy_finish_trend_start, 6, 1);
 #undef EDDY_STEP_HEADER
-#define EDDY_STEP_HEADER "script/ops/stateful/short_window.h"
-EDDY_DEFINE_STEP(eddy_pivot_moments, 1, 3, .slot_size = EDDY_SECOND_POWERS * sizeof(eddy_word));
+#define EDDY_STEP_HEADER "script/ops/stateful/recent.h"
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_count, 1, 1, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_integer_sum, 1, 1, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_float_sum, 1, 1, 1);
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER "script/ops/stateful/pivot.h"
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_moments, 1, 3, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_shape, 1, 4, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_comoments, 2, EDDY_PAIR_RESULTS, 2);
+EDDY_DEFINE_STEP(eddy_cell_moments, 1, 2);
+EDDY_DEFINE_STEP(eddy_cell_comoments, 2, EDDY_PAIR_RESULTS, .fallible = true);
 
 #define UNUSED __attribute__((unused))
 
@@ -45,6 +53,14 @@ static const struct eddy_term *weighted(const struct eddy_frame *frame)
                            eddy_series(frame, frame->y, "Y", EDDY_NEED_DOUBLE), 0);
 }
 
+static const struct eddy_term *recent_total(const struct eddy_frame *frame, const struct eddy_step steps[2],
+                                            const struct eddy_term *x, eddy_type type, size_t size)
+{
+    return eddy_recent_node(
+        frame->binding, steps,
+        (struct eddy_node_spec){NULL, &x, 1, &type, 1, size, .site = eddy_frame_site(frame, x, NULL, 0)});
+}
+
 /* With two series, of the rows that have both. */
 const struct eddy_term *eddy_stat_count(const struct eddy_frame *frame, int64_t options UNUSED)
 {
@@ -54,6 +70,8 @@ const struct eddy_term *eddy_stat_count(const struct eddy_frame *frame, int64_t 
     eddy_type type = eddy_series_type(frame, x);
     if (frame->y || eddy_type_lane(type) == EDDY_LANE_SPAN)
         x = eddy_presence(frame->binding, x, frame->y ? frame->y : x);
+    if (eddy_can_scan(frame, x))
+        return recent_total(frame, eddy_recent_count_steps, x, EDDY_INT, sizeof(int64_t));
     return eddy_accumulate(frame, &eddy_count_accumulator, x, NULL, 0);
 }
 
@@ -68,9 +86,14 @@ const struct eddy_term *eddy_stat_sum(const struct eddy_frame *frame, int64_t op
                                                              [EDDY_LANE_FLOAT] = &eddy_float_sum_accumulator,
                                                              [EDDY_LANE_DECIMAL] = &eddy_decimal_sum_accumulator};
     const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_NUMBER);
-    return x ? eddy_result_at(eddy_accumulate(frame, by_lane[eddy_type_lane(eddy_series_type(frame, x))], x, NULL, 0),
-                              0)
-             : NULL;
+    if (!x)
+        return NULL;
+    enum eddy_lane lane = eddy_type_lane(eddy_series_type(frame, x));
+    if (eddy_can_scan(frame, x) && lane == EDDY_LANE_INT)
+        return recent_total(frame, eddy_recent_integer_sum_steps, x, EDDY_LONG, sizeof(struct eddy_integer_total));
+    if (eddy_can_scan(frame, x) && lane == EDDY_LANE_FLOAT)
+        return recent_total(frame, eddy_recent_float_sum_steps, x, EDDY_DOUBLE, sizeof(struct eddy_float_total));
+    return eddy_result_at(eddy_accumulate(frame, by_lane[lane], x, NULL, 0), 0);
 }
 
 const struct eddy_term *eddy_stat_sum2(const struct eddy_frame *frame, int64_t options UNUSED)
@@ -84,46 +107,43 @@ const struct eddy_term *eddy_stat_prod(const struct eddy_frame *frame, int64_t o
     return of_x(frame, &eddy_product_accumulator, EDDY_NEED_DOUBLE, 0);
 }
 
-static bool is_short(const struct eddy_frame *frame, const struct eddy_term *x, const struct eddy_term *y)
-{
-    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SHORT_WINDOW && !frame->top.by && x && y &&
-           eddy_type_kind(x->type) != EDDY_DECIMAL128 && eddy_type_kind(y->type) != EDDY_DECIMAL128;
-}
-
-/* The results of the accumulator of these moments; in a short window, of the quicker step that stands in for it. */
+/* The results of the accumulator of these moments, or of a quicker step that stands in for it. */
 static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy_powers powers)
 {
-    static const struct eddy_step shape_step = {
-        .step_name = "eddy_pivot_shape", .step = eddy_pivot_shape, .slot_size = EDDY_FOURTH_POWERS * sizeof(eddy_word)};
-    static const struct eddy_step pair_step = {.header = EDDY_STEP_HEADER,
-                                               .step_name = "eddy_pivot_comoments",
-                                               .step = eddy_call_pivot_comoments,
-                                               .slot_size = EDDY_PAIR_POWERS * sizeof(eddy_word)};
     static const struct {
         const struct eddy_accumulator *accumulator;
-        const struct eddy_step *short_step;
-        size_t short_results;
-    } kinds[] = {[EDDY_SECOND_POWERS] = {&eddy_moments_accumulator, &eddy_pivot_moments_step, 3},
-                 [EDDY_FOURTH_POWERS] = {&eddy_shape_accumulator, &shape_step, 4},
-                 [EDDY_PAIR_POWERS] = {&eddy_comoments_accumulator, &pair_step, EDDY_PAIR_RESULTS}};
+        const struct eddy_step *recent_steps, *cell_step;
+    } kinds[] = {
+        [EDDY_SECOND_POWERS] = {&eddy_moments_accumulator, eddy_recent_moments_steps, &eddy_cell_moments_step},
+        [EDDY_FOURTH_POWERS] = {&eddy_shape_accumulator, eddy_recent_shape_steps, NULL},
+        [EDDY_PAIR_POWERS] = {&eddy_comoments_accumulator, eddy_recent_comoments_steps, &eddy_cell_comoments_step}};
     size_t count = eddy_series_count(powers);
     const struct eddy_term *series[2] = {eddy_series(frame, frame->x, "X", EDDY_NEED_DIGITS)};
     if (count == 2)
         series[1] = eddy_series(frame, frame->y, "Y", EDDY_NEED_DIGITS);
-    if (!is_short(frame, series[0], series[count - 1]))
-        return eddy_accumulate(frame, kinds[powers].accumulator, series[0], series[1], 0);
+    if (!series[0] || !series[count - 1])
+        return NULL;
     /* The pairs' types begin with those of the others: a count, then doubles. */
-    return eddy_node(frame->binding,
-                     &(struct eddy_node_spec){kinds[powers].short_step, series, count,
-                                              eddy_comoments_accumulator.result_types, kinds[powers].short_results,
-                                              sizeof(struct eddy_pivot_window) +
-                                                  (count + (size_t)(frame->window + 1) * powers) * sizeof(eddy_word),
-                                              .site = eddy_frame_site(frame, series[0], series[1], 0)});
+    struct eddy_node_spec spec = {kinds[powers].cell_step,
+                                  series,
+                                  count,
+                                  eddy_comoments_accumulator.result_types,
+                                  kinds[powers].accumulator->result_count,
+                                  .site = eddy_frame_site(frame, series[0], series[1], 0)};
+    if (eddy_can_scan(frame, series[0]) && eddy_can_scan(frame, series[count - 1])) {
+        spec.result_count += powers == EDDY_SECOND_POWERS; /* the mean */
+        spec.state_size = eddy_power_sums_size(powers);
+        return eddy_recent_node(frame->binding, kinds[powers].recent_steps, spec);
+    }
+    bool of_doubles = series[0]->type == EDDY_ARRAY(EDDY_DOUBLE) && series[count - 1]->type == series[0]->type;
+    if (frame->extent == EDDY_WHOLE_CELL && spec.step && of_doubles)
+        return eddy_node(frame->binding, &spec);
+    return eddy_accumulate(frame, kinds[powers].accumulator, series[0], series[1], 0);
 }
 
 const struct eddy_term *eddy_stat_avg(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    if (is_short(frame, frame->x, frame->x))
+    if (eddy_can_scan(frame, frame->x))
         return eddy_result_at(moments(frame, EDDY_SECOND_POWERS), 2);
     return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), of_x(frame, &eddy_float_sum_accumulator, EDDY_NEED_DOUBLE, 0),
                   1, 2, 3);
@@ -239,38 +259,45 @@ const struct eddy_term *eddy_stat_streak(const struct eddy_frame *frame, int64_t
 }
 
 /* The window's values against their row numbers. */
-static struct eddy_frame read_trend(struct eddy_binding *binding)
+static struct eddy_frame against_rows(struct eddy_frame frame)
 {
-    struct eddy_frame frame = eddy_read_frame(binding, EDDY_LAST_ROWS);
     frame.y = eddy_series(&frame, frame.x, "X", EDDY_NEED_DIGITS);
-    frame.x = eddy_cast(binding, eddy_rows_so_far(binding), EDDY_DOUBLE);
+    frame.x = eddy_cast(frame.binding, eddy_rows_so_far(frame.binding), EDDY_DOUBLE);
     return frame;
 }
 
 static const struct eddy_term *finish_trend(const struct eddy_frame *frame, const struct eddy_step *step,
-                                            enum eddy_comoment divisor)
+                                            enum eddy_comoment divisor, double first_weight)
 {
     struct eddy_binding *binding = frame->binding;
     const struct eddy_term *pairs = comoments(frame);
     if (!pairs)
         return NULL;
     const struct eddy_term *const *sums = pairs->items;
-    return eddy_simple_node(binding, step, EDDY_DOUBLE, 0, eddy_frame_site(frame, frame->x, NULL, 0),
+    struct eddy_site site = eddy_frame_site(frame, frame->x, NULL, 0);
+    site.x[2] = first_weight;
+    return eddy_simple_node(binding, step, EDDY_DOUBLE, 0, site,
                             EDDY_INPUTS(eddy_rows_so_far(binding), sums[EDDY_PAIR_PRODUCTS], sums[EDDY_PAIR_X_MEAN],
                                         sums[EDDY_PAIR_X_MEAN_LOW], sums[EDDY_PAIR_Y_MEAN], sums[divisor]));
 }
 
+const struct eddy_term *eddy_linear_mean(const struct eddy_frame *frame, double first_weight)
+{
+    struct eddy_frame trend = against_rows(*frame);
+    return finish_trend(&trend, &eddy_finish_linear_weights_step, EDDY_PAIR_COUNT, first_weight);
+}
+
 const struct eddy_term *eddy_bind_wma(struct eddy_binding *binding)
 {
-    struct eddy_frame frame = read_trend(binding);
-    return eddy_after_first_value(binding, finish_trend(&frame, &eddy_finish_linear_weights_step, EDDY_PAIR_COUNT),
-                                  eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE), frame.window);
+    struct eddy_frame frame = eddy_read_frame(binding, EDDY_LAST_ROWS);
+    return eddy_after_first_value(binding, eddy_linear_mean(&frame, 1), eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE),
+                                  frame.window);
 }
 
 const struct eddy_term *eddy_bind_linear_time_trend(struct eddy_binding *binding)
 {
-    struct eddy_frame frame = read_trend(binding);
-    const struct eddy_term *start = finish_trend(&frame, &eddy_finish_trend_start_step, EDDY_PAIR_X_SQUARES);
+    struct eddy_frame frame = against_rows(eddy_read_frame(binding, EDDY_LAST_ROWS));
+    const struct eddy_term *start = finish_trend(&frame, &eddy_finish_trend_start_step, EDDY_PAIR_X_SQUARES, 0);
     return eddy_after_first_value(binding, eddy_term_list(binding, EDDY_INPUTS(start, eddy_stat_beta(&frame, 0))),
                                   eddy_series_arg(binding, "X", EDDY_NEED_DOUBLE), frame.window);
 }

@@ -1,5 +1,6 @@
 /* The aggregates and state functions. A family is one statistic in several frames. */
 #include "script/ops/ops.h"
+#include "script/ops/stateful/ewm.h"
 #include "script/ops/stateful/rules.h"
 #include "script/ops/stateful/stateful.h"
 

@@ -1,4 +1,4 @@
-/* The frames that any accumulator can run in. Each is inlined once for each accumulator, in accumulator.c.
+/* The frames that any accumulator can run in. Generated kernels include this header.
  *
  * A window never subtracts. It keeps one accumulator for its newer rows and, for each older row, one of that row and
  * the older rows after it; its result merges two. When the older rows run out the newer ones become the older, which
@@ -6,10 +6,11 @@
 #ifndef EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 #define EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 
-#include "base/error.h"
-#include "script/ops/stateful/accumulator.h"
+#include "script/ops/stateful/accumulators.h"
+#include "script/ops/stateful/moments.h"
 
-#include <string.h>
+/* The most bytes that an accumulator may have. */
+enum { EDDY_LARGEST_ACCUMULATOR = 96 };
 
 struct eddy_parts {
     size_t size, input_count;
@@ -34,18 +35,18 @@ EDDY_INLINE void eddy_short_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
     struct eddy_block *block = state;
     char *newer = block->accumulators, *first = newer + parts.size, *slot = first + block->next * parts.size;
     struct eddy_partial total;
-    memset(&total, 0, parts.size);
+    __builtin_memset(&total, 0, parts.size);
     parts.add(site, &total, in, NULL, run);
-    memcpy(slot, &total, parts.size);
+    __builtin_memcpy(slot, &total, parts.size);
     if (++block->next < EDDY_SITE_WINDOW(site)) {
         parts.merge(site, newer, &total);
-        memcpy(&total, slot + parts.size, parts.size);
+        __builtin_memcpy(&total, slot + parts.size, parts.size);
         parts.merge(site, &total, newer);
     } else {
         for (; slot > first; slot -= parts.size)
             parts.merge(site, slot - parts.size, slot);
-        memcpy(&total, first, parts.size);
-        memset(newer, 0, parts.size);
+        __builtin_memcpy(&total, first, parts.size);
+        __builtin_memset(newer, 0, parts.size);
         block->next = 0;
     }
     parts.result(site, &total, NULL, out, run);
@@ -98,14 +99,14 @@ EDDY_INLINE void eddy_turn_stacks(struct eddy_parts parts, const struct eddy_sit
         for (size_t k = 0; k < parts.input_count; k++)
             cells[k] = eddy_kept_cell(row + 8 + k * kept, kept);
         char *entry = eddy_buffer_extend(&stacks->older, 8 + parts.size);
-        memcpy(entry, row, 8);
-        memset(entry + 8, 0, parts.size);
+        __builtin_memcpy(entry, row, 8);
+        __builtin_memset(entry + 8, 0, parts.size);
         parts.add(site, entry + 8, cells, NULL, NULL);
         if (entry > stacks->older.data)
             parts.merge(site, entry + 8, entry - parts.size);
     }
     stacks->newer.length = 0;
-    memset(stacks->newer_total, 0, parts.size);
+    __builtin_memset(stacks->newer_total, 0, parts.size);
 }
 
 EDDY_INLINE void eddy_expire_rows(struct eddy_parts parts, const struct eddy_site *site, struct eddy_stacks *stacks,
@@ -137,10 +138,10 @@ EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
 
     struct eddy_partial total;
     if (stacks->older.length > 0) {
-        memcpy(&total, stacks->older.data + stacks->older.length - parts.size, parts.size);
+        __builtin_memcpy(&total, stacks->older.data + stacks->older.length - parts.size, parts.size);
         parts.merge(site, &total, stacks->newer_total);
     } else {
-        memcpy(&total, stacks->newer_total, parts.size);
+        __builtin_memcpy(&total, stacks->newer_total, parts.size);
     }
     parts.result(site, &total, NULL, out, run);
 }
@@ -148,19 +149,21 @@ EDDY_INLINE void eddy_sliding_window(struct eddy_parts parts, EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_site *site, void *total,
                                   const eddy_cell *arrays, size_t index)
 {
-    eddy_cell cells[2] = {eddy_element_load(EDDY_SITE_X_TYPE(site), arrays[0].s, index)};
+    eddy_cell cells[2];
+    cells[0] = eddy_element_load(EDDY_SITE_X_TYPE(site), arrays[0].s, index);
     if (parts.input_count == 2)
         cells[1] = eddy_element_load(EDDY_SITE_Y_TYPE(site), arrays[1].s, index);
     parts.add(site, total, cells, NULL, NULL);
 }
 
+void eddy_refuse_cells(struct eddy_run *run, size_t length, size_t other);
+
 /* Of two cells, an empty one is NULL. `state` is an empty accumulator. */
 EDDY_INLINE void eddy_whole_cell(struct eddy_parts parts, EDDY_STEP_PARAMS)
 {
     size_t length = in[0].s.length, other = in[parts.input_count - 1].s.length;
-    if (length != other && length > 0 && other > 0 && run->status == 0)
-        run->status =
-            eddy_fail(run->err, EINVAL, "a row function cannot pair cells of %zu and %zu elements", length, other);
+    if (__builtin_expect(length != other && length > 0 && other > 0, 0))
+        eddy_refuse_cells(run, length, other);
     const eddy_cell arrays[] = {{.s = {in[0].s.data, length}}, {.s = {in[parts.input_count - 1].s.data, other}}};
     const struct eddy_site doubles = {{EDDY_DOUBLE, EDDY_DOUBLE, EDDY_SITE_OPTIONS(site)}, .x = {1, 1}};
     length = length == other ? length : 0;
@@ -181,7 +184,7 @@ EDDY_INLINE void eddy_cell_so_far(struct eddy_parts parts, EDDY_STEP_PARAMS)
     size_t length = in[0].s.length, size = eddy_type_size(type);
     char *elements = eddy_arena_alloc(&run->scratch, length * size);
     struct eddy_partial total;
-    memset(&total, 0, parts.size);
+    __builtin_memset(&total, 0, parts.size);
     for (size_t i = 0; i < length; i++) {
         eddy_cell results[8] = {0};
         eddy_add_element(parts, site, &total, in, i);
@@ -190,5 +193,26 @@ EDDY_INLINE void eddy_cell_so_far(struct eddy_parts parts, EDDY_STEP_PARAMS)
     }
     out[0].s = (eddy_span){elements, length};
 }
+
+#define EDDY_IN_FRAME(name, frame, inputs, frame_state) \
+    EDDY_INLINE void name##_##frame(EDDY_STEP_PARAMS) \
+    { \
+        eddy_##frame((struct eddy_parts){sizeof(struct name), inputs, name##_add, name##_result, name##_merge}, site, \
+                     frame_state, in, out, run); \
+    }
+
+/* Defines NAME_short_window, NAME_sliding_window and NAME_whole_cell. */
+#define EDDY_IN_FRAMES(name, inputs) \
+    EDDY_IN_FRAME(name, short_window, inputs, state) \
+    EDDY_IN_FRAME(name, sliding_window, inputs, state) \
+    EDDY_IN_FRAME(name, whole_cell, inputs, &(struct name){0})
+
+EDDY_IN_FRAMES(eddy_count, 1)
+EDDY_IN_FRAMES(eddy_integer_sum, 1)
+EDDY_IN_FRAMES(eddy_float_sum, 1)
+EDDY_IN_FRAMES(eddy_weighted, 2)
+EDDY_IN_FRAMES(eddy_extreme, 1)
+EDDY_IN_FRAMES(eddy_moments, 1)
+EDDY_IN_FRAMES(eddy_comoments, 2)
 
 #endif

@@ -8,24 +8,24 @@
 
 #define EDDY_STEP_HEADER "script/ops/stateless/arithmetic.h"
 
-EDDY_DEFINE_STEP(eddy_int_add, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_sub, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_mul, 2, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_add, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_sub, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_mul, 2);
 EDDY_DEFINE_STEP(eddy_int_div, 2, 1);
 EDDY_DEFINE_STEP(eddy_int_mod, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_and, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_or, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_xor, 2, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_and, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_or, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_xor, 2);
 EDDY_DEFINE_STEP(eddy_int_lshift, 2, 1);
 EDDY_DEFINE_STEP(eddy_int_rshift, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_neg, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_neg, 1);
 EDDY_DEFINE_STEP(eddy_clock_add, 2, 1);
-EDDY_DEFINE_STEP(eddy_float_add, 2, 1, .takes_infinity = 3, .unchecked_name = "eddy_float_add_unchecked");
-EDDY_DEFINE_STEP(eddy_float_sub, 2, 1, .takes_infinity = 3, .unchecked_name = "eddy_float_sub_unchecked");
-EDDY_DEFINE_STEP(eddy_float_mul, 2, 1, .takes_infinity = 3, .unchecked_name = "eddy_float_mul_unchecked");
-EDDY_DEFINE_STEP(eddy_float_div, 2, 1, .takes_infinity = 1, .unchecked_name = "eddy_float_div_unchecked");
+EDDY_DEFINE_VECTOR_STEP(eddy_float_add, 2, .takes_infinity = 3, .unchecked_name = "eddy_float_add_unchecked");
+EDDY_DEFINE_VECTOR_STEP(eddy_float_sub, 2, .takes_infinity = 3, .unchecked_name = "eddy_float_sub_unchecked");
+EDDY_DEFINE_VECTOR_STEP(eddy_float_mul, 2, .takes_infinity = 3, .unchecked_name = "eddy_float_mul_unchecked");
+EDDY_DEFINE_VECTOR_STEP(eddy_float_div, 2, .takes_infinity = 1, .unchecked_name = "eddy_float_div_unchecked");
 EDDY_DEFINE_STEP(eddy_float_mod, 2, 1);
-EDDY_DEFINE_STEP(eddy_float_neg, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_neg, 1);
 
 static void join_text(EDDY_STEP_PARAMS)
 {

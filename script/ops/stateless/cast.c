@@ -14,12 +14,12 @@
 
 #define EDDY_STEP_HEADER "script/ops/stateless/cast.h"
 
-EDDY_DEFINE_STEP(eddy_int_within, 1, 1);
-EDDY_DEFINE_STEP(eddy_int_to_bool, 1, 1);
-EDDY_DEFINE_STEP(eddy_int_to_float, 1, 1);
-EDDY_DEFINE_STEP(eddy_float_to_bool, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_within, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_to_bool, 1);
+EDDY_DEFINE_VECTOR_STEP_AS(eddy_int_to_float, eddy_int_to_float_by_halves, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_to_bool, 1);
 EDDY_DEFINE_STEP(eddy_float_to_int, 1, 1);
-EDDY_DEFINE_STEP(eddy_float_resize, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_resize, 1);
 EDDY_DEFINE_STEP(eddy_time_convert, 1, 1);
 EDDY_DEFINE_STEP(eddy_typed_null, 1, 1);
 EDDY_DEFINE_STEP(eddy_same_span, 1, 1);

@@ -30,6 +30,16 @@ EDDY_INLINE void eddy_int_to_float(EDDY_STEP_PARAMS)
     out->f = in[0].i == EDDY_NULL_INT ? EDDY_NULL_FLOAT : (double)in[0].i;
 }
 
+/* The same for vectors, for which AVX2 has no such instruction. The halves go into the mantissas of 2^84 and 2^52, and
+ * only the last addition rounds. */
+EDDY_INLINE void eddy_int_to_float_by_halves(EDDY_STEP_PARAMS)
+{
+    uint64_t bits = (uint64_t)in[0].i;
+    eddy_cell high = {.i = (int64_t)(bits >> 32 ^ 0x4530000080000000)},
+              low = {.i = (int64_t)((bits & UINT32_MAX) | 0x4330000000000000)};
+    out->f = in[0].i == EDDY_NULL_INT ? EDDY_NULL_FLOAT : (high.f - (0x1p84 + 0x1p63 + 0x1p52)) + low.f;
+}
+
 EDDY_INLINE void eddy_float_to_bool(EDDY_STEP_PARAMS)
 {
     out->i = __builtin_isnan(in[0].f) ? EDDY_NULL_INT : in[0].f != 0;

@@ -8,18 +8,18 @@
 
 #define EDDY_STEP_HEADER "script/ops/stateless/comparison.h"
 
-EDDY_DEFINE_STEP(eddy_int_less, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_equal, 2, 1);
-EDDY_DEFINE_STEP(eddy_float_less, 2, 1);
-EDDY_DEFINE_STEP(eddy_float_equal, 2, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_less, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_equal, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_less, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_equal, 2);
 EDDY_DEFINE_STEP(eddy_text_less, 2, 1);
 EDDY_DEFINE_STEP(eddy_text_equal, 2, 1);
 EDDY_DEFINE_STEP(eddy_refine_time, 1, 1);
-EDDY_DEFINE_STEP(eddy_logic_and, 2, 1);
-EDDY_DEFINE_STEP(eddy_logic_or, 2, 1);
-EDDY_DEFINE_STEP(eddy_logic_not, 1, 1);
-EDDY_DEFINE_STEP(eddy_null_test, 1, 1);
-EDDY_DEFINE_STEP(eddy_choose, 3, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_logic_and, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_logic_or, 2);
+EDDY_DEFINE_VECTOR_STEP(eddy_logic_not, 1);
+EDDY_DEFINE_VECTOR_STEP_AS(eddy_null_test, eddy_null_test_of_number, 1);
+EDDY_DEFINE_VECTOR_STEP_AS(eddy_choose, eddy_choose_number, 3);
 
 /* All six comparisons are `<` or `==`, swapped or inverted. */
 struct comparison {

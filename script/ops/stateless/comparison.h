@@ -21,7 +21,7 @@ EDDY_INLINE void eddy_float_less(EDDY_STEP_PARAMS)
 
 EDDY_INLINE void eddy_float_equal(EDDY_STEP_PARAMS)
 {
-    out->i = ((in[0].f == in[1].f) | (__builtin_isnan(in[0].f) && __builtin_isnan(in[1].f))) ^ site->n[0];
+    out->i = ((in[0].f == in[1].f) | ((in[0].f != in[0].f) & (in[1].f != in[1].f))) ^ site->n[0];
 }
 
 EDDY_INLINE void eddy_text_less(EDDY_STEP_PARAMS)
@@ -69,17 +69,24 @@ EDDY_INLINE void eddy_null_test(EDDY_STEP_PARAMS)
     out->i = eddy_cell_is_null((eddy_type)site->n[1], in[0]) ^ site->n[0];
 }
 
+EDDY_INLINE void eddy_null_test_of_number(EDDY_STEP_PARAMS)
+{
+    out->i = (in[0].i == eddy_null_number(site->n[1])) ^ site->n[0];
+}
+
+EDDY_INLINE void eddy_choose_number(EDDY_STEP_PARAMS)
+{
+    out->i = in[0].i == EDDY_NULL_INT ? eddy_null_number(site->n[0]) : eddy_select(in[0].i, in[1].i, in[2].i);
+}
+
 /* iif; n[0] is the type. Numbers go by their own member, which keeps them in registers. */
 EDDY_INLINE void eddy_choose(EDDY_STEP_PARAMS)
 {
     eddy_type type = (eddy_type)site->n[0];
-    int64_t condition = in[0].i;
-    if (eddy_type_lane(type) == EDDY_LANE_INT)
-        out->i = condition == EDDY_NULL_INT ? EDDY_NULL_INT : condition ? in[1].i : in[2].i;
-    else if (eddy_type_lane(type) == EDDY_LANE_FLOAT)
-        out->f = condition == EDDY_NULL_INT ? EDDY_NULL_FLOAT : condition ? in[1].f : in[2].f;
+    if (eddy_type_lane(type) <= EDDY_LANE_FLOAT)
+        eddy_choose_number(site, state, in, out, run);
     else
-        *out = condition == EDDY_NULL_INT ? eddy_cell_null(type) : condition ? in[1] : in[2];
+        *out = in[0].i == EDDY_NULL_INT ? eddy_cell_null(type) : in[0].i ? in[1] : in[2];
 }
 
 #endif

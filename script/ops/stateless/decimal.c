@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "script/ops/stateless/cast.h"
+#include "script/plan/step_loop.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -10,27 +11,8 @@ typedef unsigned __int128 magnitude;
 
 eddy_int128 eddy_power_of_ten(int64_t exponent)
 {
-    static const uint64_t powers[] = {1u,
-                                      10u,
-                                      100u,
-                                      1000u,
-                                      10000u,
-                                      100000u,
-                                      1000000u,
-                                      10000000u,
-                                      100000000u,
-                                      1000000000u,
-                                      10000000000u,
-                                      100000000000u,
-                                      1000000000000u,
-                                      10000000000000u,
-                                      100000000000000u,
-                                      1000000000000000u,
-                                      10000000000000000u,
-                                      100000000000000000u,
-                                      1000000000000000000u,
-                                      10000000000000000000u};
-    return exponent <= 19 ? powers[exponent] : (eddy_int128)powers[19] * powers[exponent - 19];
+    return exponent <= 19 ? eddy_small_power_of_ten(exponent)
+                          : (eddy_int128)eddy_small_power_of_ten(19) * eddy_small_power_of_ten(exponent - 19);
 }
 
 static magnitude magnitude_of(eddy_int128 x)
@@ -80,7 +62,7 @@ static bool align(const struct eddy_site *site, eddy_int128 *a, eddy_int128 *b)
     return scale_up(a, site->n[1] - site->n[0]) && scale_up(b, site->n[0] - site->n[1]);
 }
 
-static void add(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_add(EDDY_STEP_PARAMS)
 {
     eddy_int128 a = in[0].d, b = in[1].d;
     __int128 sum = 0;
@@ -90,13 +72,13 @@ static void add(EDDY_STEP_PARAMS)
     give(exact, sum, out, run);
 }
 
-static void subtract(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_sub(EDDY_STEP_PARAMS)
 {
     eddy_cell negated[2] = {in[0], {.d = (eddy_int128)(0 - (magnitude)in[1].d)}};
-    add(site, state, negated, out, run);
+    eddy_wide_decimal_add(site, state, negated, out, run);
 }
 
-static void multiply(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_mul(EDDY_STEP_PARAMS)
 {
     __int128 product;
     if (gives_null(in, out))
@@ -146,7 +128,7 @@ static void modulo(EDDY_STEP_PARAMS)
     give(exact, a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0), out, run);
 }
 
-static void order(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_order(EDDY_STEP_PARAMS)
 {
     eddy_int128 a = in[0].d, b = in[1].d;
     if (a == EDDY_NULL_DECIMAL || b == EDDY_NULL_DECIMAL || align(site, &a, &b))
@@ -155,7 +137,7 @@ static void order(EDDY_STEP_PARAMS)
         out->i = (site->n[0] < site->n[1] ? a > 0 : b < 0) ? 1 : -1;
 }
 
-static void rescale(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_rescale(EDDY_STEP_PARAMS)
 {
     eddy_int128 x = in[0].d;
     out->d = EDDY_NULL_DECIMAL;
@@ -165,11 +147,6 @@ static void rescale(EDDY_STEP_PARAMS)
         x = scale_down(x, site->n[0] - site->n[1], EDDY_ROUND_HALF_AWAY);
     if (fits(x, site->n[2]))
         out->d = x;
-}
-
-static void from_int(EDDY_STEP_PARAMS)
-{
-    rescale(site, state, &(eddy_cell){.d = in[0].i == EDDY_NULL_INT ? EDDY_NULL_DECIMAL : in[0].i}, out, run);
 }
 
 static int64_t read_exponent(const char *at, const char *end)
@@ -219,15 +196,10 @@ static void from_float(EDDY_STEP_PARAMS)
     from_text(site, state, &(eddy_cell){.s = eddy_cell_text(EDDY_DOUBLE, in[0], &run->scratch)}, out, run);
 }
 
-static void to_float(EDDY_STEP_PARAMS)
+void eddy_wide_decimal_to_float(EDDY_STEP_PARAMS)
 {
     eddy_int128 x = in[0].d, unit = eddy_power_of_ten(site->n[0]);
-    if (x == EDDY_NULL_DECIMAL)
-        out->f = EDDY_NULL_FLOAT;
-    else if (fits(x, 15) && site->n[0] <= 18) /* both are exact, so the quotient is correctly rounded */
-        out->f = (double)(int64_t)x / (double)(int64_t)unit;
-    else
-        out->f = (double)((long double)x / (long double)unit);
+    out->f = x == EDDY_NULL_DECIMAL ? EDDY_NULL_FLOAT : (double)((long double)x / (long double)unit);
 }
 
 static void to_int(EDDY_STEP_PARAMS)
@@ -236,15 +208,23 @@ static void to_int(EDDY_STEP_PARAMS)
     out->i = in[0].d != EDDY_NULL_DECIMAL && x == (int64_t)x ? (int64_t)x : EDDY_NULL_INT;
 }
 
-const struct eddy_step eddy_decimal_add = {.step_name = "decimal_add", .step = add, .fallible = true};
-const struct eddy_step eddy_decimal_sub = {.step_name = "decimal_sub", .step = subtract, .fallible = true};
-const struct eddy_step eddy_decimal_mul = {.step_name = "decimal_mul", .step = multiply, .fallible = true};
+#define QUICK_STEP(name, ins, ...) \
+    static void name##_loop(EDDY_LOOP_PARAMS) \
+    { \
+        eddy_step_loop(eddy_quick_decimal_##name, ins, 1, site, chunk, run); \
+    } \
+    const struct eddy_step eddy_decimal_##name = {"script/ops/stateless/decimal.h", "eddy_quick_decimal_" #name, \
+                                                  .step = eddy_quick_decimal_##name, .loop = name##_loop, __VA_ARGS__}
+
+QUICK_STEP(add, 2, .fallible = true);
+QUICK_STEP(sub, 2, .fallible = true);
+QUICK_STEP(mul, 2, .fallible = true);
+QUICK_STEP(order, 2);
+QUICK_STEP(rescale, 1);
+QUICK_STEP(from_int, 1);
+QUICK_STEP(to_float, 1);
 const struct eddy_step eddy_decimal_div = {.step_name = "decimal_div", .step = divide, .fallible = true};
 const struct eddy_step eddy_decimal_mod = {.step_name = "decimal_mod", .step = modulo, .fallible = true};
-const struct eddy_step eddy_decimal_order = {.step_name = "decimal_order", .step = order};
-const struct eddy_step eddy_decimal_rescale = {.step_name = "decimal_rescale", .step = rescale};
-const struct eddy_step eddy_decimal_from_int = {.step_name = "decimal_from_int", .step = from_int};
 const struct eddy_step eddy_decimal_from_float = {.step_name = "decimal_from_float", .step = from_float};
 const struct eddy_step eddy_decimal_from_text = {.step_name = "decimal_from_text", .step = from_text};
-const struct eddy_step eddy_decimal_to_float = {.step_name = "decimal_to_float", .step = to_float};
 const struct eddy_step eddy_decimal_to_int = {.step_name = "decimal_to_int", .step = to_int};

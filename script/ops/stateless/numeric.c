@@ -8,7 +8,7 @@
 
 #define EDDY_STEP_HEADER "script/ops/stateless/numeric.h"
 
-EDDY_DEFINE_STEP(eddy_sqrt, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_sqrt, 1);
 EDDY_DEFINE_STEP(eddy_exp, 1, 1);
 EDDY_DEFINE_STEP(eddy_log, 1, 1);
 EDDY_DEFINE_STEP(eddy_log2, 1, 1);
@@ -19,10 +19,10 @@ EDDY_DEFINE_STEP(eddy_tan, 1, 1);
 EDDY_DEFINE_STEP(eddy_asin, 1, 1);
 EDDY_DEFINE_STEP(eddy_acos, 1, 1);
 EDDY_DEFINE_STEP(eddy_atan, 1, 1);
-EDDY_DEFINE_STEP(eddy_fabs, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_fabs, 1);
 EDDY_DEFINE_STEP(eddy_pow, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_abs, 1, 1);
-EDDY_DEFINE_STEP(eddy_float_sign, 1, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_int_abs, 1);
+EDDY_DEFINE_VECTOR_STEP(eddy_float_sign, 1);
 EDDY_DEFINE_STEP(eddy_float_whole, 1, 1);
 EDDY_DEFINE_STEP(eddy_float_round, 1, 1);
 EDDY_DEFINE_STEP(eddy_int_bar, 2, 1);
