@@ -5,9 +5,11 @@
 #include "ringbuf/reader.h"
 #include "script/eval/eval.h"
 
-/* A backlog goes in large messages, for fewer wake-ups. One covers too few offsets to keep a sparse filter's rows
- * waiting. */
-enum { MESSAGE_BYTES = 1 << 19, MOST_OFFSETS = 1 << 16, DELIVERY_ROWS = 4096 };
+#include <sys/param.h>
+
+/* A backlog goes in ever larger messages: the first get through a link that keeps breaking, and the later ones save
+ * wake-ups. A message covers too few offsets to keep a sparse filter's rows waiting. */
+enum { FIRST_BYTES = 1 << 14, MOST_BYTES = 1 << 19, MOST_OFFSETS = 1 << 16, DELIVERY_ROWS = 4096 };
 
 static const int64_t beat_ns = EDDY_NS_PER_SECOND, authorised_ns = 2 * EDDY_NS_PER_SECOND;
 static const int64_t ended_look_ns = 20 * EDDY_NS_PER_MS;
@@ -20,6 +22,7 @@ struct sender {
     struct eddy_wire *wire;
     struct eddy_delivery delivery;
     uint64_t first, next; /* the offsets of the message so far */
+    size_t goal;          /* its size when full */
     bool is_in_batch;     /* its last row ends none */
     bool has_told_end;
     int64_t sent_at, authorised_at;
@@ -53,13 +56,14 @@ static int add_rows(struct eddy_sink *sink, const struct eddy_rows *rows, struct
     struct eddy_rows left = *rows;
     sender->next = sender->delivery.offset + (rows->first - sender->delivery.rows.first) / rows->stride;
     for (;;) {
-        size_t taken = sender->filter.test ? eddy_wire_add(sender->wire, &left, MESSAGE_BYTES)
-                                           : eddy_wire_add_delivered(sender->wire, &left, sender->next, MESSAGE_BYTES);
+        size_t taken = sender->filter.test ? eddy_wire_add(sender->wire, &left, sender->goal)
+                                           : eddy_wire_add_delivered(sender->wire, &left, sender->next, sender->goal);
         sender->next += taken;
         if (taken == left.count)
             break;
         left = (struct eddy_rows){eddy_row_at(&left, taken), left.stride, left.count - taken};
         EDDY_TRY(flush(sender, err));
+        sender->goal = MIN(2 * sender->goal, MOST_BYTES);
     }
     sender->is_in_batch = sender->filter.test || !eddy_row_ends_batch(eddy_row_at(&left, left.count - 1));
     return 0;
@@ -181,6 +185,7 @@ int eddy_send_rows(const struct eddy_send_order *order, struct eddy_error *err)
     struct sender sender = {
         .passed = {.schema = schema, .write = add_rows},
         .order = order,
+        .goal = FIRST_BYTES,
         .wire = eddy_wire_open(schema, eddy_namespace_symbols(eddy_ring_namespace(order->ring)), EDDY_WIRE_CHAINED)};
     struct eddy_runtime *runtime = order->start.filter ? eddy_runtime_new(NULL) : NULL;
     int status = open_reader(&sender, err);
