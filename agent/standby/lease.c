@@ -56,7 +56,7 @@ static int check_count(const struct eddy_lease *lease, const jsStreamConfig *con
                            id_of(lease));
 }
 
-static int add_stream(const struct eddy_lease *lease, struct eddy_error *err)
+static int add_stream(const struct eddy_lease *lease, struct eddy_cluster cluster, struct eddy_error *err)
 {
     jsStreamConfig config;
     eddy_nats.jsStreamConfig_Init(&config);
@@ -64,7 +64,7 @@ static int add_stream(const struct eddy_lease *lease, struct eddy_error *err)
     config.Description = lease->pipeline;
     config.Subjects = (const char *[]){lease->subject};
     config.SubjectsLen = 1;
-    jsStreamInfo *info = eddy_cluster_add_stream(lease->cluster, config, err);
+    jsStreamInfo *info = eddy_cluster_add_stream(&cluster, config, err);
     int status = info ? check_count(lease, info->Config, err) : -err->code;
     eddy_nats.jsStreamInfo_Destroy(info);
     return status;
@@ -78,7 +78,8 @@ int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, cons
     snprintf(lease->subject, sizeof lease->subject, "eddy-pipeline.%016" PRIx64 ".%u.%u", id_of(lease), partition,
              partition_count);
     int status;
-    for (int attempt = 1; (status = add_stream(lease, err)) == -ETIMEDOUT && attempt < OPEN_ATTEMPTS; attempt++)
+    for (int attempt = 1; (status = add_stream(lease, *cluster, err)) == -ETIMEDOUT && attempt < OPEN_ATTEMPTS;
+         attempt++)
         usleep(ANSWER_MS * 1000 / 4);
     return status;
 }
@@ -183,8 +184,8 @@ bool eddy_lease_reclaim(struct eddy_lease *lease, struct eddy_lease_head head)
     struct eddy_error why;
     struct entry last;
     head = (struct eddy_lease_head){.host = head.host, .tenure = head.tenure, .term = head.term + 1};
-    return add_stream(lease, &why) == 0 && read_last(lease, &last, &why) == 0 && compare(&last, lease) < 0 &&
-           publish(lease, last.sequence, head, (eddy_span){0}, &why) == 0;
+    return add_stream(lease, eddy_cluster_hasty(lease->cluster), &why) == 0 && read_last(lease, &last, &why) == 0 &&
+           compare(&last, lease) < 0 && publish(lease, last.sequence, head, (eddy_span){0}, &why) == 0;
 }
 
 void eddy_lease_note(struct eddy_lease *lease, int status, const struct eddy_error *err)

@@ -13,8 +13,7 @@
 #include <xxhash.h>
 
 enum { MOST_SERVERS = 32, HEADER_BYTES = 1024, REPLICAS = 3, DESCRIBED_BYTES = 300 };
-enum { REQUEST_MS = 1000, RECONNECT_MS = 100, PING_MS = 1000, MISSED_PINGS = 3 };
-#define ELECTION_PATIENCE (10 * EDDY_NS_PER_SECOND)
+enum { REQUEST_MS = 1000, HASTY_MS = 100, RECONNECT_MS = 100, PING_MS = 1000, MISSED_PINGS = 3 };
 
 struct eddy_nats eddy_nats;
 
@@ -79,12 +78,16 @@ int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err)
     natsStatus status = eddy_nats.natsOptions_Create(&options);
     if (status == NATS_OK)
         status = set_options(options, servers);
+    int64_t began = eddy_monotonic_ns();
     if (status == NATS_OK)
         status = eddy_nats.natsConnection_Connect(&cluster->connection, options);
     eddy_nats.natsOptions_Destroy(options);
     if (status == NATS_OK)
         status = eddy_nats.natsConnection_JetStream(&cluster->streams, cluster->connection,
                                                     &(jsOptions){.Wait = REQUEST_MS});
+    jsOptions hasty = {.Wait = MIN(HASTY_MS + 2 * (eddy_monotonic_ns() - began) / EDDY_NS_PER_MS, REQUEST_MS)};
+    if (status == NATS_OK)
+        status = eddy_nats.natsConnection_JetStream(&cluster->hasty_streams, cluster->connection, &hasty);
     if (status == NATS_OK)
         return 0;
     eddy_cluster_fail(err, status, "cannot connect to the servers of $EDDY_NATS"); /* which may hold passwords */
@@ -95,6 +98,7 @@ int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err)
 void eddy_cluster_close(struct eddy_cluster *cluster)
 {
     eddy_nats.jsCtx_Destroy(cluster->streams);
+    eddy_nats.jsCtx_Destroy(cluster->hasty_streams);
     eddy_nats.natsConnection_Destroy(cluster->connection);
     *cluster = (struct eddy_cluster){0};
 }
@@ -191,7 +195,7 @@ int64_t eddy_replica_declare(const char *table, const struct eddy_schema *schema
     struct eddy_cluster cluster;
     EDDY_TRY(eddy_cluster_connect(&cluster, err));
     jsStreamInfo *info;
-    int64_t deadline = eddy_deadline(ELECTION_PATIENCE);
+    int64_t deadline = eddy_deadline(EDDY_LONGEST_ELECTION);
     while (!(info = eddy_cluster_add_table(&cluster, table, schema, settings, err)) && err->code == ETIMEDOUT &&
            eddy_monotonic_ns() < deadline)
         usleep(RECONNECT_MS * 1000);

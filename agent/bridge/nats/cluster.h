@@ -5,14 +5,23 @@
 #include "agent/bridge/nats/api.h"
 #include "ringbuf/ring.h"
 
+#define EDDY_LONGEST_ELECTION (10 * EDDY_NS_PER_SECOND)
+
 /* Zeroed, it is closed. Once connected it reconnects by itself, for ever, and any thread may use it. */
 struct eddy_cluster {
     natsConnection *connection;
-    jsCtx *streams;
+    jsCtx *streams, *hasty_streams;
 };
 
 int eddy_cluster_connect(struct eddy_cluster *cluster, struct eddy_error *err);
 void eddy_cluster_close(struct eddy_cluster *cluster);
+/* The same connection, whose requests give up after a few round trips. During an election they are lost, not queued, so
+ * asking again soon finds the new leader soonest. */
+static inline struct eddy_cluster eddy_cluster_hasty(const struct eddy_cluster *cluster)
+{
+    return (struct eddy_cluster){cluster->connection, cluster->hasty_streams, NULL};
+}
+
 /* The most bytes that a message's data may have, leaving room for headers. */
 size_t eddy_cluster_payload(const struct eddy_cluster *cluster);
 /* Fills `err` with this text and what the library says of `status`. */

@@ -105,12 +105,20 @@ static int diverged(const struct eddy_mirror *mirror, struct eddy_error *err)
                            "save this host's rows if you need them, then drop the table here and declare it again.");
 }
 
+/* Trouble that outlasts an election may be servers that are only slow. */
+static struct eddy_cluster cluster_to_ask(const struct eddy_mirror *mirror)
+{
+    bool is_hasty = mirror->failing_since && eddy_monotonic_ns() - mirror->failing_since < EDDY_LONGEST_ELECTION;
+    return is_hasty ? eddy_cluster_hasty(mirror->cluster) : *mirror->cluster;
+}
+
 /* Returns whether the stream has messages that the table lacks. */
 static int look_at_stream(struct eddy_mirror *mirror, struct eddy_error *err)
 {
     struct eddy_ring_settings settings = eddy_ring_settings(mirror->ring);
-    jsStreamInfo *info = eddy_cluster_add_table(mirror->cluster, eddy_ring_name(mirror->ring),
-                                                eddy_ring_schema(mirror->ring), &settings, err);
+    struct eddy_cluster cluster = cluster_to_ask(mirror);
+    jsStreamInfo *info =
+        eddy_cluster_add_table(&cluster, eddy_ring_name(mirror->ring), eddy_ring_schema(mirror->ring), &settings, err);
     if (!info)
         return -err->code;
     uint64_t first = info->State.FirstSeq, last = info->State.LastSeq, had = bookmark_of(&mirror->bookmark)->sequence;
@@ -136,7 +144,7 @@ static int subscribe(struct eddy_mirror *mirror, struct eddy_error *err)
     options.Ordered = true;
     options.Config.DeliverPolicy = js_DeliverByStartSequence;
     options.Config.OptStartSeq = MAX(bookmark_of(&mirror->bookmark)->sequence, 1);
-    natsStatus status = eddy_nats.js_SubscribeSync(&mirror->subscription, mirror->cluster->streams,
+    natsStatus status = eddy_nats.js_SubscribeSync(&mirror->subscription, cluster_to_ask(mirror).streams,
                                                    eddy_cluster_subject(table, ">").text, NULL, &options, NULL);
     mirror->is_fresh = true;
     return status == NATS_OK ? 0 : eddy_cluster_fail(err, status, "cannot read the stream %s", stream.text);
@@ -248,6 +256,7 @@ int eddy_mirror_step(struct eddy_mirror *mirror, struct eddy_error *err)
     int status = mirror->subscription ? 0 : prepare(mirror, err);
     if (status >= 0)
         status = receive(mirror, err);
+    mirror->failing_since = status >= 0 ? 0 : mirror->failing_since ? mirror->failing_since : eddy_monotonic_ns();
     if (status < 0) {
         unsubscribe(mirror);
         return status;

@@ -23,6 +23,7 @@ struct eddy_mirror {
     natsSubscription *subscription;
     bool is_keyed, is_fresh; /* the subscription has given nothing yet */
     int64_t check_due, save_due;
+    int64_t failing_since; /* 0 if the last step went well */
     struct eddy_log_bytes bookmark, unsaved;
     uint64_t saved_sequence;
 };
