@@ -193,25 +193,35 @@ int eddy_json_take_value(struct eddy_json *json, struct eddy_piece *value, struc
     return 0;
 }
 
-EDDY_INLINE bool is_named(const struct eddy_field *field, eddy_span key)
+/* Passes over a key that is spelled just as `name` is. */
+EDDY_INLINE bool take_name(struct eddy_json *json, const char *name, eddy_span *text)
 {
-    size_t same = 0;
-    while (same < key.length && field->name[same] && field->name[same] == ((const char *)key.data)[same])
-        same++;
-    return same == key.length && !field->name[same];
+    const char *first = json->at + 1, *at = first;
+    for (; at < json->end && *at == *name && (unsigned char)*at >= ' ' && *at != '"' && *at != '\\'; name++)
+        at++;
+    if (*name || at == json->end || *at != '"')
+        return false;
+    *text = (eddy_span){first, (size_t)(at - first)};
+    json->at = at + 1;
+    return true;
 }
 
 /* Keys mostly come in the same order, so the column after the last one is tried first. */
-static void find_column(const struct eddy_schema *columns, struct eddy_json_key *key)
+EDDY_INLINE int take_key(struct eddy_json *json, const struct eddy_schema *columns, struct eddy_json_key *key,
+                         struct eddy_error *err)
 {
-    const struct eddy_field *field =
-        (size_t)key->column + 1 < columns->count ? &columns->fields[key->column + 1] : NULL;
-    if (!field || !is_named(field, key->text)) {
-        char name[EDDY_MAX_NAME + 1];
-        field = eddy_copy_name(key->text, name) ? eddy_schema_find(columns, name) : NULL;
+    size_t next = (size_t)key->column + 1;
+    key->is_known = next < columns->count && take_name(json, columns->fields[next].name, &key->text);
+    if (key->is_known) {
+        key->column++;
+        return 0;
     }
+    char name[EDDY_MAX_NAME + 1];
+    EDDY_TRY(take_string(json, &key->text, err));
+    const struct eddy_field *field = eddy_copy_name(key->text, name) ? eddy_schema_find(columns, name) : NULL;
     key->is_known = field;
     key->column = field ? (int)(field - columns->fields) : key->column;
+    return 0;
 }
 
 int eddy_json_next_key(struct eddy_json *json, const struct eddy_schema *columns, struct eddy_json_key *key,
@@ -223,9 +233,6 @@ int eddy_json_next_key(struct eddy_json *json, const struct eddy_schema *columns
         return eddy_json_fail(json, "',' or '}' expected", err);
     if (eddy_json_ends(json) || *json->at != '"')
         return eddy_json_fail(json, "a key in double quotes expected", err);
-    EDDY_TRY(take_string(json, &key->text, err));
-    if (!eddy_json_take(json, ':'))
-        return eddy_json_fail(json, "':' expected", err);
-    find_column(columns, key);
-    return 1;
+    EDDY_TRY(take_key(json, columns, key, err));
+    return eddy_json_take(json, ':') ? 1 : eddy_json_fail(json, "':' expected", err);
 }

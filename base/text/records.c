@@ -106,7 +106,28 @@ EDDY_INLINE uint64_t find_stops(const char *at, const char *end, char delimiter)
     return stops;
 }
 
-/* A line needs no parser, and its cells no copy, unless a quoted cell holds a quote or a line end. */
+/* The quote that closes the cell that starts at `opening`, or NULL. */
+static const char *find_closing(const char *opening, const char *end)
+{
+    const char *quote = memchr(opening + 1, '"', (size_t)(end - opening - 1));
+    while (quote && end - quote > 1 && quote[1] == '"')
+        quote = memchr(quote + 2, '"', (size_t)(end - quote - 2));
+    return quote;
+}
+
+static eddy_span unquote(eddy_span cell, struct eddy_arena *arena)
+{
+    const char *at = (const char *)cell.data + 1, *end = at + cell.length - 2;
+    const char *quote = memchr(at, '"', (size_t)(end - at));
+    if (!quote)
+        return (eddy_span){at, cell.length - 2};
+    char *first = eddy_arena_alloc(arena, cell.length), *out = first;
+    for (; quote; at = quote + 2, quote = memchr(at, '"', (size_t)(end - at)))
+        out = mempcpy(out, at, (size_t)(quote + 1 - at));
+    return (eddy_span){first, (size_t)((char *)mempcpy(out, at, (size_t)(end - at)) - first)};
+}
+
+/* A line needs no parser unless a quoted cell holds a line end, or its quotes are wrong. */
 static int split_plain(struct eddy_records *records)
 {
     struct eddy_position *next = &records->next;
@@ -127,12 +148,12 @@ static int split_plain(struct eddy_records *records)
             const char *first = cell.data;
             bool quoted = cell.length > 0 && *first == '"';
             if (quoted) {
-                closing = closing ? closing : memchr(first + 1, '"', (size_t)(end - first - 1));
+                closing = closing ? closing : find_closing(first, end);
                 if (closing && stop < closing && !ends_line)
                     continue;
                 if (closing != first + cell.length - 1)
                     return NEEDS_PARSER;
-                cell = (eddy_span){first + 1, cell.length - 2};
+                cell = unquote(cell, &records->arena);
                 closing = NULL;
             }
             add_cell(records, cell, quoted);
