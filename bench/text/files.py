@@ -23,7 +23,7 @@ def time_reading(title: str, file: str, types: dict[str, str]) -> None:
 
     def in_duckdb(typed: bool) -> None:
         columns = {name: "VARCHAR" if kind == "SYMBOL" else kind for name, kind in types.items()}
-        options = f", columns={columns}, auto_detect=false" + ", header=true" * is_csv if typed else ""
+        options = f", columns={columns}, auto_detect=false" + ", header=true, escape='\"'" * is_csv if typed else ""
         duck.execute(f"create or replace table rows as from read_{'csv' if is_csv else 'ndjson'}('{file}'{options})")
 
     def in_pandas() -> Any:

@@ -43,6 +43,24 @@ def as_numpy(type_name: str, content: Any) -> NDArray[Any]:
     return values if nulls is None else np.ma.MaskedArray(values, nulls)  # type: ignore[no-untyped-call]
 
 
+def pandas_keeps_text_in_arrow() -> bool:
+    """As it does from version 3, where pyarrow is installed."""
+    import pandas as pd
+
+    return getattr(pd.api.types.pandas_dtype("str"), "storage", None) == "pyarrow"
+
+
+def as_arrow_text(ends: NDArray[np.int64], text: NDArray[np.int8]) -> Any:
+    """With no Python object for each cell."""
+    import pandas as pd
+    import pyarrow as pa
+
+    buffers = (np.packbits(ends[1:] > ends[:-1], bitorder="little"), ends, text)
+    cells = pa.Array.from_buffers(pa.large_string(), len(ends) - 1, list(map(pa.py_buffer, buffers)))
+    cells.validate(full=True)
+    return pd.array(cells, dtype="str")
+
+
 def as_pandas(type_name: str, content: Any) -> Any:
     import pandas as pd
 
@@ -52,6 +70,8 @@ def as_pandas(type_name: str, content: Any) -> Any:
         ranks = np.full(len(texts) + 1, -1, np.int16 if len(texts) < 2**15 - 1 else np.int32)  # the last is NULL's
         ranks[order] = np.arange(len(texts))
         return pd.Categorical.from_codes(ranks[np.asarray(codes)], objects(texts)[order])
+    if type_name == "STRING" and isinstance(content, tuple):
+        return as_arrow_text(np.asarray(content[0]), np.asarray(content[1]))
     values = as_numpy(type_name, content)
     if not isinstance(values, np.ma.MaskedArray):
         return values if values.flags.writeable else values.copy()
@@ -81,8 +101,8 @@ class Table:
         """A column. Numbers are a read-only view, masked if they are integers with NULLs."""
         return as_numpy(*self._column(name))
 
-    def _column(self, name: str) -> tuple[str, Any]:
-        column = self._frame.column(name)
+    def _column(self, name: str, flat: bool = False) -> tuple[str, Any]:
+        column = self._frame.column(name, flat)
         if column is None:
             raise KeyError(f"there is no column {name!r}; the columns are {', '.join(self.types)}")
         return column
@@ -107,7 +127,15 @@ class Table:
         """A DataFrame of its own. Symbols are categorical, and integers with NULLs are nullable."""
         import pandas as pd
 
-        return pd.DataFrame({name: as_pandas(*self._column(name)) for name in self.types}, copy=False)
+        flat = pandas_keeps_text_in_arrow()
+
+        def series(name: str) -> Any:
+            try:
+                return as_pandas(*self._column(name, flat))
+            except ValueError:  # Arrow holds no text that is not UTF-8
+                return pd.Series(self[name], dtype=object)
+
+        return pd.DataFrame({name: series(name) for name in self.types}, copy=False)
 
     def decode(self, sources: Mapping[str, Mapping[str, str]]) -> dict[str, "Table"]:
         """Splits rows of a mixed replay stream, given each source's column types by name."""

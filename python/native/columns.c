@@ -26,7 +26,8 @@ struct eddy_value *eddy_py_categories(const struct eddy_py_column *symbols, stru
 
 struct eddy_value *eddy_py_flatten(const struct eddy_py_column *arrays, struct eddy_value **ends)
 {
-    struct eddy_value *elements = eddy_vector_new(eddy_type_element(arrays->type), 0);
+    struct eddy_value *elements =
+        eddy_vector_new(eddy_type_is_array(arrays->type) ? eddy_type_element(arrays->type) : EDDY_CHAR, 0);
     *ends = eddy_vector_repeat(EDDY_LONG, (eddy_cell){.i = 0}, arrays->count + 1);
     for (size_t row = 0; row < arrays->count; row++) {
         eddy_span cell = eddy_py_cell(arrays, row).s;

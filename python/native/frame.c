@@ -189,17 +189,19 @@ static PyObject *list_texts(const struct eddy_py_column *column)
     return list;
 }
 
-/* Fixed cells as a buffer, text as a list, symbols as (codes, texts) and arrays as (ends, elements). */
-static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector, struct eddy_py_column column)
+/* Fixed cells as a buffer, symbols as (codes, texts) and arrays as (ends, elements). Text is a list, or if `flat` an
+ * array of bytes. */
+static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector, struct eddy_py_column column,
+                          bool flat)
 {
-    if (column.type == EDDY_SYMBOL || eddy_type_is_array(column.type)) {
+    if (column.type == EDDY_SYMBOL || eddy_type_is_array(column.type) || (flat && column.type == EDDY_STRING)) {
         struct eddy_value *numbers EDDY_HELD = NULL, *values EDDY_HELD = NULL;
         if (column.type == EDDY_SYMBOL)
             numbers = eddy_py_categories(&column, eddy_namespace_symbols(frame->space), &values);
         else
             values = eddy_py_flatten(&column, &numbers);
-        return Py_BuildValue("NN", describe(frame, numbers, eddy_py_column_of(numbers)),
-                             describe(frame, values, eddy_py_column_of(values)));
+        return Py_BuildValue("NN", describe(frame, numbers, eddy_py_column_of(numbers), false),
+                             describe(frame, values, eddy_py_column_of(values), false));
     }
     if (eddy_type_lane(column.type) == EDDY_LANE_SPAN || eddy_type_lane(column.type) == EDDY_LANE_DECIMAL)
         return list_texts(&column);
@@ -207,17 +209,19 @@ static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector
 }
 
 /* Gives (type, content), or None if there is no such column. */
-static PyObject *frame_column(PyObject *self, PyObject *name)
+static PyObject *frame_column(PyObject *self, PyObject *args)
 {
     struct eddy_py_frame *frame = (struct eddy_py_frame *)self;
     const char *text;
-    if (!PyArg_Parse(name, "s", &text))
+    int flat = 0;
+    if (!PyArg_ParseTuple(args, "s|p", &text, &flat))
         return NULL;
     const struct eddy_field *field = eddy_schema_find(frame->schema, text);
     if (!field)
         Py_RETURN_NONE;
-    return Py_BuildValue("sN", eddy_type_name(field->type).text,
-                         describe(frame, NULL, eddy_py_frame_column(frame, (size_t)(field - frame->schema->fields))));
+    return Py_BuildValue(
+        "sN", eddy_type_name(field->type).text,
+        describe(frame, NULL, eddy_py_frame_column(frame, (size_t)(field - frame->schema->fields)), flat));
 }
 
 static PyObject *frame_export(PyObject *self, PyObject *unused)
@@ -232,7 +236,7 @@ PyTypeObject eddy_py_frame_type = {
     .tp_dealloc = frame_free,
     .tp_as_sequence = &(PySequenceMethods){.sq_length = frame_length},
     .tp_methods = (PyMethodDef[]){{"schema", frame_schema, METH_NOARGS, NULL},
-                                  {"column", frame_column, METH_O, NULL},
+                                  {"column", frame_column, METH_VARARGS, NULL},
                                   {"export", frame_export, METH_NOARGS, NULL},
                                   {0}},
 };

@@ -38,3 +38,9 @@ for values in (pa.array([True, None]), pa.array([1001, None], pa.timestamp("ns",
     direct = pa.table(eddy.run("t", {"t": pa.table({"x": chunks})}))
     for rows in ({"x": chunks}, pa.table({"x": chunks}).to_pandas(types_mapper=pd.ArrowDtype)):
         assert pa.table(eddy.run("t", {"t": rows})) == direct, values.type
+
+damaged = eddy.run("table(symbol(t.s) as sym, t.s as s)", {"t": {"s": ["a\udcff"]}})
+assert damaged.to_pandas().values.tolist() == [["a\udcff", "a\udcff"]]
+for notes in ["é", None, "a longer text"], [None], []:
+    column = eddy.run("t", {"t": {"note": pa.array(notes, pa.string())}}).to_pandas()["note"]
+    assert column.astype(object).where(column.notna(), None).tolist() == notes
