@@ -1,5 +1,5 @@
 agent_sources += files('address.c', 'bridge.c', 'calls.c', 'connector.c', 'frame.c', 'identity.c', 'inbound.c',
-  'mirror.c', 'outbound.c', 'peer.c', 'remote.c', 'sender.c', 'server.c')
+  'mirror.c', 'outbound.c', 'peer.c', 'place.c', 'remote.c', 'sender.c', 'server.c')
 command_sources += files('command.c')
 
 # Only their headers are used here: library.c loads each library when a bridge first needs it.

@@ -1,27 +1,18 @@
 #include "agent/bridge/mirror.h"
 
+#include "agent/bridge/place.h"
 #include "agent/bridge/wire/wire.h"
-#include "base/file.h"
 #include "script/eval/value.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 #include <xxhash.h>
 
-enum { VERSION = 1, RETENTION_MINUTES = 1440 };
+enum { RETENTION_MINUTES = 1440 };
 
 static const int64_t save_ns = 10 * EDDY_NS_PER_SECOND;
-
-/* The local rows below `local` are those of the source below `remote`. Stored as it lies. */
-struct place {
-    uint64_t version;
-    uint64_t request; /* a hash of the table's name and the filter */
-    uint64_t source_id, local_id;
-    uint64_t remote, local;
-};
 
 struct mirror {
     struct eddy_bridge bridge;
@@ -30,9 +21,10 @@ struct mirror {
     struct eddy_peer peer;
     struct eddy_ring_writer *writer;
     struct eddy_wire *wire;
-    struct place place; /* after the last whole batch; its version is 0 until the source has said where it starts */
-    uint64_t expected;  /* the offset with which the next message starts */
-    uint64_t skip;      /* rows still to come that the table has already */
+    struct eddy_mirror_place
+        place;         /* after the last whole batch; its version is 0 until the source has said where it starts */
+    uint64_t expected; /* the offset with which the next message starts */
+    uint64_t skip;     /* rows still to come that the table has already */
     bool is_in_batch;
     int64_t saved_at;
     uint64_t saved_remote;
@@ -64,18 +56,6 @@ int eddy_remote_describe(const struct eddy_remote *remote, struct eddy_remote_ta
     return status < 0 ? eddy_error_prefix(err, "%s:%d", remote->host, remote->port) : 0;
 }
 
-static char *place_path(const struct eddy_namespace *space, const char *name)
-{
-    return eddy_format("%s/mirrors/%s", eddy_namespace_data(space), name);
-}
-
-static void forget_place(const struct eddy_namespace *space, const char *name)
-{
-    char *path = place_path(space, name);
-    unlink(path);
-    free(path);
-}
-
 struct eddy_ring *eddy_mirror_table(struct eddy_namespace *space, const char *name,
                                     const struct eddy_remote_table *source, enum eddy_ring_kind kind,
                                     struct eddy_error *err)
@@ -88,45 +68,17 @@ struct eddy_ring *eddy_mirror_table(struct eddy_namespace *space, const char *na
         .settings = {.kind = kind, .filter_column = source->filter_column, .retention_minutes = RETENTION_MINUTES}};
     ring = eddy_ring_create(space, name, &definition, NULL, err);
     if (ring)
-        forget_place(space, name);
+        eddy_mirror_place_forget(ring);
     return ring;
 }
 
 static int save_place(struct mirror *mirror, struct eddy_error *err)
 {
-    struct eddy_ring *ring = mirror->bridge.ring;
     /* A power cut must leave no fewer rows than it says. */
     EDDY_TRY(eddy_bridge_sync(&mirror->bridge, mirror->writer, err));
-    char *folder = place_path(eddy_ring_namespace(ring), ""),
-         *path = place_path(eddy_ring_namespace(ring), eddy_ring_name(ring));
-    char *draft = eddy_format("%s.new", path);
-    int status = eddy_folder_make(folder, err);
-    status = status < 0 ? status : eddy_file_write_synced(draft, &mirror->place, sizeof mirror->place, err);
-    if (status == 0)
-        status = rename(draft, path) < 0 ? eddy_fail_system(err, errno, "cannot write %s", path)
-                                         : eddy_folder_sync(folder, err);
-    free(draft);
-    free(path);
-    free(folder);
     mirror->saved_at = eddy_monotonic_ns();
     mirror->saved_remote = mirror->place.remote;
-    return status;
-}
-
-/* Its version is 0 if there is none for these rows. */
-static struct place load_place(struct eddy_ring *ring)
-{
-    char *path = place_path(eddy_ring_namespace(ring), eddy_ring_name(ring));
-    struct eddy_buffer bytes = {0};
-    struct eddy_error missing;
-    struct place place = {0};
-    if (eddy_file_read(path, &bytes, &missing) == 0 && bytes.length == sizeof place)
-        memcpy(&place, bytes.data, sizeof place);
-    eddy_buffer_free(&bytes);
-    free(path);
-    bool outlasts = eddy_ring_settings(ring).kind == EDDY_RING_PERSISTENT;
-    bool is_ours = place.local <= eddy_ring_head(ring) && (place.local_id == eddy_ring_id(ring) || outlasts);
-    return place.version == VERSION && is_ours ? place : (struct place){0};
+    return eddy_mirror_place_save(mirror->bridge.ring, &mirror->place, err);
 }
 
 static void note_jump(struct mirror *mirror)
@@ -139,7 +91,7 @@ static void note_jump(struct mirror *mirror)
 /* The next row of the table will be the source's at `offset`, or with a filter the first that passes from there. */
 static int jump(struct mirror *mirror, uint64_t offset, struct eddy_error *err)
 {
-    mirror->place.version = VERSION;
+    mirror->place.version = EDDY_MIRROR_PLACE_VERSION;
     mirror->place.local_id = eddy_ring_id(mirror->bridge.ring);
     mirror->place.local = eddy_ring_head(mirror->bridge.ring);
     mirror->bridge.position = mirror->place.remote = offset;
@@ -164,7 +116,7 @@ static int receive_message(struct mirror *mirror, struct eddy_wire_message *mess
 /* Where to go on from. The table may have rows past the place: with a filter, only counting finds them again. */
 static int plan_resumption(struct mirror *mirror, const struct eddy_remote_table *source, struct eddy_error *err)
 {
-    struct place *place = &mirror->place;
+    struct eddy_mirror_place *place = &mirror->place;
     uint64_t past = eddy_ring_head(mirror->bridge.ring) - place->local;
     mirror->skip = mirror->options.filter ? past : 0;
     place->remote += past - mirror->skip;
@@ -312,7 +264,7 @@ static int prepare(struct mirror *mirror, struct eddy_error *err)
     uint64_t request = XXH3_64bits(text.data, text.length);
     eddy_buffer_free(&text);
     EDDY_TRY(status);
-    mirror->place = mirror->options.resumes ? load_place(ring) : (struct place){0};
+    mirror->place = mirror->options.resumes ? eddy_mirror_place_load(ring) : (struct eddy_mirror_place){0};
     if (mirror->place.version && mirror->place.request != request) {
         eddy_fail(err, EINVAL, "table '%s' mirrors another table, or has another filter", eddy_ring_name(ring));
         return eddy_error_help(err, "use another name, or drop the table.");
@@ -348,8 +300,8 @@ uint64_t eddy_mirror_source_offset(struct eddy_bridge *bridge, uint64_t local)
 {
     struct mirror *mirror = (struct mirror *)bridge;
     pthread_mutex_lock(&bridge->lock);
-    const struct place *first = (const void *)mirror->jumps.data;
-    const struct place *place = first + mirror->jumps.length / sizeof *place - 1;
+    const struct eddy_mirror_place *first = (const void *)mirror->jumps.data;
+    const struct eddy_mirror_place *place = first + mirror->jumps.length / sizeof *place - 1;
     while (place > first && place->local >= local && place[-1].version)
         place--;
     uint64_t offset = place->remote + local - place->local;
@@ -359,7 +311,7 @@ uint64_t eddy_mirror_source_offset(struct eddy_bridge *bridge, uint64_t local)
 
 uint64_t eddy_mirror_saved_offset(struct eddy_ring *ring, uint64_t local)
 {
-    struct place place = load_place(ring);
+    struct eddy_mirror_place place = eddy_mirror_place_load(ring);
     return place.version ? place.remote + local - place.local : 0;
 }
 
@@ -367,5 +319,5 @@ void eddy_mirror_drop(struct eddy_ring *ring)
 {
     struct eddy_error ignored;
     if (eddy_ring_drop(eddy_ring_namespace(ring), eddy_ring_name(ring), 0, &ignored) == 0)
-        forget_place(eddy_ring_namespace(ring), eddy_ring_name(ring));
+        eddy_mirror_place_forget(ring);
 }

@@ -5,38 +5,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { VERSION = 2, ANSWER_MS = 1000, OPEN_ATTEMPTS = 40 };
+enum { VERSION = 2, OPEN_PAUSE_US = 250000, OPEN_ATTEMPTS = 40 };
 static const int64_t warn_after_ns = 2 * EDDY_NS_PER_SECOND;
-
-static int fail_unanswered(natsStatus status, const char *subject, struct eddy_error *err)
-{
-    return eddy_fail(err, EAGAIN, "the NATS servers gave no answer for %s: %s", subject,
-                     eddy_nats.natsStatus_GetText(status));
-}
-
-int eddy_publish_after(struct eddy_cluster *cluster, natsMsg *message, uint64_t *sequence, struct eddy_error *err)
-{
-    jsPubOptions options = {.MaxWait = ANSWER_MS, .ExpectLastSubjectSeq = *sequence, .ExpectNoMessage = *sequence == 0};
-    jsPubAck *receipt = NULL;
-    jsErrCode code = 0;
-    natsStatus status = eddy_nats.js_PublishMsg(&receipt, cluster->streams, message, &options, &code);
-    if (status == NATS_OK)
-        *sequence = receipt->Sequence;
-    eddy_nats.jsPubAck_Destroy(receipt);
-    if (code == JSStreamWrongLastSequenceErr)
-        return eddy_fail(err, ESTALE, "another host has published on %s", eddy_nats.natsMsg_GetSubject(message));
-    return status == NATS_OK ? 0 : fail_unanswered(status, eddy_nats.natsMsg_GetSubject(message), err);
-}
-
-int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const char *subject, natsMsg **message,
-                      struct eddy_error *err)
-{
-    jsErrCode code = 0;
-    *message = NULL;
-    natsStatus status =
-        eddy_nats.js_GetLastMsg(message, cluster->streams, stream, subject, &(jsOptions){.Wait = ANSWER_MS}, &code);
-    return status == NATS_OK || code == JSNoMessageFoundErr ? 0 : fail_unanswered(status, subject, err);
-}
 
 static uint64_t id_of(const struct eddy_lease *lease)
 {
@@ -80,7 +50,7 @@ int eddy_lease_open(struct eddy_lease *lease, struct eddy_cluster *cluster, cons
     int status;
     for (int attempt = 1; (status = add_stream(lease, *cluster, err)) == -ETIMEDOUT && attempt < OPEN_ATTEMPTS;
          attempt++)
-        usleep(ANSWER_MS * 1000 / 4);
+        usleep(OPEN_PAUSE_US);
     return status;
 }
 
@@ -105,7 +75,7 @@ struct entry {
 static int read_last(const struct eddy_lease *lease, struct entry *last, struct eddy_error *err)
 {
     natsMsg *message;
-    EDDY_TRY(eddy_last_message(lease->cluster, lease->stream, lease->subject, &message, err));
+    EDDY_TRY(eddy_cluster_get_last(lease->cluster, lease->stream, lease->subject, &message, err));
     *last = (struct entry){.sequence = message ? eddy_nats.natsMsg_GetSequence(message) : 0};
     int status = message ? read_head(lease, message, &last->head, err) : 0;
     eddy_nats.natsMsg_Destroy(message);
@@ -155,11 +125,8 @@ static int publish(struct eddy_lease *lease, uint64_t after, struct eddy_lease_h
     struct eddy_buffer bytes = {0};
     eddy_buffer_append(&bytes, &head, sizeof head);
     eddy_buffer_append(&bytes, body.data, body.length);
-    natsMsg *message = NULL;
-    natsStatus made = eddy_nats.natsMsg_Create(&message, lease->subject, NULL, bytes.data, (int)bytes.length);
-    int status = made == NATS_OK ? eddy_publish_after(lease->cluster, message, &after, err)
-                                 : fail_unanswered(made, lease->subject, err);
-    eddy_nats.natsMsg_Destroy(message);
+    struct eddy_cluster_message message = {.subject = lease->subject, .bytes = {bytes.data, bytes.length}};
+    int status = eddy_cluster_publish_after(lease->cluster, &message, &after, err);
     eddy_buffer_free(&bytes);
     if (status == 0)
         see(lease, &(struct entry){after, head});
@@ -204,11 +171,8 @@ int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, stru
     snapshot->length = steps->length = 0;
     bool is_in_snapshot = false;
     for (uint64_t sequence = lease->last.base; lease->last.snapshot && sequence < lease->sequence; sequence++) {
-        natsMsg *message = NULL;
-        natsStatus got = eddy_nats.js_GetMsg(&message, lease->cluster->streams, lease->stream, sequence,
-                                             &(jsOptions){.Wait = ANSWER_MS}, NULL);
-        if (got != NATS_OK)
-            return fail_unanswered(got, lease->subject, err);
+        natsMsg *message;
+        EDDY_TRY(eddy_cluster_get(lease->cluster, lease->stream, sequence, &message, err));
         struct eddy_lease_head head;
         int status = read_head(lease, message, &head, err);
         is_in_snapshot = head.kind == EDDY_LEASE_FIRST_PART ? sequence == lease->last.snapshot
@@ -224,7 +188,7 @@ int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, stru
 
 void eddy_lease_trim(struct eddy_lease *lease)
 {
-    jsOptions options = {.Wait = ANSWER_MS, .Stream.Purge.Sequence = lease->last.base};
+    jsOptions options = {.Stream.Purge.Sequence = lease->last.base};
     if (lease->last.base > 1) /* the servers take 1, like 0, to mean all */
         eddy_nats.js_PurgeStream(lease->cluster->streams, lease->stream, &options, NULL);
 }

@@ -58,11 +58,4 @@ int eddy_lease_read(struct eddy_lease *lease, struct eddy_buffer *snapshot, stru
 /* Lets the servers forget the messages before the base. */
 void eddy_lease_trim(struct eddy_lease *lease);
 
-/* Publishes on condition that the subject's last message has this sequence, or with 0 that it has none; `sequence` then
- * gets the new one's. Fails as eddy_lease_add does. */
-int eddy_publish_after(struct eddy_cluster *cluster, natsMsg *message, uint64_t *sequence, struct eddy_error *err);
-/* The subject's last message, or NULL with no failure. Fails with EAGAIN. */
-int eddy_last_message(struct eddy_cluster *cluster, const char *stream, const char *subject, natsMsg **message,
-                      struct eddy_error *err);
-
 #endif

@@ -105,8 +105,8 @@ static int end_batch(struct eddy_sink *sink, struct eddy_error *err)
 static int look(struct flow *self, struct eddy_error *err)
 {
     natsMsg *message;
-    EDDY_TRY(eddy_last_message(self->tenure->lease->cluster, eddy_cluster_stream(eddy_ring_name(self->table)).text,
-                               self->subject.text, &message, err));
+    EDDY_TRY(eddy_cluster_get_last(self->tenure->lease->cluster, eddy_cluster_stream(eddy_ring_name(self->table)).text,
+                                   self->subject.text, &message, err));
     const char *count;
     self->sequence = message ? eddy_nats.natsMsg_GetSequence(message) : 0;
     if (message && eddy_nats.natsMsgHeader_Get(message, count_header, &count) == NATS_OK)
@@ -191,12 +191,8 @@ int eddy_outflow_send(struct eddy_outflow *outflow, struct eddy_error *err)
     uint64_t sent = next_unsent(self) + packed;
     char count[24];
     snprintf(count, sizeof count, "%" PRIu64, sent);
-    natsMsg *message = NULL;
-    natsStatus made = eddy_nats.natsMsg_Create(&message, self->subject.text, NULL, bytes.data, (int)bytes.length);
-    made = made == NATS_OK ? eddy_nats.natsMsgHeader_Set(message, count_header, count) : made;
-    int status = made == NATS_OK ? eddy_publish_after(self->tenure->lease->cluster, message, &self->sequence, err)
-                                 : eddy_cluster_fail(err, made, "cannot make a message");
-    eddy_nats.natsMsg_Destroy(message);
+    struct eddy_cluster_message message = {self->subject.text, bytes, count_header, count};
+    int status = eddy_cluster_publish_after(self->tenure->lease->cluster, &message, &self->sequence, err);
     /* Either it has arrived after all, or the last holder has sent the same rows. */
     self->must_look = status == -ESTALE || status == -EAGAIN;
     if (status == 0)

@@ -33,6 +33,8 @@ def needs(eddy, feature):
     sources = (eddy.build / "compile_commands.json").read_text()
     if f"agent/bridge/{feature}.c" not in sources:
         pytest.skip(f"built without {feature}")
+    if feature == "kafka" and "-fsanitize=thread" in sources:
+        pytest.skip("librdkafka starts its threads with thrd_create, which TSan does not follow")
 
 
 def make_certificates(folder):

@@ -156,6 +156,7 @@ def test_eddy_sync_returns_only_once_the_rows_have_come_back_from_the_servers(se
     sdk, second = ctypes.CDLL(host.build / "sdk" / "libeddy.so", use_errno=True), 10 ** 9
     sdk.eddy_pub_open.restype = ctypes.c_void_p
     pub = ctypes.c_void_p(sdk.eddy_pub_open(b"ticks", None))
+    assert pub.value
 
     def sync(timeout):
         return ctypes.get_errno() if sdk.eddy_sync(pub, ctypes.c_int64(timeout)) else 0

@@ -170,16 +170,18 @@ def test_servers_and_hosts_are_killed_in_turn(cluster, hosts):
     load.check(script)
 
 
-def test_a_host_whose_link_is_cut_is_fenced_out(server, hosts):
-    script, link = CHAIN.format(make="haStreamTable", partitions=1), Link(server.ports[0])
-    hosts += [Host(server, script, link.url), Host(server, script)]
+def test_a_host_whose_links_are_cut_is_fenced_out(cluster, hosts):
+    script, links = CHAIN.format(make="haStreamTable", partitions=1), [Link(port) for port in cluster.ports]
+    hosts += [Host(cluster, script, ",".join(link.url for link in links)), Host(cluster, script)]
     first, second = (host.start() for host in hosts)
-    load = Load(server)
+    load = Load(cluster)
     hosts.append(load.host)
     load.await_output()
-    link.cut = True
+    for link in links:
+        link.cut = True
     until(second.partitions)
-    link.cut = False
+    for link in links:
+        link.cut = False
     until(lambda: "another host has taken the lease" in first.log.read_text())
     load.await_output()
     load.check(script)

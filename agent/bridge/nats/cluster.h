@@ -36,6 +36,28 @@ jsStreamInfo *eddy_cluster_add_table(const struct eddy_cluster *cluster, const c
                                      const struct eddy_schema *schema, const struct eddy_ring_settings *settings,
                                      struct eddy_error *err);
 
+struct eddy_cluster_message {
+    const char *subject;
+    eddy_span bytes;
+    const char *header, *value; /* NULL for none */
+};
+
+/* Unless it `waits`, success means only that the message has been sent. */
+int eddy_cluster_publish(const struct eddy_cluster *cluster, const struct eddy_cluster_message *message, bool waits,
+                         struct eddy_error *err);
+
+/* These fail with EAGAIN if the servers did not say. */
+
+/* Publishes on condition that the subject's last message has this sequence, or with 0 that it has none; `sequence` then
+ * gets the new one's. ESTALE if it has another. */
+int eddy_cluster_publish_after(const struct eddy_cluster *cluster, const struct eddy_cluster_message *message,
+                               uint64_t *sequence, struct eddy_error *err);
+int eddy_cluster_get(const struct eddy_cluster *cluster, const char *stream, uint64_t sequence, natsMsg **message,
+                     struct eddy_error *err);
+/* The subject's last message, or NULL with no failure. */
+int eddy_cluster_get_last(const struct eddy_cluster *cluster, const char *stream, const char *subject,
+                          natsMsg **message, struct eddy_error *err);
+
 struct eddy_cluster_name {
     char text[EDDY_MAX_TABLE_NAME + 64];
 };

@@ -1,6 +1,6 @@
 nats_dep = dependency('libnats', required: get_option('nats'))
 if nats_dep.found()
-  replica_sources = files('cluster.c', 'mirror.c', 'replica.c', 'sender.c')
+  replica_sources = files('cluster.c', 'messages.c', 'mirror.c', 'replica.c', 'sender.c')
 else
   replica_sources = files('absent.c')
 endif

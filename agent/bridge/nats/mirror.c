@@ -27,7 +27,7 @@ static struct bookmark *bookmark_of(const struct eddy_log_bytes *bytes)
     return (struct bookmark *)bytes->data;
 }
 
-static struct source *find_source(const struct eddy_mirror *mirror, uint64_t outbox)
+static struct source *find_source(const struct eddy_nats_mirror *mirror, uint64_t outbox)
 {
     for (size_t at = sizeof(struct bookmark); at < mirror->bookmark.length; at += sizeof(struct source))
         if (((struct source *)(mirror->bookmark.data + at))->outbox == outbox)
@@ -35,14 +35,14 @@ static struct source *find_source(const struct eddy_mirror *mirror, uint64_t out
     return NULL;
 }
 
-uint64_t eddy_mirror_received(const struct eddy_mirror *mirror, uint64_t outbox)
+uint64_t eddy_nats_mirror_received(const struct eddy_nats_mirror *mirror, uint64_t outbox)
 {
     const struct source *source = find_source(mirror, outbox);
     return source ? source->next : 0;
 }
 
 /* Without one that fits the table, the stream is read from its start. */
-static int load_bookmark(struct eddy_mirror *mirror, struct eddy_error *err)
+static int load_bookmark(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     struct eddy_log_bytes *bytes = &mirror->bookmark;
     struct eddy_log_folder folder;
@@ -59,7 +59,7 @@ static int load_bookmark(struct eddy_mirror *mirror, struct eddy_error *err)
 }
 
 /* A bookmark waits in `unsaved` for its rows to be durable. One that cannot be saved only makes a restart longer. */
-static void save_bookmark(struct eddy_mirror *mirror, int64_t patience)
+static void save_bookmark(struct eddy_nats_mirror *mirror, int64_t patience)
 {
     struct eddy_error ignored;
     struct eddy_log_bytes *unsaved = &mirror->unsaved;
@@ -77,13 +77,13 @@ static void save_bookmark(struct eddy_mirror *mirror, int64_t patience)
     unsaved->length = 0;
 }
 
-static void unsubscribe(struct eddy_mirror *mirror)
+static void unsubscribe(struct eddy_nats_mirror *mirror)
 {
     eddy_nats.natsSubscription_Destroy(mirror->subscription);
     mirror->subscription = NULL;
 }
 
-void eddy_mirror_close(struct eddy_mirror *mirror)
+void eddy_nats_mirror_close(struct eddy_nats_mirror *mirror)
 {
     mirror->unsaved.length = 0;
     if (mirror->bookmark.length > 0)
@@ -95,7 +95,7 @@ void eddy_mirror_close(struct eddy_mirror *mirror)
     free(mirror->unsaved.data);
 }
 
-static int diverged(const struct eddy_mirror *mirror, struct eddy_error *err)
+static int diverged(const struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     eddy_fail(err, ESTALE,
               "the stream no longer has its message %" PRIu64 " as this host mirrored it: it has lost "
@@ -106,14 +106,14 @@ static int diverged(const struct eddy_mirror *mirror, struct eddy_error *err)
 }
 
 /* Trouble that outlasts an election may be servers that are only slow. */
-static struct eddy_cluster cluster_to_ask(const struct eddy_mirror *mirror)
+static struct eddy_cluster cluster_to_ask(const struct eddy_nats_mirror *mirror)
 {
     bool is_hasty = mirror->failing_since && eddy_monotonic_ns() - mirror->failing_since < EDDY_LONGEST_ELECTION;
     return is_hasty ? eddy_cluster_hasty(mirror->cluster) : *mirror->cluster;
 }
 
 /* Returns whether the stream has messages that the table lacks. */
-static int look_at_stream(struct eddy_mirror *mirror, struct eddy_error *err)
+static int look_at_stream(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     struct eddy_ring_settings settings = eddy_ring_settings(mirror->ring);
     struct eddy_cluster cluster = cluster_to_ask(mirror);
@@ -133,7 +133,7 @@ static int look_at_stream(struct eddy_mirror *mirror, struct eddy_error *err)
 }
 
 /* From the last message that it has, to see that the stream still has the same. */
-static int subscribe(struct eddy_mirror *mirror, struct eddy_error *err)
+static int subscribe(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     EDDY_TRY(look_at_stream(mirror, err));
     const char *table = eddy_ring_name(mirror->ring);
@@ -151,7 +151,7 @@ static int subscribe(struct eddy_mirror *mirror, struct eddy_error *err)
 }
 
 /* Appends all but the first `repeated` rows. */
-static int append_rows(struct eddy_mirror *mirror, const struct eddy_wire_message *message, uint64_t repeated,
+static int append_rows(struct eddy_nats_mirror *mirror, const struct eddy_wire_message *message, uint64_t repeated,
                        struct eddy_error *err)
 {
     struct bookmark *bookmark = bookmark_of(&mirror->bookmark);
@@ -165,7 +165,7 @@ static int append_rows(struct eddy_mirror *mirror, const struct eddy_wire_messag
 
 /* A sender that sees no progress sends its rows again, so a message may repeat rows, or follow one that was lost. Only
  * the rows that continue their outbox are taken. */
-static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct eddy_error *err)
+static int append_message(struct eddy_nats_mirror *mirror, natsMsg *message, struct eddy_error *err)
 {
     struct eddy_wire_message rows;
     eddy_span bytes = {eddy_nats.natsMsg_GetData(message), eddy_nats.natsMsg_GetDataLength(message)};
@@ -186,7 +186,7 @@ static int append_message(struct eddy_mirror *mirror, natsMsg *message, struct e
     return 0;
 }
 
-static int take_message(struct eddy_mirror *mirror, natsMsg *message, struct eddy_error *err)
+static int take_message(struct eddy_nats_mirror *mirror, natsMsg *message, struct eddy_error *err)
 {
     jsMsgMetaData *about;
     natsStatus described = eddy_nats.natsMsg_GetMetaData(&about, message);
@@ -215,7 +215,7 @@ static int take_message(struct eddy_mirror *mirror, natsMsg *message, struct edd
     return 0;
 }
 
-static int prepare(struct eddy_mirror *mirror, struct eddy_error *err)
+static int prepare(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     struct eddy_ring *ring = mirror->ring;
     mirror->is_keyed = eddy_ring_settings(ring).keys[0] != 0;
@@ -230,7 +230,7 @@ static int prepare(struct eddy_mirror *mirror, struct eddy_error *err)
 }
 
 /* A subscription dies silently with the server that it is on, so a quiet one is checked against the stream. */
-static int receive(struct eddy_mirror *mirror, struct eddy_error *err)
+static int receive(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     natsMsg *message = NULL;
     natsStatus got = eddy_nats.natsSubscription_NextMsg(&message, mirror->subscription, STEP_MS);
@@ -251,7 +251,7 @@ static int receive(struct eddy_mirror *mirror, struct eddy_error *err)
     return status;
 }
 
-int eddy_mirror_step(struct eddy_mirror *mirror, struct eddy_error *err)
+int eddy_nats_mirror_step(struct eddy_nats_mirror *mirror, struct eddy_error *err)
 {
     int status = mirror->subscription ? 0 : prepare(mirror, err);
     if (status >= 0)

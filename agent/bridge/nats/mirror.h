@@ -14,7 +14,7 @@
 #define EDDY_ROWS_FORMAT "%" PRIx64 " %" PRIx64 " %" PRIx64
 
 /* Set the first three and zero the rest. One thread uses it. */
-struct eddy_mirror {
+struct eddy_nats_mirror {
     struct eddy_ring *ring;
     const struct eddy_cluster *cluster;
     struct eddy_ring_writer_options writing;
@@ -29,9 +29,9 @@ struct eddy_mirror {
 };
 
 /* Appends the next message, if one comes within a tenth of a second. It may be called again after a failure. */
-int eddy_mirror_step(struct eddy_mirror *mirror, struct eddy_error *err);
+int eddy_nats_mirror_step(struct eddy_nats_mirror *mirror, struct eddy_error *err);
 /* How many rows of this outbox the table has been given. */
-uint64_t eddy_mirror_received(const struct eddy_mirror *mirror, uint64_t outbox);
-void eddy_mirror_close(struct eddy_mirror *mirror);
+uint64_t eddy_nats_mirror_received(const struct eddy_nats_mirror *mirror, uint64_t outbox);
+void eddy_nats_mirror_close(struct eddy_nats_mirror *mirror);
 
 #endif

@@ -23,8 +23,8 @@ struct trouble {
 
 struct eddy_replica {
     struct eddy_cluster cluster; /* the mirror connects it */
-    struct eddy_mirror mirror;
-    struct eddy_sender sender;
+    struct eddy_nats_mirror mirror;
+    struct eddy_nats_sender sender;
     pthread_t threads[2];
     size_t thread_count;
     eddy_interrupt stopping, news; /* the mirror's and the sender's */
@@ -78,10 +78,10 @@ static void *run_mirror(void *argument)
         struct eddy_error err;
         int status = replica->cluster.connection ? 0 : eddy_cluster_connect(&replica->cluster, &err);
         if (status >= 0)
-            status = eddy_mirror_step(&replica->mirror, &err);
+            status = eddy_nats_mirror_step(&replica->mirror, &err);
         if (!is_over(replica))
             note(replica, &replica->mirroring, status < 0 ? &err : NULL);
-        uint64_t received = eddy_mirror_received(&replica->mirror, eddy_ring_id(replica->sender.outbox));
+        uint64_t received = eddy_nats_mirror_received(&replica->mirror, eddy_ring_id(replica->sender.outbox));
         bool was_mirroring = atomic_exchange(&replica->is_mirroring, status >= 0);
         if (atomic_exchange(&replica->received, received) != received || !was_mirroring || status < 0)
             eddy_interrupt_raise(&replica->news);
@@ -103,7 +103,7 @@ static void tell_publishers(struct eddy_replica *replica)
 /* While rows are on their way, the next ones gather for a moment. */
 static void await_work(struct eddy_replica *replica)
 {
-    const struct eddy_sender *sender = &replica->sender;
+    const struct eddy_nats_sender *sender = &replica->sender;
     if (sender->sent > sender->settled)
         nap(&replica->news, eddy_monotonic_ns() - sender->progress_at < RETRY_PERIOD ? GATHER_PERIOD : RETRY_PERIOD);
     else if (eddy_ring_await_row(sender->outbox, sender->sent, &replica->news) &&
@@ -114,15 +114,15 @@ static void await_work(struct eddy_replica *replica)
 static void *run_sender(void *argument)
 {
     struct eddy_replica *replica = argument;
-    struct eddy_sender *sender = &replica->sender;
+    struct eddy_nats_sender *sender = &replica->sender;
     for (replica->news = 0; !is_over(replica); replica->news = 0) {
         struct eddy_error err;
-        int status = sender->keeper ? 0 : eddy_sender_open(sender, &err);
+        int status = sender->keeper ? 0 : eddy_nats_sender_open(sender, &err);
         bool is_mirroring = replica->is_mirroring;
         if (status >= 0)
-            eddy_sender_settle(sender, replica->received);
+            eddy_nats_sender_settle(sender, replica->received);
         if (status >= 0 && is_mirroring)
-            status = eddy_sender_step(sender, &err);
+            status = eddy_nats_sender_step(sender, &err);
         note(replica, &replica->sending, status < 0 ? &err : NULL);
         if (sender->keeper)
             tell_publishers(replica);
@@ -140,8 +140,8 @@ static void free_replica(struct eddy_replica *replica)
     eddy_interrupt_raise(&replica->news);
     for (size_t i = 0; i < replica->thread_count; i++)
         pthread_join(replica->threads[i], NULL);
-    eddy_sender_close(&replica->sender);
-    eddy_mirror_close(&replica->mirror);
+    eddy_nats_sender_close(&replica->sender);
+    eddy_nats_mirror_close(&replica->mirror);
     eddy_cluster_close(&replica->cluster);
     eddy_ring_close(replica->sender.outbox);
     eddy_ring_close(replica->mirror.ring);
@@ -155,9 +155,9 @@ struct eddy_replica *eddy_replica_start(struct eddy_ring *ring, struct eddy_erro
         return NULL;
     struct eddy_replica *replica = eddy_alloc(1, sizeof *replica);
     pthread_mutex_init(&replica->lock, NULL);
-    replica->sender = (struct eddy_sender){
+    replica->sender = (struct eddy_nats_sender){
         .outbox = outbox, .cluster = &replica->cluster, .subject = eddy_cluster_subject(eddy_ring_name(ring), "rows")};
-    replica->mirror = (struct eddy_mirror){.ring = eddy_ring_retain(ring), .cluster = &replica->cluster};
+    replica->mirror = (struct eddy_nats_mirror){.ring = eddy_ring_retain(ring), .cluster = &replica->cluster};
     replica->mirror.writing = (struct eddy_ring_writer_options){.name = "replication",
                                                                 .exclusive = true,
                                                                 .mirrors = true,

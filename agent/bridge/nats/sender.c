@@ -7,7 +7,7 @@ enum { RUN_ROWS = 1024 };
 #define FIRST_PATIENCE (500 * EDDY_NS_PER_MS)
 #define MOST_PATIENCE (4 * EDDY_NS_PER_SECOND)
 
-int eddy_sender_open(struct eddy_sender *sender, struct eddy_error *err)
+int eddy_nats_sender_open(struct eddy_nats_sender *sender, struct eddy_error *err)
 {
     struct eddy_symbols *symbols = eddy_namespace_symbols(eddy_ring_namespace(sender->outbox));
     if (!(sender->keeper = eddy_keeper_open(sender->outbox, err)))
@@ -18,13 +18,13 @@ int eddy_sender_open(struct eddy_sender *sender, struct eddy_error *err)
     return 0;
 }
 
-void eddy_sender_close(struct eddy_sender *sender)
+void eddy_nats_sender_close(struct eddy_nats_sender *sender)
 {
     eddy_keeper_close(sender->keeper);
     eddy_wire_close(sender->wire);
 }
 
-void eddy_sender_settle(struct eddy_sender *sender, uint64_t offset)
+void eddy_nats_sender_settle(struct eddy_nats_sender *sender, uint64_t offset)
 {
     if (offset > sender->settled) {
         sender->settled = offset;
@@ -37,7 +37,7 @@ void eddy_sender_settle(struct eddy_sender *sender, uint64_t offset)
 
 static int fill(void *context, size_t goal, struct eddy_error *err)
 {
-    struct eddy_sender *sender = context;
+    struct eddy_nats_sender *sender = context;
     for (uint64_t offset = sender->sent;;) {
         struct eddy_delivery run;
         int status = eddy_keeper_read(sender->keeper, offset, RUN_ROWS, &run, err);
@@ -48,22 +48,15 @@ static int fill(void *context, size_t goal, struct eddy_error *err)
 }
 
 /* A repeat waits for the servers' answer, to learn what is wrong. */
-static int publish(struct eddy_sender *sender, eddy_span bytes, struct eddy_error *err)
+static int publish(struct eddy_nats_sender *sender, eddy_span bytes, struct eddy_error *err)
 {
     char header[64];
     snprintf(header, sizeof header, EDDY_ROWS_FORMAT, eddy_ring_id(sender->outbox), sender->sent, sender->settled);
-    natsMsg *message = NULL;
-    natsStatus status = eddy_nats.natsMsg_Create(&message, sender->subject.text, NULL, bytes.data, (int)bytes.length);
-    if (status == NATS_OK)
-        status = eddy_nats.natsMsgHeader_Set(message, EDDY_ROWS_HEADER, header);
-    if (status == NATS_OK)
-        status = sender->is_repeating ? eddy_nats.js_PublishMsg(NULL, sender->cluster->streams, message, NULL, NULL)
-                                      : eddy_nats.natsConnection_PublishMsg(sender->cluster->connection, message);
-    eddy_nats.natsMsg_Destroy(message);
-    return status == NATS_OK ? 0 : eddy_cluster_fail(err, status, "the servers do not take its rows");
+    struct eddy_cluster_message message = {sender->subject.text, bytes, EDDY_ROWS_HEADER, header};
+    return eddy_cluster_publish(sender->cluster, &message, sender->is_repeating, err);
 }
 
-int eddy_sender_step(struct eddy_sender *sender, struct eddy_error *err)
+int eddy_nats_sender_step(struct eddy_nats_sender *sender, struct eddy_error *err)
 {
     int64_t now = eddy_monotonic_ns();
     if (sender->sent > sender->settled && now - sender->progress_at > sender->patience) {

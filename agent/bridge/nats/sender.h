@@ -8,7 +8,7 @@
 #include "ringbuf/keeper.h"
 
 /* Set the first three and zero the rest. One thread uses it. */
-struct eddy_sender {
+struct eddy_nats_sender {
     struct eddy_ring *outbox;
     const struct eddy_cluster *cluster;
     struct eddy_cluster_name subject;
@@ -19,11 +19,11 @@ struct eddy_sender {
     bool is_repeating;
 };
 
-int eddy_sender_open(struct eddy_sender *sender, struct eddy_error *err);
-void eddy_sender_close(struct eddy_sender *sender);
+int eddy_nats_sender_open(struct eddy_nats_sender *sender, struct eddy_error *err);
+void eddy_nats_sender_close(struct eddy_nats_sender *sender);
 /* Tells publishers that the rows below `offset` have arrived. */
-void eddy_sender_settle(struct eddy_sender *sender, uint64_t offset);
+void eddy_nats_sender_settle(struct eddy_nats_sender *sender, uint64_t offset);
 /* Sends one message, and returns whether there were rows for one. It may be called again after a failure. */
-int eddy_sender_step(struct eddy_sender *sender, struct eddy_error *err);
+int eddy_nats_sender_step(struct eddy_nats_sender *sender, struct eddy_error *err);
 
 #endif
