@@ -13,6 +13,7 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -66,23 +67,19 @@ def describe_run(build: Path) -> Run:
 
 
 def run_benchmark(script: Path, build: Path, run: Run) -> Benchmark:
-    def showing_progress(lines: Iterable[str]) -> Iterable[str]:
-        for line in lines:
-            print(".", end="", flush=True)
-            yield line
-
     benchmark = Benchmark(script.parent.name, run)
-    print(benchmark.name, end=" ", flush=True)
+    print(benchmark.name, end=": ", flush=True)
     start = time.monotonic()
     try:
-        with subprocess.Popen([script, build], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
-                              errors="replace") as process:
-            benchmark.read(showing_progress(process.stdout or ()))
-        if process.returncode != 0:
-            benchmark.failures.append(f"run.sh ended with status {process.returncode}")
+        with tempfile.TemporaryFile("w+", errors="replace") as lines:  # a stray child would hold a pipe open
+            status = subprocess.call([script, build], stdin=subprocess.DEVNULL, stdout=lines)
+            lines.seek(0)
+            benchmark.read(lines)
+        if status != 0:
+            benchmark.failures.append(f"run.sh ended with status {status}")
     except OSError as error:
         benchmark.failures.append(f"cannot start run.sh: {error.strerror}")
-    print(f" {'FAILED after ' if benchmark.failures else ''}{time.monotonic() - start:.0f} s", flush=True)
+    print(f"{'FAILED after ' if benchmark.failures else ''}{time.monotonic() - start:.0f} s", flush=True)
     return benchmark
 
 

@@ -81,7 +81,7 @@ start_server() {
 
 leader() { grep -oP 'new metadata leader: s\K\d' nats.log | tail -1; }
 
-# replace_leader WORKLOAD SIGNAL
+# replace_leader WORKLOAD SIGNAL: the old one is then in $replaced
 replace_leader() {
     local old begun=${EPOCHREALTIME//[.,]/} limit=$((SECONDS + 30))
     old=$(leader)
@@ -91,8 +91,7 @@ replace_leader() {
         sleep 0.002
     done
     figure "$1" "NATS replacing its leader" $(((${EPOCHREALTIME//[.,]/} - begun) / 1000))
-    sleep 0.5
-    start_server "$old"
+    replaced=$old
 }
 
 for n in 0 1 2; do start_server "$n"; done
@@ -110,5 +109,7 @@ pause watcher "$stop" Eddy 1.5 kill -TERM "$first"
 start_agent first replicated.dos
 pause watcher "$crash" Eddy 3.5 kill -KILL -- "-$second"
 replace_leader "$stop" INT
+sleep 0.5
+start_server "$replaced"
 sleep 2
 replace_leader "$crash" KILL
