@@ -1,5 +1,6 @@
 #include "agent/cli/command.h"
 #include "base/near.h"
+#include "shm/barrier.h"
 #include "shm/guard.h"
 
 #include <string.h>
@@ -58,6 +59,7 @@ int main(int argc, char **argv)
     }
     allow_many_files();
     eddy_guards_arm();
+    eddy_barrier_accept(); /* free now, but milliseconds once there are threads */
     struct eddy_near near = {.wanted = argv[1]};
     for (size_t i = 0; i < EDDY_COUNT(commands); i++) {
         if (strcmp(commands[i]->name, argv[1]) == 0)
