@@ -117,7 +117,9 @@ EDDY_INLINE void eddy_row_copy(void *to, const void *from, size_t size)
         break; \
     }
 
-/* Copies the rows of `from` at `count` indexes to the start of `to`. */
+/* Replaces up to 256 verdicts with the indexes of those that are 1, and returns their number. */
+size_t eddy_pick_rows(uint8_t *verdicts, size_t count);
+/* Copies the rows of `from` at `count` rising indexes to the start of `to`, which may be `from` itself. */
 void eddy_rows_gather(const struct eddy_rows *to, const struct eddy_rows *from, const uint8_t *indexes, size_t count,
                       size_t size);
 

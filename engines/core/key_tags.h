@@ -30,6 +30,15 @@ EDDY_INLINE uint32_t eddy_tag_hash(const uint64_t *tag, size_t words)
     return (uint32_t)(hash * odd >> 32) | 1u << 31;
 }
 
+/* One round, whose high bits spread a run of numbers without a collision, but those of some strides badly. */
+EDDY_INLINE uint64_t eddy_tag_quick_hash(const uint64_t *tag, size_t words)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < words; i++)
+        hash = (hash ^ hash >> 32 ^ tag[i]) * 0x9e3779b97f4a7c15u;
+    return hash;
+}
+
 EDDY_INLINE bool eddy_tags_are_equal(const uint64_t *a, const uint64_t *b, size_t words)
 {
     uint64_t difference = 0;

@@ -9,13 +9,15 @@
 enum {
     CACHE_LINE = 64,
     FIRST_CAPACITY = 16,
-    /* An index of up to this many slots stays in the second-level cache. It is kept a quarter full, since a collision
-     * then costs more than the room. A larger one is half full, and its slots are fetched ahead. */
-    NEAR_SLOTS = 1 << 16,
+    /* An index of up to this many slots stays in the second-level cache. There the branches of a probe cost most, so
+     * it is kept a quarter full, behind a table of guesses. A larger one is half full, and is fetched ahead. */
+    NEAR_SLOTS = 1 << 15,
+    GUESSES_PER_SLOT = 2,
+    NEAR_ENTRY_BYTES = 1 << 18,
     TAG_WORDS_AT_ONCE = 512,
 };
 
-/* Open addressing with linear probes. An empty slot follows the last, so that any two can be read together. */
+/* Open addressing with linear probes. */
 struct eddy_key_slot {
     uint32_t hash; /* 0 if the slot is empty */
     uint32_t key;
@@ -28,8 +30,11 @@ static bool is_by_symbol(const struct eddy_keymap *map)
 
 static void make_slots(struct eddy_keymap *map, size_t count)
 {
-    map->slots = eddy_alloc_lines((count + 1) * sizeof *map->slots);
+    map->slots = eddy_alloc_lines(count * sizeof *map->slots);
     map->slot_mask = count - 1;
+    free(map->guesses);
+    map->guesses = count <= NEAR_SLOTS ? eddy_alloc(GUESSES_PER_SLOT * count, sizeof *map->guesses) : NULL;
+    map->guess_shift = (unsigned)__builtin_clzll(GUESSES_PER_SLOT * count - 1);
 }
 
 struct eddy_schema eddy_key_schema(const struct eddy_key_columns *columns)
@@ -52,7 +57,7 @@ void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *co
     map->key_size = MAX(eddy_held_row_size(&map->schema), map->tag_size);
     /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);
-    map->entry_size = size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
+    map->entry_size = map->is_read_in_order ? size : size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
     for (const struct eddy_part *part = map->layout.parts; part < map->layout.parts + map->layout.count; part++)
         map->entries_own_memory |= part->kind != EDDY_PART_ROW || ((const struct eddy_schema *)part->shape)->span_count;
     make_slots(map, 4 * (size_t)FIRST_CAPACITY);
@@ -83,6 +88,7 @@ void eddy_keymap_free(struct eddy_keymap *map)
     free(map->live);
     free(map->by_symbol);
     free(map->slots);
+    free(map->guesses);
     eddy_buffer_free(&map->vacant);
     eddy_schema_free(&map->schema);
 }
@@ -127,9 +133,9 @@ static inline uint32_t take_number(struct eddy_keymap *map)
     return key;
 }
 
-EDDY_INLINE void fetch_entry(const char *entries, size_t entry_size, uint32_t key)
+EDDY_INLINE void fetch_item(const char *array, size_t size, uint32_t key)
 {
-    __builtin_prefetch((const void *)((uintptr_t)entries + key * entry_size)); /* harmless for EDDY_NO_KEY */
+    __builtin_prefetch((const void *)((uintptr_t)array + key * size)); /* harmless for EDDY_NO_KEY */
 }
 
 /* An id that the dictionary never gave is NULL, so it cannot make the index huge. */
@@ -156,12 +162,11 @@ EDDY_INLINE void search_symbols(struct eddy_keymap *map, const struct eddy_rows 
     const char *cell = cells.first;
     for (size_t i = 0; i < cells.count; i++, cell += cells.stride) {
         const struct eddy_symbol_keys symbols = eddy_keymap_symbols(map);
-        const char *entries = map->entries;
-        for (size_t entry_size = map->entry_size;; cell += cells.stride) {
+        for (;; cell += cells.stride) {
             eddy_symbol id = *(const eddy_symbol *)cell;
             if (__builtin_expect(id >= symbols.count || (adds && symbols.keys[id] == EDDY_NO_KEY), 0))
                 break;
-            fetch_entry(entries, entry_size, keys[i] = symbols.keys[id]);
+            keys[i] = symbols.keys[id];
             if (++i == cells.count)
                 return;
         }
@@ -249,50 +254,56 @@ EDDY_INLINE uint32_t probe(struct eddy_keymap *map, const struct search *search,
     return key;
 }
 
-/* Of a key's home and the slot after it, the likelier. Which that is cannot be predicted, so there is no branch. */
-EDDY_INLINE struct eddy_key_slot likely_slot(const struct eddy_key_slot *slots, size_t mask, uint32_t hash)
-{
-    const struct eddy_key_slot *home = &slots[hash & mask];
-    return home[home->hash != hash];
-}
-
 /* Has the slots of all the rows on their way together, and then their tags. */
-EDDY_INLINE void fetch_far(const struct eddy_keymap *map, const struct eddy_rows tags, size_t words, uint32_t *hashes)
+EDDY_INLINE void search_far(struct eddy_keymap *map, const struct search *search, size_t words, uint32_t *keys)
 {
+    const struct eddy_rows tags = search->tags;
     const struct eddy_key_slot *slots = map->slots;
     size_t mask = map->slot_mask;
     for (size_t i = 0; i < tags.count; i++) {
-        hashes[i] = eddy_tag_hash((const uint64_t *)eddy_row_at(&tags, i), words);
-        __builtin_prefetch(&slots[hashes[i] & mask]);
+        keys[i] = eddy_tag_hash((const uint64_t *)eddy_row_at(&tags, i), words);
+        __builtin_prefetch(&slots[keys[i] & mask]);
     }
     for (size_t i = 0; i < tags.count; i++)
-        fetch_entry(map->tags, words * sizeof(uint64_t), likely_slot(slots, mask, hashes[i]).key);
+        fetch_item(map->tags, words * sizeof(uint64_t), slots[keys[i] & mask].key);
+    for (size_t i = 0; i < tags.count; i++)
+        keys[i] = probe(map, search, i, keys[i], words);
+}
+
+EDDY_INLINE uint16_t *guess_for(const struct eddy_keymap *map, const uint64_t *tag, size_t words)
+{
+    return &map->guesses[eddy_tag_quick_hash(tag, words) >> map->guess_shift];
+}
+
+EDDY_INLINE void search_near(struct eddy_keymap *map, const struct search *search, size_t words, uint32_t *keys)
+{
+    const struct eddy_rows tags = search->tags;
+    const uint16_t *guesses = map->guesses;
+    const uint64_t *held = (const uint64_t *)map->tags;
+    unsigned shift = map->guess_shift;
+    /* The rows whose guess is wrong wait for a second pass, so that nothing moves during the first. */
+    uint16_t missed[TAG_WORDS_AT_ONCE];
+    size_t miss_count = 0;
+    for (size_t i = 0; i < tags.count; i++) {
+        const uint64_t *tag = (const uint64_t *)eddy_row_at(&tags, i);
+        uint32_t key = keys[i] = guesses[eddy_tag_quick_hash(tag, words) >> shift] - 1u;
+        if (__builtin_expect(key == EDDY_NO_KEY || !eddy_tags_are_equal(held + key * words, tag, words), 0))
+            missed[miss_count++] = (uint16_t)i;
+    }
+    for (size_t k = 0; k < miss_count; k++) {
+        const uint64_t *tag = (const uint64_t *)eddy_row_at(&tags, missed[k]);
+        uint32_t key = keys[missed[k]] = probe(map, search, missed[k], eddy_tag_hash(tag, words), words);
+        if (key < UINT16_MAX && map->guesses)
+            *guess_for(map, tag, words) = (uint16_t)(key + 1);
+    }
 }
 
 EDDY_INLINE void search_tags(struct eddy_keymap *map, const struct search *search, size_t words, uint32_t *keys)
 {
-    const struct eddy_rows tags = search->tags;
-    if (map->slot_mask >= NEAR_SLOTS && tags.count > 1)
-        fetch_far(map, tags, words, keys);
-    /* Rows that are not in their likely slot wait for a second pass, so that nothing moves during this one. */
-    uint16_t missed[TAG_WORDS_AT_ONCE];
-    size_t miss_count = 0, mask = map->slot_mask, entry_size = map->entry_size;
-    const struct eddy_key_slot *slots = map->slots;
-    const uint64_t *held = (const uint64_t *)map->tags;
-    const char *entries = map->entries, *tag = tags.first;
-    bool may_guess = map->count > 0 && !search->checks_texts;
-    for (size_t i = 0; may_guess && i < tags.count; i++, tag += tags.stride) {
-        uint32_t hash = eddy_tag_hash((const uint64_t *)tag, words);
-        struct eddy_key_slot slot = likely_slot(slots, mask, hash);
-        fetch_entry(entries, entry_size, keys[i] = slot.key);
-        if (__builtin_expect(slot.hash != hash || !eddy_tags_are_equal(held + slot.key * words, (void *)tag, words), 0))
-            missed[miss_count++] = (uint16_t)i;
-    }
-    for (size_t k = 0; k < (may_guess ? miss_count : tags.count); k++) {
-        size_t i = may_guess ? missed[k] : k;
-        keys[i] = probe(map, search, i, eddy_tag_hash((const uint64_t *)eddy_row_at(&tags, i), words), words);
-        fetch_entry(map->entries, entry_size, keys[i]);
-    }
+    if (map->guesses && !search->checks_texts)
+        search_near(map, search, words, keys);
+    else
+        search_far(map, search, words, keys);
 }
 
 static void search_hashed(struct eddy_keymap *map, const struct eddy_field *fields, const struct eddy_rows *rows,
@@ -333,6 +344,9 @@ void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_colu
         memset(keys, 0, rows->count * sizeof *keys);
     else
         search_hashed(map, columns->fields, rows, adds, keys);
+    if (map->end * map->entry_size > NEAR_ENTRY_BYTES)
+        for (size_t i = 0; i < cells.count; i++)
+            fetch_item(map->entries, map->entry_size, keys[i]);
 }
 
 uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row, bool adds)
@@ -349,6 +363,8 @@ static struct eddy_key_slot slot_of(const struct eddy_keymap *map, uint32_t key)
 
 static void unindex_hash(struct eddy_keymap *map, uint32_t key)
 {
+    if (map->guesses)
+        *guess_for(map, tag_of(map, key), map->tag_size / sizeof(uint64_t)) = 0;
     size_t mask = map->slot_mask, hole = slot_of(map, key).hash & mask;
     while (map->slots[hole].key != key)
         hole = (hole + 1) & mask;
@@ -365,6 +381,12 @@ static void unindex_hash(struct eddy_keymap *map, uint32_t key)
 void eddy_keymap_remove_many(struct eddy_keymap *map, const uint32_t *keys, size_t count)
 {
     bool indexes_anew = !is_by_symbol(map) && 2 * count > map->count && 32 * count > map->slot_mask;
+    if (indexes_anew && count == map->count && !map->entries_own_memory) {
+        memset(map->entries, 0, map->end * map->entry_size);
+        memset(map->live, 0, map->end * sizeof *map->live);
+        map->count = map->end = 0;
+        map->vacant.length = count = 0;
+    }
     for (size_t i = 0; i < count; i++) {
         if (is_by_symbol(map))
             map->by_symbol[*(eddy_symbol *)eddy_keymap_key(map, keys[i])] = EDDY_NO_KEY;
@@ -376,6 +398,8 @@ void eddy_keymap_remove_many(struct eddy_keymap *map, const uint32_t *keys, size
     if (!indexes_anew)
         return;
     memset(map->slots, 0, (map->slot_mask + 1) * sizeof *map->slots);
+    if (map->guesses)
+        memset(map->guesses, 0, GUESSES_PER_SLOT * (map->slot_mask + 1) * sizeof *map->guesses);
     for (uint32_t key = 0, left = map->count; left > 0; key++) {
         if (map->live[key]) {
             place(map, slot_of(map, key));
@@ -401,8 +425,9 @@ void eddy_keymap_clear(struct eddy_keymap *map)
 size_t eddy_keymap_memory(const struct eddy_keymap *map)
 {
     size_t key_bytes = map->entry_size + map->key_size + (map->tags != map->keys ? map->tag_size : 0) + 1;
-    size_t bytes = map->capacity * key_bytes + map->symbol_room * sizeof *map->by_symbol +
-                   (map->slot_mask + 1) * sizeof *map->slots;
+    size_t bytes =
+        map->capacity * key_bytes + map->symbol_room * sizeof *map->by_symbol +
+        (map->slot_mask + 1) * (sizeof *map->slots + (map->guesses ? GUESSES_PER_SLOT * sizeof *map->guesses : 0));
     for (uint32_t key = 0; key < map->end && map->entries_own_memory; key++)
         bytes += eddy_record_memory(&map->layout, eddy_keymap_entry(map, key));
     return bytes;

@@ -17,6 +17,7 @@ struct eddy_key_columns {
 
 struct eddy_keymap {
     struct eddy_layout layout; /* of an entry: the engine fills it before eddy_keymap_init */
+    bool is_read_in_order;     /* likewise: keys are mostly used in their order of arrival, so entries are not padded */
     struct eddy_schema schema; /* of a key's row */
     char *entries;
     size_t entry_size;
@@ -35,6 +36,8 @@ struct eddy_keymap {
     size_t symbol_room;
     struct eddy_key_slot *slots;
     size_t slot_mask;
+    uint16_t *guesses; /* by quick hash, while the map is small: the last key found there, plus one */
+    unsigned guess_shift;
 };
 
 /* The schema of a key's row, for the caller to free. */
@@ -90,7 +93,7 @@ static inline uint32_t eddy_keymap_add(struct eddy_keymap *map, const struct edd
     return __builtin_expect(key != EDDY_NO_KEY, 1) ? key : eddy_keymap_search(map, columns, row, true);
 }
 
-/* eddy_keymap_search for each row, and starts fetching their entries. */
+/* eddy_keymap_search for each row, and starts fetching their entries if the map is large. */
 void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                              const struct eddy_rows *rows, bool adds, uint32_t *keys);
 

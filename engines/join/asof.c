@@ -2,7 +2,9 @@
  * A waiting left row is at or after its key's newest right row, which is therefore its partner unless another comes. */
 #include "engines/join/ordered.h"
 
-enum { FETCH_ROWS_AHEAD = 8 };
+#include <sys/param.h>
+
+enum { FETCH_ROWS_AHEAD = 8, FETCH_ENTRY_AHEAD = 20, LEAST_PLAIN = 16, MOST_PLAIN = 32 };
 
 /* What the loop reads, in a local, since the compiler must assume that any store changes the join. */
 struct layout {
@@ -26,11 +28,18 @@ EDDY_INLINE int64_t time_of(const struct eddy_join *join, const struct layout *l
     return is_plain ? *(const int64_t *)(row + layout->time_at[port]) : eddy_join_time(&join->sides[port], row);
 }
 
+EDDY_INLINE void copy_row(char *to, const char *from, size_t size, bool is_plain)
+{
+    if (is_plain && (size < LEAST_PLAIN || size > MOST_PLAIN))
+        __builtin_unreachable();
+    eddy_row_copy(to, from, size);
+}
+
 EDDY_INLINE int keep(struct eddy_join *join, const struct layout *layout, struct eddy_deque *deque, size_t port,
                      const char *row, bool is_plain, struct eddy_error *err)
 {
     if (is_plain) {
-        eddy_row_copy(eddy_deque_extend(deque, layout->row_size[port]), row, layout->row_size[port]);
+        copy_row(eddy_deque_extend(deque, layout->row_size[port]), row, layout->row_size[port], true);
         return 0;
     }
     if (port == EDDY_RIGHT)
@@ -40,11 +49,11 @@ EDDY_INLINE int keep(struct eddy_join *join, const struct layout *layout, struct
 }
 
 EDDY_INLINE int write_pair(struct eddy_join *join, const struct layout *layout, const char *left, const char *right,
-                           struct eddy_error *err)
+                           bool is_plain, struct eddy_error *err)
 {
     size_t index = join->staged, left_size = layout->row_size[EDDY_LEFT], right_size = layout->row_size[EDDY_RIGHT];
-    eddy_row_copy(join->stages[EDDY_LEFT].first + index * left_size, left, left_size);
-    eddy_row_copy(join->stages[EDDY_RIGHT].first + index * right_size, right, right_size);
+    copy_row(join->stages[EDDY_LEFT].first + index * left_size, left, left_size, is_plain);
+    copy_row(join->stages[EDDY_RIGHT].first + index * right_size, right, right_size, is_plain);
     return eddy_join_count_staged(join, err);
 }
 
@@ -60,7 +69,7 @@ EDDY_INLINE int take_left(struct eddy_join *join, const struct layout *layout, s
         partner = next;
     if (next != eddy_deque_front(right))
         right->head = (size_t)(partner - right->rows.data);
-    return write_pair(join, layout, row, partner, err);
+    return write_pair(join, layout, row, partner, is_plain, err);
 }
 
 EDDY_INLINE int take_right(struct eddy_join *join, const struct layout *layout, struct eddy_ordered_key *key,
@@ -72,7 +81,7 @@ EDDY_INLINE int take_right(struct eddy_join *join, const struct layout *layout, 
     while (!eddy_deque_is_empty(left) && time_of(join, layout, EDDY_LEFT, eddy_deque_front(left), is_plain) < time) {
         const char *oldest = eddy_deque_front(left);
         eddy_deque_pop_bytes(left, layout->row_size[EDDY_LEFT]);
-        EDDY_TRY(write_pair(join, layout, oldest, partner, err));
+        EDDY_TRY(write_pair(join, layout, oldest, partner, is_plain, err));
     }
     /* Drops the right rows before the last that the left side has reached. Branches here cannot be predicted. */
     size_t keeps_any = -(size_t)(key->newest[EDDY_LEFT] < eddy_biased(time));
@@ -82,7 +91,13 @@ EDDY_INLINE int take_right(struct eddy_join *join, const struct layout *layout, 
     return keep(join, layout, right, EDDY_RIGHT, row, is_plain, err);
 }
 
-/* `is_plain` rows have no spans, and times of 8 bytes. */
+EDDY_INLINE void fetch_entry(const struct layout *layout, uint32_t number, size_t port)
+{
+    __builtin_prefetch(key_of(layout, number), 1);
+    if (port == EDDY_RIGHT)
+        __builtin_prefetch(rows_of(layout, key_of(layout, number), EDDY_RIGHT), 1);
+}
+
 EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *input, bool is_plain,
                           struct eddy_error *err)
 {
@@ -96,15 +111,15 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
                                   {ordered->rows_at[EDDY_LEFT], ordered->rows_at[EDDY_RIGHT]},
                                   {left->kept.row_size, right->kept.row_size},
                                   {left->time.offset, right->time.offset}};
-    for (size_t i = 0; i < rows.count && port == EDDY_RIGHT; i++)
-        __builtin_prefetch(rows_of(&layout, key_of(&layout, numbers[i]), EDDY_RIGHT), 1);
-    for (size_t i = 0; i < rows.count; i++) {
-        if (i + FETCH_ROWS_AHEAD < rows.count) {
-            struct eddy_ordered_key *ahead = key_of(&layout, numbers[i + FETCH_ROWS_AHEAD]);
-            eddy_deque_fetch_back(rows_of(&layout, ahead, port));
-            if (port == EDDY_RIGHT)
-                eddy_deque_fetch_front(rows_of(&layout, ahead, EDDY_LEFT));
-        }
+    size_t last = rows.count - 1;
+    for (size_t i = 0; i < MIN(rows.count, FETCH_ENTRY_AHEAD); i++)
+        fetch_entry(&layout, numbers[i], port);
+    for (size_t i = 0; i <= last; i++) {
+        fetch_entry(&layout, numbers[MIN(i + FETCH_ENTRY_AHEAD, last)], port);
+        struct eddy_ordered_key *ahead = key_of(&layout, numbers[MIN(i + FETCH_ROWS_AHEAD, last)]);
+        eddy_deque_fetch_back(rows_of(&layout, ahead, port));
+        if (port == EDDY_RIGHT)
+            eddy_deque_fetch_front(rows_of(&layout, ahead, EDDY_LEFT));
         const char *row = eddy_row_at(&rows, i);
         struct eddy_ordered_key *key = key_of(&layout, numbers[i]);
         int64_t time = time_of(join, &layout, port, row, is_plain);
@@ -119,11 +134,15 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
     return 0;
 }
 
+static bool has_plain_rows(const struct eddy_join_side *side)
+{
+    return !side->kept.span_count && side->kept.row_size >= LEAST_PLAIN && side->kept.row_size <= MOST_PLAIN &&
+           eddy_type_size(side->time.type) == sizeof(int64_t);
+}
+
 int eddy_asof_take(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    const struct eddy_join_side *sides = ordered->join.sides;
-    if (sides[EDDY_LEFT].kept.span_count || sides[EDDY_RIGHT].kept.span_count ||
-        eddy_type_size(sides[EDDY_LEFT].time.type) != sizeof(int64_t))
+    if (!has_plain_rows(&ordered->join.sides[EDDY_LEFT]) || !has_plain_rows(&ordered->join.sides[EDDY_RIGHT]))
         return take_rows(ordered, port, rows, false, err);
     return port == EDDY_LEFT ? take_rows(ordered, EDDY_LEFT, rows, true, err)
                              : take_rows(ordered, EDDY_RIGHT, rows, true, err);

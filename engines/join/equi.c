@@ -17,11 +17,24 @@ struct equi_join {
 
 static const struct eddy_schema key_number = {&(struct eddy_field){"key", EDDY_INT, 0}, 1, 4, 4, 0};
 
-static inline void list(struct equi_join *equi, size_t port, struct eddy_keyed_state *slot, uint32_t key)
+/* Room to list as many keys. */
+static uint32_t *list_room(struct equi_join *equi, size_t port, size_t count)
+{
+    return eddy_buffer_room(&equi->listed[port].deque.rows, count * sizeof(uint32_t));
+}
+
+static void end_list(struct equi_join *equi, size_t port, const uint32_t *end)
+{
+    struct eddy_buffer *keys = &equi->listed[port].deque.rows;
+    keys->length = (size_t)((const char *)end - keys->data);
+}
+
+EDDY_INLINE uint32_t *list(uint32_t *end, struct eddy_keyed_state *slot, uint32_t key)
 {
     if (!slot->is_listed)
-        eddy_deque_push(&equi->listed[port].deque, &key_number, &key);
+        *end++ = key;
     slot->is_listed = true;
+    return end;
 }
 
 static int store(struct equi_join *equi, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
@@ -29,16 +42,21 @@ static int store(struct equi_join *equi, size_t port, const struct eddy_rows *ro
     struct eddy_keyed_join *keyed = &equi->keyed;
     struct eddy_keyed_chunk chunk;
     EDDY_TRY(eddy_keyed_read(keyed, port, rows, port, true, &chunk, err));
+    const struct eddy_schema schema = keyed->join.sides[port].kept;
+    char *entries = keyed->maps[port]->entries;
+    size_t entry_size = keyed->maps[port]->entry_size, row_at = keyed->rows_at[port];
+    uint32_t *listed = list_room(equi, port, rows->count);
     int status = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        struct eddy_keyed_state *slot = eddy_keyed_state(keyed, port, chunk.keys[i]);
+    for (size_t i = 0; i < chunk.rows.count; i++) {
+        struct eddy_keyed_state *slot = (struct eddy_keyed_state *)(entries + chunk.keys[i] * entry_size);
         if (__builtin_expect(slot->has_one[port], 0) && !slot->is_joined && status == 0)
-            status =
-                eddy_engine_reject(&keyed->join.engine, port, eddy_keyed_store(keyed, slot, port), "replaced", err);
+            status = eddy_engine_reject(&keyed->join.engine, port, (char *)slot + row_at, "replaced", err);
         slot->is_joined = false;
-        list(equi, port, slot, chunk.keys[i]);
-        eddy_keyed_keep(keyed, slot, port, eddy_row_at(rows, i));
+        slot->has_one[port] = true;
+        listed = list(listed, slot, chunk.keys[i]);
+        eddy_held_row_set((char *)slot + row_at, &schema, eddy_row_at(&chunk.rows, i));
     }
+    end_list(equi, port, listed);
     return status;
 }
 
@@ -52,15 +70,17 @@ static int take(struct equi_join *equi, size_t port, const struct eddy_rows *row
     EDDY_TRY(eddy_keyed_read(keyed, port, rows, !port, false, &chunk, err));
     uint8_t unmatched[EDDY_ENGINE_CHUNK];
     size_t count = 0, size = keyed->join.sides[port].kept.row_size;
+    uint32_t *listed = list_room(equi, !port, rows->count);
     for (size_t i = 0; i < rows->count; i++) {
         if (chunk.keys[i] == EDDY_NO_KEY) {
             unmatched[count++] = (uint8_t)i;
         } else {
             struct eddy_keyed_state *slot = eddy_keyed_state(keyed, !port, chunk.keys[i]);
             slot->is_joined = true;
-            list(equi, !port, slot, chunk.keys[i]);
+            listed = list(listed, slot, chunk.keys[i]);
         }
     }
+    end_list(equi, !port, listed);
     if (count == rows->count)
         return store(equi, port, rows, err);
     EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
@@ -185,6 +205,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     eddy_engine_keep_bytes(engine, &equi->newest, sizeof equi->newest);
     keyed->is_inner = true;
     keyed->maps[EDDY_RIGHT] = &equi->right_map;
+    keyed->join.map.is_read_in_order = equi->right_map.is_read_in_order = true;
     eddy_keyed_start(keyed);
     return 0;
 }

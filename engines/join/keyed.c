@@ -117,21 +117,19 @@ static int match_one_by_one(struct eddy_keyed_join *keyed, const struct eddy_key
     return left_out;
 }
 
-/* Stages each row's one partner, and notes which rows are to be written. Returns their number. */
-static size_t stage_partners(const struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk, uint8_t *picked)
+/* Stages each row's one partner, or NULLs, and notes whether it had one. Returns how many had. */
+static size_t stage_partners(const struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk, uint8_t *found)
 {
     size_t other = !chunk->port, count = 0, rows = chunk->rows.count;
     const struct holder holder = holder_of(keyed, other);
     const char *nulls = keyed->join.sides[other].nulls;
     char *stage = keyed->join.stages[other].first;
-    bool takes_all = !keyed->is_inner;
     EDDY_WITH_ROW_SIZE(keyed->join.stages[other].stride, {
         for (size_t i = 0; i < rows; i++) {
             size_t at = chunk->keys[i] * holder.stride;
             bool has_partner = chunk->keys[i] != EDDY_NO_KEY && holder.has_one[at];
-            eddy_row_copy(stage + count * SIZE, has_partner ? holder.rows + at : nulls, SIZE);
-            picked[count] = (uint8_t)i;
-            count += has_partner | takes_all;
+            eddy_row_copy(stage + i * SIZE, has_partner ? holder.rows + at : nulls, SIZE);
+            count += found[i] = has_partner;
         }
     })
     return count;
@@ -148,12 +146,15 @@ int eddy_keyed_match(struct eddy_keyed_join *keyed, const struct eddy_keyed_chun
         chunk->rows.count > join->most_staged || join->stages[EDDY_JOIN_KEY].first)
         return match_one_by_one(keyed, chunk, err);
     uint8_t picked[EDDY_ENGINE_CHUNK];
-    size_t count = stage_partners(keyed, chunk, picked);
+    size_t count = chunk->rows.count;
     struct eddy_rows sources[EDDY_JOIN_OUTPUT] = {join->stages[EDDY_LEFT], join->stages[EDDY_RIGHT]};
-    if (count == chunk->rows.count)
+    if (stage_partners(keyed, chunk, picked) == count || !keyed->is_inner) {
         sources[port] = chunk->rows;
-    else
+    } else {
+        count = eddy_pick_rows(picked, count);
         eddy_rows_gather(&sources[port], &chunk->rows, picked, count, sources[port].stride);
+        eddy_rows_gather(&sources[!port], &sources[!port], picked, count, sources[!port].stride);
+    }
     EDDY_TRY(eddy_join_write_pairs(join, sources, count, err));
     return (int)(chunk->rows.count - count);
 }
