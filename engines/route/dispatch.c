@@ -14,6 +14,7 @@ enum dispatch_type { HASH, SALTED_HASH, UNIFORM };
 
 struct group {
     size_t count;
+    uint64_t reciprocal; /* 2^64 / count, which saves a division for each row */
     struct eddy_outlet *outlets;
 };
 
@@ -26,9 +27,10 @@ struct dispatch {
     struct eddy_keymap keys; /* numbers the keys for 'uniform'; otherwise remembers the hashes of symbols */
     struct group groups[MOST_OUTPUTS];
     size_t group_count;
+    struct eddy_deferred failure;
 
-    struct eddy_schema timed; /* the outputs' row under outputElapsedTime */
-    char *timed_row;
+    struct eddy_schema timed;    /* the outputs' row under outputElapsedTime */
+    struct eddy_rows timed_rows; /* room for a chunk of them */
     int64_t batch_started, batch_number;
 };
 
@@ -47,35 +49,71 @@ static int64_t hash_key(const struct dispatch *dispatch, eddy_type type, eddy_ce
     return (int64_t)(XXH3_64bits_withSeed(bytes.data, bytes.length, dispatch->salt) >> 1);
 }
 
-static int64_t number_of(struct dispatch *dispatch, const char *row)
+static void number_rows(struct dispatch *dispatch, const struct eddy_rows *rows, int64_t *numbers)
 {
     const struct eddy_field *field = &dispatch->key.fields[0];
-    if (dispatch->type != UNIFORM && field->type != EDDY_SYMBOL)
-        return hash_key(dispatch, field->type, eddy_field_load(field, row));
-    uint32_t key = eddy_keymap_add(&dispatch->keys, &dispatch->key, row);
-    if (dispatch->type == UNIFORM)
-        return key;
-    int64_t *hash = (int64_t *)eddy_keymap_entry(&dispatch->keys, key);
-    return *hash ? *hash : (*hash = hash_key(dispatch, EDDY_SYMBOL, eddy_field_load(field, row)));
+    if (dispatch->type != UNIFORM && field->type != EDDY_SYMBOL) {
+        for (size_t i = 0; i < rows->count; i++)
+            numbers[i] = hash_key(dispatch, field->type, eddy_field_load(field, eddy_row_at(rows, i)));
+        return;
+    }
+    uint32_t keys[EDDY_ENGINE_CHUNK];
+    eddy_keymap_search_rows(&dispatch->keys, &dispatch->key, rows, true, keys);
+    int64_t *hashes = (int64_t *)dispatch->keys.entries;
+    bool is_uniform = dispatch->type == UNIFORM;
+    for (size_t i = 0, count = rows->count; i < count; i++) {
+        if (!is_uniform && __builtin_expect(!hashes[keys[i]], 0))
+            hashes[keys[i]] = hash_key(dispatch, EDDY_SYMBOL, eddy_field_load(field, eddy_row_at(rows, i)));
+        numbers[i] = is_uniform ? keys[i] : hashes[keys[i]];
+    }
+}
+
+static inline uint8_t output_of(const struct group group, int64_t number)
+{
+    if (__builtin_expect(number < 0, 0))
+        return (uint8_t)eddy_floor_mod(number, (int64_t)group.count);
+    uint64_t rest =
+        (uint64_t)number - (uint64_t)((unsigned __int128)(uint64_t)number * group.reciprocal >> 64) * group.count;
+    return (uint8_t)(rest >= group.count ? rest - group.count : rest);
+}
+
+static void deal(const struct group group, const struct eddy_rows *rows, const int64_t *numbers,
+                 struct eddy_deferred *failure)
+{
+    uint8_t outputs[EDDY_ENGINE_CHUNK], picked[MOST_OUTPUTS][EDDY_ENGINE_CHUNK];
+    uint32_t counts[MOST_OUTPUTS];
+    size_t count = rows->count;
+    memset(counts, 0, group.count * sizeof *counts);
+    for (size_t i = 0; i < count; i++)
+        outputs[i] = output_of(group, numbers[i]);
+    for (size_t i = 0; i < count; i++)
+        picked[outputs[i]][counts[outputs[i]]++] = (uint8_t)i;
+    for (size_t i = 0; i < group.count; i++)
+        if (counts[i] > 0)
+            eddy_outlet_take(&group.outlets[i], rows, picked[i], counts[i], failure);
 }
 
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     (void)port, (void)err;
     struct dispatch *dispatch = (struct dispatch *)engine;
-    const struct eddy_schema *input = &engine->inputs[0], *schema = dispatch->timed_row ? &dispatch->timed : input;
-    if (engine->batch_rows == 0 && dispatch->by_batch)
-        dispatch->batch_number = number_of(dispatch, rows->first);
-    if (engine->batch_rows == 0 && dispatch->timed_row)
-        dispatch->batch_started = eddy_monotonic_ns();
-    for (size_t i = 0; i < rows->count; i++) {
-        const char *row = eddy_row_at(rows, i);
-        int64_t number = dispatch->by_batch ? dispatch->batch_number : number_of(dispatch, row);
-        if (dispatch->timed_row)
-            row = memcpy(dispatch->timed_row, row, input->row_size);
-        for (struct group *group = dispatch->groups; group < dispatch->groups + dispatch->group_count; group++)
-            eddy_deque_push(&group->outlets[eddy_floor_mod(number, (int64_t)group->count)].rows.deque, schema, row);
+    int64_t numbers[EDDY_ENGINE_CHUNK];
+    if (!dispatch->by_batch)
+        number_rows(dispatch, rows, numbers);
+    else if (engine->batch_rows == 0)
+        number_rows(dispatch, &(struct eddy_rows){rows->first, rows->stride, 1}, &dispatch->batch_number);
+    for (size_t i = 0; dispatch->by_batch && i < rows->count; i++)
+        numbers[i] = dispatch->batch_number;
+    if (dispatch->timed_rows.first) {
+        if (engine->batch_rows == 0)
+            dispatch->batch_started = eddy_monotonic_ns();
+        for (size_t i = 0; i < rows->count; i++)
+            memcpy(eddy_row_at(&dispatch->timed_rows, i), eddy_row_at(rows, i), engine->inputs[0].row_size);
+        dispatch->timed_rows.count = rows->count;
+        rows = &dispatch->timed_rows;
     }
+    for (size_t i = 0; i < dispatch->group_count; i++)
+        deal(dispatch->groups[i], rows, numbers, &dispatch->failure);
     return 0;
 }
 
@@ -94,17 +132,14 @@ static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error 
 {
     (void)port;
     struct dispatch *dispatch = (struct dispatch *)engine;
-    int status = 0;
     for (struct group *group = dispatch->groups; group < dispatch->groups + dispatch->group_count; group++) {
         for (struct eddy_outlet *outlet = group->outlets; outlet < group->outlets + group->count; outlet++) {
-            if (eddy_deque_is_empty(&outlet->rows.deque))
-                continue;
-            if (dispatch->timed_row)
+            if (dispatch->timed_rows.first && !eddy_deque_is_empty(&outlet->rows.deque))
                 stamp_rows(dispatch, outlet);
-            status = eddy_outlet_deliver(outlet, status, err);
+            eddy_outlet_deliver(outlet, &dispatch->failure);
         }
     }
-    return status;
+    return eddy_deferred_take(&dispatch->failure, err);
 }
 
 static void add_group(struct dispatch *dispatch, struct eddy_call *call, struct eddy_value *targets)
@@ -115,13 +150,14 @@ static void add_group(struct dispatch *dispatch, struct eddy_call *call, struct 
         return;
     }
     struct group *group = &dispatch->groups[dispatch->group_count++];
-    *group = (struct group){count, eddy_alloc(count, sizeof *group->outlets)};
+    *group = (struct group){count, UINT64_MAX / count, eddy_alloc(count, sizeof *group->outlets)};
+    group->outlets[0].is_direct = group == dispatch->groups && !dispatch->timed_rows.first;
     for (size_t i = 0; i < count && !call->failed; i++) {
         struct eddy_value *target = targets->form == EDDY_TUPLE ? targets->items[i] : targets;
         if (!eddy_table_schema(target))
             eddy_arg_fail(call, "outputTable", "must hold tables or engines, not %s", eddy_describe(target).text);
         eddy_outlet_open(&group->outlets[i], &dispatch->engine, call, "outputTable", "an output", target,
-                         dispatch->timed_row ? &dispatch->timed : &dispatch->engine.inputs[0]);
+                         dispatch->timed_rows.first ? &dispatch->timed : &dispatch->engine.inputs[0]);
     }
 }
 
@@ -144,7 +180,8 @@ static int add_timing(struct dispatch *dispatch, struct eddy_error *err)
     EDDY_TRY(eddy_schema_extend(&dispatch->timed, &dispatch->engine.inputs[0], err));
     EDDY_TRY(eddy_schema_add(&dispatch->timed, "dispatchMicroseconds_", EDDY_LONG, err));
     EDDY_TRY(eddy_schema_add(&dispatch->timed, "dispatchTime_", EDDY_NANOTIMESTAMP, err));
-    dispatch->timed_row = eddy_alloc(1, dispatch->timed.row_size);
+    size_t size = dispatch->timed.row_size;
+    dispatch->timed_rows = (struct eddy_rows){eddy_alloc(EDDY_ENGINE_CHUNK, size), size, 0};
     dispatch->engine.needs_clock = true;
     return 0;
 }
@@ -189,7 +226,7 @@ static void destroy(struct eddy_engine *engine)
         free(group->outlets);
     }
     eddy_schema_free(&dispatch->timed);
-    free(dispatch->timed_row);
+    free(dispatch->timed_rows.first);
 }
 
 const struct eddy_engine_kind eddy_dispatch_kind = {

@@ -1,4 +1,4 @@
-/* Turns metrics into formulas: inlines user functions, and finds the kind of stage that each call needs. */
+/* Turns metrics into formulas: resolves names, and inlines user functions. */
 #include "engines/route/formula.h"
 
 #include "script/syntax/stack.h"
@@ -85,39 +85,9 @@ static struct eddy_formula *expand_name(struct eddy_formulas *formulas, const st
     return function;
 }
 
-/* Puts the arguments of `call` in `slots`, of which the signature has no more than there is room for. */
-static bool bind_arguments(struct eddy_formulas *formulas, const struct eddy_formula *call, const char *function,
-                           const struct eddy_signature *signature, struct eddy_formula **slots)
-{
-    size_t count = call->ast.count - 1, *slot_of = eddy_formula_alloc(formulas, count, sizeof *slot_of);
-    const char **names = eddy_formula_alloc(formulas, count, sizeof *names);
-    bool *given = eddy_formula_alloc(formulas, count, sizeof *given);
-    for (size_t i = 0; i < count; i++) {
-        const struct eddy_ast *argument = call->ast.children[i + 1];
-        names[i] = argument->kind == EDDY_AST_NAMED ? argument->name : NULL;
-        given[i] = argument->kind != EDDY_AST_GAP;
-    }
-    if (eddy_signature_bind(signature, function, names, given, count, slot_of, formulas->call->err) < 0) {
-        eddy_ast_blame(&call->ast, formulas->call->err);
-        formulas->call->failed = true;
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct eddy_formula *argument = eddy_formula_child(call, i + 1);
-        if (given[i])
-            slots[slot_of[i]] = names[i] ? eddy_formula_child(argument, 0) : argument;
-    }
-    return true;
-}
-
-static bool is_sequence(const struct eddy_ast *node)
-{
-    return node->kind == EDDY_AST_TUPLE || node->kind == EDDY_AST_LIST;
-}
-
 static struct eddy_formula *item_of(struct eddy_formulas *formulas, struct eddy_formula *whole, size_t index)
 {
-    if (is_sequence(&whole->ast))
+    if (eddy_is_sequence(&whole->ast))
         return eddy_formula_child(whole, index);
     struct eddy_ast node = eddy_formula_node(&whole->ast, EDDY_AST_INDEX);
     struct eddy_formula *children[] = {
@@ -136,7 +106,8 @@ static bool run_assignment(struct eddy_formulas *formulas, struct activation *sc
         set_local(formulas, scope, target->name, value);
         return true;
     }
-    if (!value || target->kind != EDDY_AST_TUPLE || (is_sequence(&value->ast) && value->ast.count != target->count))
+    if (!value || target->kind != EDDY_AST_TUPLE ||
+        (eddy_is_sequence(&value->ast) && value->ast.count != target->count))
         return false;
     for (size_t i = 0; i < target->count; i++) {
         if (target->children[i]->kind != EDDY_AST_NAME)
@@ -227,7 +198,7 @@ static struct eddy_formula *inline_call(struct eddy_formulas *formulas, const st
         return call;
     struct activation scope = {.function = function, .caller = caller};
     struct eddy_formula **slots = eddy_formula_alloc(formulas, function->signature.count, sizeof *slots);
-    if (!bind_arguments(formulas, call, function->name, &function->signature, slots))
+    if (!eddy_formula_bind(formulas, call, function->name, &function->signature, slots))
         return NULL;
     for (size_t i = 0; i < function->signature.count; i++) {
         const struct eddy_ast *parameter = definition->children[i + 1];
@@ -238,140 +209,13 @@ static struct eddy_formula *inline_call(struct eddy_formulas *formulas, const st
     return run_statement(formulas, &scope, definition->children[0]) && scope.result ? scope.result : call;
 }
 
-/* `function` applied to `series`, or to each of them if they are a list, in a stage of this kind. */
-static struct eddy_formula *marked_call(struct eddy_formulas *formulas, const struct eddy_formula *marker,
-                                        struct eddy_formula *function, struct eddy_formula *series,
-                                        enum eddy_stage_kind stage)
-{
-    size_t count = is_sequence(&series->ast) ? series->ast.count : 1;
-    struct eddy_formula **children = eddy_formula_alloc(formulas, count + 1, sizeof *children);
-    children[0] = function;
-    for (size_t i = 0; i < count; i++)
-        children[i + 1] = is_sequence(&series->ast) ? eddy_formula_child(series, i) : series;
-    struct eddy_ast node = eddy_formula_node(&marker->ast, EDDY_AST_CALL);
-    struct eddy_formula *call = eddy_formula_new(formulas, &node, children, count + 1);
-    if (call)
-        call->stage = stage;
-    return call;
-}
-
-static int64_t rolling_length(struct eddy_formulas *formulas, const struct eddy_formula *length, const char *parameter)
-{
-    struct eddy_value *value EDDY_HELD = length->varies ? NULL : eddy_formula_evaluate(formulas, length);
-    bool is_integer = value && value->form == EDDY_SCALAR && eddy_type_family(value->type) == EDDY_FAMILY_INTEGER;
-    if (!is_integer || eddy_value_cell(value, 0).i < 1) {
-        eddy_formula_fail(formulas, &length->ast, "rolling: %s must be a positive integer, in the time column's unit",
-                          parameter);
-        return 1;
-    }
-    return eddy_value_cell(value, 0).i;
-}
-
-static struct eddy_formula *expand_rolling(struct eddy_formulas *formulas, const struct eddy_formula *marker)
-{
-    static struct eddy_parameter parameters[] = {{.name = "func"},
-                                                 {.name = "funcArgs"},
-                                                 {.name = "window"},
-                                                 {.name = "step", .optional = true},
-                                                 {.name = "fill", .optional = true}};
-    struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
-    if (!bind_arguments(formulas, marker, "rolling",
-                        &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false}, slots))
-        return NULL;
-    struct eddy_formula *call = marked_call(formulas, marker, slots[0], slots[1], EDDY_WINDOW_STAGE);
-    if (!call)
-        return NULL;
-    call->has_cells = false;
-    call->window = rolling_length(formulas, slots[2], "window");
-    call->step = slots[3] ? rolling_length(formulas, slots[3], "step") : 1;
-    if (slots[4] && slots[4]->varies)
-        return eddy_formula_fail(formulas, &slots[4]->ast, "rolling: fill must be a constant");
-    if (slots[4]) {
-        call->fill = eddy_formula_evaluate(formulas, slots[4]);
-        eddy_formula_of_value(formulas, &marker->ast, "fill", call->fill);
-    }
-    return call;
-}
-
-static struct eddy_formula *expand_by_row(struct eddy_formulas *formulas, struct eddy_formula *marker)
-{
-    static struct eddy_parameter parameters[] = {{.name = "func"}, {.name = "X"}, {.name = "Y", .optional = true}};
-    struct eddy_formula *slots[EDDY_COUNT(parameters)] = {0};
-    if (!bind_arguments(formulas, marker, "byRow", &(struct eddy_signature){parameters, EDDY_COUNT(parameters), false},
-                        slots))
-        return NULL;
-    struct eddy_ast pair = eddy_formula_node(&marker->ast, EDDY_AST_TUPLE);
-    struct eddy_formula *series = eddy_formula_new(formulas, &pair, slots + 1, slots[2] ? 2 : 1);
-    return series ? marked_call(formulas, marker, slots[0], series, EDDY_CROSS_STAGE) : NULL;
-}
-
-/* The functions that work across keys when they are given plain columns. */
-static const struct marker {
-    const char *name, *plain;
-    size_t most_arguments; /* with more, it works across them */
-} markers[] = {
-    {"count", "count", 1},
-    {"rowCount", "count", 1},
-    {"rowSize", "size", 1},
-    {"rowSum", "sum", 1},
-    {"rowSum2", "sum2", 1},
-    {"rowAvg", "avg", 1},
-    {"rowProd", "prod", 1},
-    {"rowMax", "max", 1},
-    {"rowMin", "min", 1},
-    {"rowStd", "std", 1},
-    {"rowStdp", "stdp", 1},
-    {"rowVar", "var", 1},
-    {"rowVarp", "varp", 1},
-    {"rowImax", "imax", 1},
-    {"rowImin", "imin", 1},
-    {"rowAnd", "all", 1},
-    {"rowOr", "any", 1},
-    {"rowSkew", "skew", 2},
-    {"rowKurtosis", "kurtosis", 2},
-    {"rowWsum", "wsum", 2},
-    {"rowWavg", "wavg", 2},
-    {"rowCorr", "corr", 2},
-    {"rowCovar", "covar", 2},
-    {"rowBeta", "beta", 2},
-    {"rowRank", "rank", SIZE_MAX},
-    {"rowDenseRank", "denseRank", SIZE_MAX},
-};
-
-static const struct marker *find_marker(const char *name)
-{
-    for (size_t i = 0; i < EDDY_COUNT(markers); i++)
-        if (strcmp(markers[i].name, name) == 0)
-            return &markers[i];
-    return NULL;
-}
-
-static struct eddy_formula *classify_builtin(struct eddy_formulas *formulas, struct eddy_formula *call,
-                                             const char *name)
-{
-    const struct marker *marker = find_marker(name);
-    if (strcmp(name, "rolling") == 0)
-        return expand_rolling(formulas, call);
-    if (strcmp(name, "byRow") == 0 && !call->has_cells)
-        return expand_by_row(formulas, call);
-    if (marker && !call->has_cells && call->ast.count - 1 <= marker->most_arguments) {
-        call->ast.children[0] = &eddy_formula_builtin(formulas, &call->ast, marker->plain)->ast;
-        call->stage = EDDY_CROSS_STAGE;
-    }
-    bool makes_cells = strcmp(name, "fixedLengthArrayVector") == 0 || strstr(name, "movingWindowData");
-    bool keeps_cells = (!marker || marker->most_arguments == SIZE_MAX) && strcmp(name, "rowAt") != 0 &&
-                       !strstr(name, "moving") && strcmp(name, "mavg") != 0;
-    call->has_cells = makes_cells || (call->has_cells && keeps_cells);
-    return call;
-}
-
 /* Markers need not be functions outside the parser, but a script's own function of such a name wins. */
 static struct eddy_formula *expand_callee(struct eddy_formulas *formulas, const struct activation *scope,
                                           const struct eddy_ast *node)
 {
     if (node->kind != EDDY_AST_NAME)
         return expand(formulas, scope, node);
-    if (find_marker(node->name) || strcmp(node->name, "rolling") == 0 || strcmp(node->name, "byRow") == 0) {
+    if (eddy_is_marker(node->name)) {
         struct eddy_error unknown;
         struct eddy_value *function EDDY_HELD = eddy_eval_function(formulas->call->eval, node, &unknown);
         if (!function)
@@ -390,7 +234,7 @@ static struct eddy_formula *classify_call(struct eddy_formulas *formulas, const 
     if (callee->ast.kind != EDDY_AST_NAME)
         return call;
     if (callee->ast.module)
-        return classify_builtin(formulas, call, callee->ast.name);
+        return eddy_formula_classify(formulas, call, callee->ast.name);
     struct eddy_value *function EDDY_HELD = eddy_formula_evaluate(formulas, callee);
     return function && function->function->definition ? inline_call(formulas, scope, function->function, call) : call;
 }

@@ -38,8 +38,7 @@ struct filter {
     struct eddy_key_columns name_column;
     struct route *routes;
     size_t route_count;
-    int status; /* the first failure of a handler waits for the end of the batch, so that the others lose no row */
-    struct eddy_error failure;
+    struct eddy_deferred failure;
 
     bool is_mixed;
     struct eddy_keymap sources; /* tells the sources apart */
@@ -58,46 +57,53 @@ static bool is_in_time(const struct filter *filter, const struct route *route, c
     return passes;
 }
 
-static bool passes_tests(struct filter *filter, struct route *route, const char *row)
+static int test_condition(struct filter *filter, struct eddy_kernel *condition, const struct eddy_rows *rows,
+                          uint8_t *verdicts, struct eddy_error *err)
 {
-    return (!route->tests_names || eddy_keymap_find(&route->names, &filter->name_column, row) != EDDY_NO_KEY) &&
-           is_in_time(filter, route, row);
+    for (size_t done = 0, count; done < rows->count; done += count) {
+        count = eddy_kernel_run_length(condition, rows->count - done);
+        struct eddy_stream streams[STREAMS] = {{eddy_row_at(rows, done), rows->stride}, {(char *)verdicts + done, 1}};
+        if (condition->step(condition, NULL, streams, count, err) < 0) {
+            size_t failed = done + condition->failed_row;
+            verdicts[failed] = false;
+            count = condition->failed_row + 1;
+            EDDY_TRY(eddy_engine_reject_failed(&filter->engine, 0, eddy_row_at(rows, failed), err));
+        }
+    }
+    return 0;
 }
 
 static int route_rows(struct filter *filter, struct route *route, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    struct eddy_kernel *condition = route->condition;
-    int8_t verdicts[EDDY_ENGINE_CHUNK];
-    size_t run = condition && condition->fallible ? 1 : rows->count;
-    for (size_t i = 0; condition && i < rows->count; i += run) {
-        struct eddy_stream streams[STREAMS] = {{eddy_row_at(rows, i), rows->stride}, {(char *)verdicts + i, 1}};
-        if (condition->step(condition, NULL, streams, run, err) < 0) {
-            verdicts[i] = 0;
-            EDDY_TRY(eddy_engine_reject_failed(&filter->engine, 0, streams[INPUT].first, err));
-        }
+    uint8_t verdicts[EDDY_ENGINE_CHUNK];
+    size_t count = rows->count;
+    if (route->condition) {
+        EDDY_TRY(test_condition(filter, route->condition, rows, verdicts, err));
+    } else if (route->tests_names) {
+        uint32_t keys[EDDY_ENGINE_CHUNK];
+        eddy_keymap_search_rows(&route->names, &filter->name_column, rows, false, keys);
+        for (size_t i = 0; i < count; i++)
+            verdicts[i] = keys[i] != EDDY_NO_KEY;
+    } else {
+        memset(verdicts, true, count);
     }
-    for (size_t i = 0; i < rows->count; i++)
-        if ((!condition || verdicts[i] == 1) && passes_tests(filter, route, eddy_row_at(rows, i)))
-            eddy_deque_push(&route->outlet.rows.deque, &filter->engine.inputs[0], eddy_row_at(rows, i));
+    for (size_t i = 0; route->range_count && i < count; i++)
+        verdicts[i] &= is_in_time(filter, route, eddy_row_at(rows, i));
+    eddy_outlet_take(&route->outlet, rows, verdicts, eddy_pick_rows(verdicts, count), &filter->failure);
     return 0;
 }
 
 static void deliver(struct filter *filter)
 {
     for (size_t i = 0; i < filter->route_count; i++)
-        filter->status = eddy_outlet_deliver(&filter->routes[i].outlet, filter->status, &filter->failure);
+        eddy_outlet_deliver(&filter->routes[i].outlet, &filter->failure);
 }
 
 static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error *err)
 {
     (void)port;
-    struct filter *filter = (struct filter *)engine;
-    deliver(filter);
-    int status = filter->status;
-    if (status < 0)
-        *err = filter->failure;
-    filter->status = 0;
-    return status;
+    deliver((struct filter *)engine);
+    return eddy_deferred_take(&((struct filter *)engine)->failure, err);
 }
 
 static int decode_row(struct filter *filter, const char *row, struct eddy_error *err)
@@ -315,6 +321,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
         return eddy_arg_fail(call, "filter", "must be a dictionary, or a tuple of them");
     filter->route_count = routes->form == EDDY_TUPLE ? routes->count : 1;
     filter->routes = eddy_alloc(filter->route_count, sizeof *filter->routes);
+    filter->routes[0].outlet.is_direct = !filter->is_mixed;
     for (size_t i = 0; i < filter->route_count && !call->failed; i++)
         read_route(filter, call, &filter->routes[i], routes->form == EDDY_TUPLE ? routes->items[i] : routes);
     return 0;

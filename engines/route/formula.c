@@ -177,3 +177,27 @@ struct eddy_value *eddy_formula_evaluate(struct eddy_formulas *formulas, const s
     formulas->call->failed |= !value;
     return value;
 }
+
+bool eddy_formula_bind(struct eddy_formulas *formulas, const struct eddy_formula *call, const char *function,
+                       const struct eddy_signature *signature, struct eddy_formula **slots)
+{
+    size_t count = call->ast.count - 1, *slot_of = eddy_formula_alloc(formulas, count, sizeof *slot_of);
+    const char **names = eddy_formula_alloc(formulas, count, sizeof *names);
+    bool *given = eddy_formula_alloc(formulas, count, sizeof *given);
+    for (size_t i = 0; i < count; i++) {
+        const struct eddy_ast *argument = call->ast.children[i + 1];
+        names[i] = argument->kind == EDDY_AST_NAMED ? argument->name : NULL;
+        given[i] = argument->kind != EDDY_AST_GAP;
+    }
+    if (eddy_signature_bind(signature, function, names, given, count, slot_of, formulas->call->err) < 0) {
+        eddy_ast_blame(&call->ast, formulas->call->err);
+        formulas->call->failed = true;
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct eddy_formula *argument = eddy_formula_child(call, i + 1);
+        if (given[i])
+            slots[slot_of[i]] = names[i] ? eddy_formula_child(argument, 0) : argument;
+    }
+    return true;
+}

@@ -32,8 +32,20 @@ static inline struct eddy_formula *eddy_formula_child(const struct eddy_formula 
     return (struct eddy_formula *)formula->ast.children[index];
 }
 
+static inline bool eddy_is_sequence(const struct eddy_ast *node)
+{
+    return node->kind == EDDY_AST_TUPLE || node->kind == EDDY_AST_LIST;
+}
+
 /* NULL after a failure. */
 struct eddy_formula *eddy_formula_expand(struct eddy_formulas *formulas, const struct eddy_ast *node);
+/* Whether a call of this name may mark a stage across keys or over windows. */
+bool eddy_is_marker(const char *name);
+/* A call of the built-in `name`, with the kind of stage that it needs. NULL after a failure. */
+struct eddy_formula *eddy_formula_classify(struct eddy_formulas *formulas, struct eddy_formula *call, const char *name);
+/* Puts the arguments of `call` in `slots`, one for each parameter of the signature. */
+bool eddy_formula_bind(struct eddy_formulas *formulas, const struct eddy_formula *call, const char *function,
+                       const struct eddy_signature *signature, struct eddy_formula **slots);
 /* Like `model`, with other children, or none yet. */
 struct eddy_formula *eddy_formula_new(struct eddy_formulas *formulas, const struct eddy_ast *model,
                                       struct eddy_formula *const *children, size_t count);

@@ -1,124 +1,96 @@
 /* The rule engine. Each rule set is a kernel that gives a result for each rule; one more kernel writes the output row.
  */
-#include "engines/route/route.h"
-
-#include "base/symbols.h"
-#include "engines/route/saved.h"
+#include "engines/route/rule.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-
-enum { INPUT, RESULTS, OUTPUT, STREAMS };
-
-/* Each compilation takes tens of milliseconds, so an engine with more sets interprets the rest. */
-enum { MOST_COMPILED_SETS = 16 };
-
-/* A rule is a tuple of its metacode and a dictionary of the variables that it names, as they were when it was given. */
-enum { CODE, VARIABLES, RULE_PARTS };
-
-struct rule_set {
-    struct eddy_value *rules; /* a tuple of them */
-    struct eddy_kernel *kernel;
-};
-
-struct rule_engine {
-    struct eddy_engine engine;
-    bool gives_all, judging;
-    struct eddy_key_columns column; /* none without ruleSetColumn */
-    struct eddy_key_columns key;    /* a key on its own, as a row */
-    struct eddy_keymap sets;        /* of struct rule_set; the NULL key has the default */
-    uint32_t default_set;
-    struct eddy_keymap changes; /* kept: for each key changed since creation, its saved rules; none if it was deleted */
-    bool lacks_changes;         /* `changes` came from a snapshot, and `sets` does not have them yet */
-    struct eddy_eval *eval;     /* that restores them */
-    struct eddy_field verdict;
-    struct eddy_kernel *writer;
-    struct eddy_buffer results;
-    struct eddy_outlet callback;
-};
-
-static struct rule_set *set_at(const struct rule_engine *rules, uint32_t key)
-{
-    return (struct rule_set *)eddy_keymap_entry(&rules->sets, key);
-}
-
-static uint32_t set_of_row(struct rule_engine *rules, const char *row)
-{
-    uint32_t key = rules->column.count ? eddy_keymap_find(&rules->sets, &rules->column, row) : EDDY_NO_KEY;
-    return key == EDDY_NO_KEY ? rules->default_set : key;
-}
 
 /* Writes the rows that have verdicts. */
-static int write_rows(struct rule_engine *rules, const struct eddy_rows *rows, eddy_cell *verdicts,
+static int write_rows(struct eddy_rule_engine *rules, const struct eddy_rows *rows, eddy_cell *verdicts,
                       struct eddy_error *err)
 {
     struct eddy_output *output = rules->engine.output;
     struct eddy_rows room;
     for (size_t done = 0; done < rows->count; done += room.count) {
         EDDY_TRY(eddy_output_claim(output, rules->writer->fallible ? 1 : rows->count - done, &room, err));
-        struct eddy_stream streams[STREAMS] = {{eddy_row_at(rows, done), rows->stride},
-                                               {(char *)(verdicts + done), sizeof *verdicts},
-                                               {room.first, room.stride}};
+        struct eddy_stream streams[EDDY_RULE_STREAMS] = {{eddy_row_at(rows, done), rows->stride},
+                                                         {(char *)(verdicts + done), sizeof *verdicts},
+                                                         {room.first, room.stride}};
         bool failed = rules->writer->step(rules->writer, NULL, streams, room.count, err) < 0;
         for (size_t i = 0; rules->callback.output && !failed && i < room.count; i++)
             eddy_deque_push(&rules->callback.rows.deque, output->schema, eddy_row_at(&room, i));
         EDDY_TRY(eddy_output_commit(output, failed ? 0 : room.count, err));
         if (failed)
-            EDDY_TRY(eddy_engine_reject_failed(&rules->engine, 0, streams[INPUT].first, err));
+            EDDY_TRY(eddy_engine_reject_failed(&rules->engine, 0, streams[EDDY_RULE_INPUT].first, err));
     }
     return 0;
 }
 
-static void store_verdict(const struct rule_engine *rules, const char *results, size_t count, eddy_cell *verdict)
+/* `results` has `width` for each of `count` rows. */
+static void store_verdicts(const struct eddy_rule_engine *rules, const char *results, size_t width, size_t count,
+                           eddy_cell *verdicts)
 {
-    if (rules->gives_all) {
-        verdict->s = (eddy_span){results, count};
+    for (size_t i = 0; rules->gives_all && i < count; i++)
+        verdicts[i].s = (eddy_span){results + i * width, width};
+    if (rules->gives_all)
         return;
+    for (size_t i = 0; i < count; i++, results += width) {
+        int32_t broken = INT32_MIN;
+        for (size_t rule = width; rule-- > 0;)
+            broken = results[rule] == 0 ? (int32_t)rule : broken;
+        memcpy(&verdicts[i], &broken, sizeof broken);
     }
-    int32_t broken = INT32_MIN;
-    for (size_t rule = count; rule-- > 0;)
-        broken = results[rule] == 0 ? (int32_t)rule : broken;
-    memcpy(verdict, &broken, sizeof broken);
 }
 
-static int judge_rows(struct rule_engine *rules, const struct eddy_rows *rows, struct eddy_error *err)
+/* Returns how many results the rows' sets give. */
+static size_t find_sets(struct eddy_rule_engine *rules, const struct eddy_rows *rows, uint32_t *keys)
 {
-    const struct rule_set *sets[EDDY_ENGINE_CHUNK];
-    eddy_cell verdicts[EDDY_ENGINE_CHUNK];
-    size_t result_count = 0, written = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        sets[i] = set_at(rules, set_of_row(rules, eddy_row_at(rows, i)));
-        result_count += sets[i]->rules->count;
+    size_t count = rows->count, results = 0;
+    if (rules->column.count)
+        eddy_keymap_search_rows(&rules->sets, &rules->column, rows, false, keys);
+    else
+        memset(keys, 0xff, count * sizeof *keys);
+    uint32_t default_set = rules->default_set;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = keys[i] == EDDY_NO_KEY ? default_set : keys[i];
+        results += eddy_rule_set_at(rules, keys[i])->rules->count;
     }
-    char *results = eddy_buffer_room(&rules->results, result_count);
+    return results;
+}
+
+static int judge_rows(struct eddy_rule_engine *rules, const struct eddy_rows *rows, struct eddy_error *err)
+{
+    uint32_t keys[EDDY_ENGINE_CHUNK];
+    eddy_cell verdicts[EDDY_ENGINE_CHUNK];
+    size_t written = 0;
+    char *results = eddy_buffer_room(&rules->results, find_sets(rules, rows, keys));
     for (size_t first = 0, end; first < rows->count; first = end) {
-        struct eddy_kernel *kernel = sets[first]->kernel;
-        size_t width = sets[first]->rules->count;
-        for (end = first + 1; end < rows->count && sets[end] == sets[first] && !kernel->fallible;)
+        const struct eddy_rule_set *set = eddy_rule_set_at(rules, keys[first]);
+        struct eddy_kernel *kernel = set->kernel;
+        size_t width = set->rules->count, limit = first + eddy_kernel_run_length(kernel, rows->count - first);
+        for (end = first + 1; end < limit && keys[end] == keys[first];)
             end++;
-        struct eddy_stream streams[STREAMS] = {{eddy_row_at(rows, first), rows->stride}, {results, width}};
-        if (kernel->step(kernel, NULL, streams, end - first, err) < 0) {
-            EDDY_TRY(eddy_engine_reject_failed(&rules->engine, 0, streams[INPUT].first, err));
-            EDDY_TRY(write_rows(rules, &(struct eddy_rows){eddy_row_at(rows, written), rows->stride, first - written},
+        struct eddy_stream streams[EDDY_RULE_STREAMS] = {{eddy_row_at(rows, first), rows->stride}, {results, width}};
+        bool failed = kernel->step(kernel, NULL, streams, end - first, err) < 0;
+        end = failed ? first + kernel->failed_row : end;
+        store_verdicts(rules, results, width, end - first, verdicts + first);
+        results += (end - first) * width;
+        if (failed) {
+            EDDY_TRY(eddy_engine_reject_failed(&rules->engine, 0, eddy_row_at(rows, end), err));
+            EDDY_TRY(write_rows(rules, &(struct eddy_rows){eddy_row_at(rows, written), rows->stride, end - written},
                                 verdicts + written, err));
-            written = end;
-            continue;
+            written = ++end;
         }
-        for (size_t i = first; i < end; i++, results += width)
-            store_verdict(rules, results, width, &verdicts[i]);
     }
     return write_rows(rules, &(struct eddy_rows){eddy_row_at(rows, written), rows->stride, rows->count - written},
                       verdicts + written, err);
 }
 
-static int restore_changes(struct rule_engine *rules, struct eddy_error *err);
-
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     (void)port;
-    struct rule_engine *rules = (struct rule_engine *)engine;
-    EDDY_TRY(restore_changes(rules, err));
+    struct eddy_rule_engine *rules = (struct eddy_rule_engine *)engine;
+    EDDY_TRY(eddy_rule_sets_restore(rules, err));
     rules->judging = true;
     int status = judge_rows(rules, rows, err);
     rules->judging = false;
@@ -129,7 +101,7 @@ static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows 
 static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error *err)
 {
     (void)port;
-    struct eddy_outlet *callback = &((struct rule_engine *)engine)->callback;
+    struct eddy_outlet *callback = &((struct eddy_rule_engine *)engine)->callback;
     if (!callback->output)
         return 0;
     struct eddy_rows rows = eddy_deque_rows(&callback->rows.deque, engine->output->schema);
@@ -146,178 +118,7 @@ static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error 
     return status;
 }
 
-/* Shared tables are left out, since every evaluator finds them. */
-static void capture(struct eddy_call *call, const struct eddy_ast *node, struct eddy_value *variables)
-{
-    for (size_t i = 0; i < node->count; i++)
-        capture(call, node->children[i], variables);
-    if (node->kind != EDDY_AST_NAME || node->module)
-        return;
-    EDDY_HELD struct eddy_value *value = eddy_eval_variable(call->eval, node->name),
-                                *shared = eddy_runtime_shared(eddy_eval_runtime(call->eval), node->name),
-                                *name = eddy_string_new(node->name);
-    if (value && value != shared && !call->failed)
-        call->failed = eddy_dictionary_set(variables, name, value, call->err) < 0;
-}
-
-/* Appends each rule of `given`, which is one, a list of them in one piece of metacode, or a tuple of either. */
-static void gather_rules(struct eddy_call *call, const char *parameter, struct eddy_value *given,
-                         struct eddy_value *rules, bool nested)
-{
-    if (given->form == EDDY_CODE) {
-        bool is_list = given->code->kind == EDDY_AST_LIST;
-        for (size_t i = 0; i < (is_list ? given->code->count : 1); i++) {
-            struct eddy_value *rule = eddy_tuple_new(RULE_PARTS);
-            rule->items[CODE] = eddy_code_new(is_list ? given->code->children[i] : given->code);
-            rule->items[VARIABLES] = eddy_dictionary_new(EDDY_STRING, EDDY_ANY);
-            capture(call, rule->items[CODE]->code, rule->items[VARIABLES]);
-            eddy_tuple_push(rules, rule);
-        }
-    } else if (given->form == EDDY_TUPLE && !nested) {
-        for (size_t i = 0; i < given->count; i++)
-            gather_rules(call, parameter, given->items[i], rules, true);
-    } else if (given->form != EDDY_VECTOR || given->count > 0) {
-        eddy_arg_fail(call, parameter, "must hold conditions, such as <price > 0>, not %s", eddy_describe(given).text);
-    }
-}
-
-static struct eddy_kernel *build_set(struct rule_engine *rules, struct eddy_call *call, const char *parameter,
-                                     const struct eddy_value *set, bool compiled)
-{
-    struct eddy_call apart = *call;
-    apart.eval = eddy_eval_fork(call->eval);
-    struct eddy_plan *plan = eddy_engine_plan(&rules->engine, &apart, EDDY_PLAN_STATELESS);
-    for (size_t i = 0; i < set->count; i++) {
-        struct eddy_value *const *rule = set->items[i]->items;
-        EDDY_HELD struct eddy_value *names = eddy_dictionary_keys(rule[VARIABLES]),
-                                    *values = eddy_dictionary_values(rule[VARIABLES]);
-        for (size_t k = 0; k < names->count; k++)
-            eddy_eval_set_variable(apart.eval, eddy_value_text(names, k).data, values->items[k]);
-        eddy_engine_condition_at(&apart, parameter, rule[CODE], plan, RESULTS, (uint32_t)i);
-    }
-    struct eddy_kernel *kernel = apart.failed ? NULL : eddy_kernel_build(plan, compiled ? EDDY_ENDLESS : 0, call->err);
-    if (apart.failed)
-        eddy_plan_free(plan);
-    eddy_eval_free(apart.eval);
-    call->failed = !kernel;
-    return kernel;
-}
-
-static void release_set(struct rule_set *set)
-{
-    eddy_unref(set->rules);
-    if (set->kernel)
-        eddy_kernel_free(set->kernel);
-}
-
-/* Stores element `index` of `keys` as a row of `rules->key`. */
-static void read_key(const struct rule_engine *rules, struct eddy_call *call, const char *parameter,
-                     const struct eddy_value *keys, size_t index, eddy_cell *row)
-{
-    const struct eddy_field *field = &rules->key.fields[0];
-    eddy_cell cell = eddy_cell_null(field->type);
-    if (keys && !eddy_cell_is_null(keys->type, eddy_value_cell(keys, index))) {
-        bool wants_text = field->type != EDDY_LONG;
-        if (eddy_type_family(keys->type) != (wants_text ? EDDY_FAMILY_TEXT : EDDY_FAMILY_INTEGER)) {
-            eddy_arg_fail(call, parameter, "must give %s keys%s, not %s", wants_text ? "STRING" : "INT",
-                          rules->column.count ? " to match ruleSetColumn" : "", eddy_type_name(keys->type).text);
-            return;
-        }
-        cell = wants_text ? (eddy_cell){.s = eddy_value_text(keys, index)} : eddy_value_cell(keys, index);
-        eddy_symbol id = 0;
-        if (field->type == EDDY_SYMBOL) {
-            call->failed |= eddy_symbol_intern(cell.s, &id, call->err) < 0;
-            cell.i = id;
-        }
-    }
-    eddy_field_store(field, row, cell);
-}
-
-/* Changes nothing if it fails. */
-static void put_set(struct rule_engine *rules, struct eddy_call *call, const char *parameter, const void *key_row,
-                    struct eddy_value *set)
-{
-    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
-    struct eddy_kernel *kernel =
-        build_set(rules, call, parameter, set, MIN(key, rules->sets.count) < MOST_COMPILED_SETS);
-    if (!kernel)
-        return;
-    struct rule_set *place = set_at(rules, eddy_keymap_add(&rules->sets, &rules->key, key_row));
-    release_set(place);
-    *place = (struct rule_set){eddy_ref(set), kernel};
-}
-
-static bool remove_set(struct rule_engine *rules, const void *key_row)
-{
-    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
-    if (key == EDDY_NO_KEY || key == rules->default_set)
-        return false;
-    release_set(set_at(rules, key));
-    eddy_keymap_remove(&rules->sets, key);
-    return true;
-}
-
-/* `set` is NULL for a deletion. */
-static void note_change(struct rule_engine *rules, const void *key_row, struct eddy_value *set)
-{
-    uint32_t key = eddy_keymap_add(&rules->changes, &rules->key, key_row);
-    struct eddy_buffer *saved = (struct eddy_buffer *)eddy_keymap_entry(&rules->changes, key);
-    saved->length = 0;
-    if (set)
-        eddy_value_save(saved, set);
-}
-
-static void loaded(struct eddy_engine *engine)
-{
-    ((struct rule_engine *)engine)->lacks_changes = true;
-}
-
-/* Waits for the engine's first use, which can fail, and by when the script has defined what the rules call. */
-static int restore_changes(struct rule_engine *rules, struct eddy_error *err)
-{
-    if (!rules->lacks_changes)
-        return 0;
-    struct eddy_value *update EDDY_HELD = eddy_runtime_builtin(rules->engine.runtime, "updateRule");
-    struct eddy_call call = {.eval = rules->eval, .function = update->function, .err = err};
-    for (uint32_t key = 0; key < rules->changes.end && !call.failed; key++) {
-        const struct eddy_buffer *saved = (struct eddy_buffer *)eddy_keymap_entry(&rules->changes, key);
-        struct eddy_value *set EDDY_HELD = saved->length ? eddy_value_load(call.eval, saved, err) : NULL;
-        call.failed = saved->length && !set;
-        if (set)
-            put_set(rules, &call, "rules", eddy_keymap_key(&rules->changes, key), set);
-        else if (!call.failed)
-            remove_set(rules, eddy_keymap_key(&rules->changes, key));
-    }
-    rules->lacks_changes = call.failed;
-    return call.failed ? eddy_error_prefix(err, "engine '%s' cannot restore its changed rules", rules->engine.name) : 0;
-}
-
-static void read_sets(struct rule_engine *rules, struct eddy_call *call, struct eddy_value *book)
-{
-    struct eddy_value *keys EDDY_HELD = eddy_dictionary_keys(book), *sets EDDY_HELD = eddy_dictionary_values(book);
-    eddy_type type = rules->column.count ? rules->column.fields[0].type : keys->type;
-    type = eddy_type_family(type) != EDDY_FAMILY_TEXT ? EDDY_LONG : type == EDDY_SYMBOL ? type : EDDY_STRING;
-    rules->key = (struct eddy_key_columns){1, {{"key", type, 0}}};
-    eddy_layout_add_bytes(&rules->sets.layout, sizeof(struct rule_set));
-    eddy_keymap_init(&rules->sets, &rules->key);
-    eddy_layout_add_buffer(&rules->changes.layout);
-    eddy_keymap_init(&rules->changes, &rules->key);
-    eddy_engine_keep_keymap(&rules->engine, &rules->changes);
-    eddy_cell key_row;
-    for (size_t i = 0; i < keys->count && !call->failed; i++) {
-        EDDY_HELD struct eddy_value *given = eddy_value_item(sets, i), *set = eddy_tuple_new(0);
-        gather_rules(call, "ruleSets", given, set, false);
-        read_key(rules, call, "ruleSets", keys, i, &key_row);
-        if (!call->failed)
-            put_set(rules, call, "ruleSets", &key_row, set);
-    }
-    read_key(rules, call, "ruleSets", NULL, 0, &key_row);
-    rules->default_set = eddy_keymap_find(&rules->sets, &rules->key, &key_row);
-    if (rules->default_set == EDDY_NO_KEY)
-        eddy_arg_fail(call, "ruleSets", "needs a default set, under the key NULL");
-}
-
-static void build_writer(struct rule_engine *rules, struct eddy_call *call)
+static void build_writer(struct eddy_rule_engine *rules, struct eddy_call *call)
 {
     struct eddy_engine *engine = &rules->engine;
     const struct eddy_field **fields = eddy_alloc(EDDY_MAX_COLUMNS, sizeof *fields);
@@ -325,13 +126,13 @@ static void build_writer(struct rule_engine *rules, struct eddy_call *call)
     struct eddy_plan *plan = eddy_engine_plan(engine, call, EDDY_PLAN_STATELESS);
     const struct eddy_term **terms = eddy_alloc(count, sizeof *terms);
     for (size_t i = 0; i < count; i++)
-        terms[i] = eddy_plan_field(plan, INPUT, fields[i]);
+        terms[i] = eddy_plan_field(plan, EDDY_RULE_INPUT, fields[i]);
     struct eddy_columns columns = {0};
     eddy_columns_add(&columns, &(struct eddy_term){.type = EDDY_ANY, .items = terms, .item_count = count},
                      "outputColumns");
     rules->verdict = (struct eddy_field){"verdict", rules->gives_all ? EDDY_ARRAY(EDDY_BOOL) : EDDY_INT, 0};
-    eddy_columns_add(&columns, eddy_plan_field(plan, RESULTS, &rules->verdict), "the verdict");
-    eddy_engine_store(engine, call, plan, OUTPUT, &columns);
+    eddy_columns_add(&columns, eddy_plan_field(plan, EDDY_RULE_RESULTS, &rules->verdict), "the verdict");
+    eddy_engine_store(engine, call, plan, EDDY_RULE_OUTPUT, &columns);
     rules->writer = eddy_engine_kernel(engine, call, plan);
     free(terms);
     free(fields);
@@ -340,7 +141,7 @@ static void build_writer(struct rule_engine *rules, struct eddy_call *call)
 static int create(struct eddy_engine *engine, struct eddy_call *call)
 {
     static const char *const policies[] = {"shortcut", "all", NULL};
-    struct rule_engine *rules = (struct rule_engine *)engine;
+    struct eddy_rule_engine *rules = (struct eddy_rule_engine *)engine;
     struct eddy_value *book = eddy_arg(call, "ruleSets"), *callback = eddy_arg_function(call, "callback");
     rules->gives_all = eddy_arg_choice(call, "policy", policies) == 1;
     eddy_arg_keys(call, "ruleSetColumn", &engine->inputs[0], &rules->column);
@@ -350,34 +151,34 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     if (!book || book->form != EDDY_DICTIONARY)
         return eddy_arg_fail(call, "ruleSets", "must be a dictionary from INT or STRING to tuples of conditions");
     rules->eval = eddy_eval_fork(call->eval);
-    read_sets(rules, call, book);
+    eddy_rule_sets_read(rules, call, book);
     build_writer(rules, call);
     if (callback && !call->failed)
         eddy_outlet_open(&rules->callback, engine, call, "callback", "a function", callback, engine->output->schema);
     return 0;
 }
 
+static void loaded(struct eddy_engine *engine)
+{
+    ((struct eddy_rule_engine *)engine)->lacks_changes = true;
+}
+
 static void count(struct eddy_engine *engine, struct eddy_engine_counts *counts)
 {
-    counts->keys = ((struct rule_engine *)engine)->sets.count;
+    counts->keys = ((struct eddy_rule_engine *)engine)->sets.count;
 }
 
 static void destroy(struct eddy_engine *engine)
 {
-    struct rule_engine *rules = (struct rule_engine *)engine;
-    for (uint32_t key = 0; key < rules->sets.end; key++)
-        if (eddy_keymap_is_live(&rules->sets, key))
-            release_set(set_at(rules, key));
-    eddy_keymap_free(&rules->sets);
-    if (rules->eval)
-        eddy_eval_free(rules->eval);
+    struct eddy_rule_engine *rules = (struct eddy_rule_engine *)engine;
+    eddy_rule_sets_free(rules);
     eddy_buffer_free(&rules->results);
     eddy_outlet_free(&rules->callback);
 }
 
 const struct eddy_engine_kind eddy_rule_kind = {
     .stat_table = "RuleEngine",
-    .size = sizeof(struct rule_engine),
+    .size = sizeof(struct eddy_rule_engine),
     .create = create,
     .push = push,
     .end_batch = end_batch,
@@ -385,67 +186,3 @@ const struct eddy_engine_kind eddy_rule_kind = {
     .loaded = loaded,
     .destroy = destroy,
 };
-
-/* Runs `change` between two batches, and gives its answer. */
-static struct eddy_value *change_rules(struct eddy_call *call, bool (*change)(struct rule_engine *, struct eddy_call *,
-                                                                              const eddy_cell *key_row))
-{
-    struct eddy_value *value EDDY_HELD = eddy_arg_engine(call, "engineName"), *key = eddy_arg(call, "key");
-    if (!value)
-        return NULL;
-    struct eddy_engine *engine = eddy_engine_of(value, NULL);
-    struct rule_engine *rules = (struct rule_engine *)engine;
-    eddy_cell key_row;
-    if (engine->kind != &eddy_rule_kind)
-        eddy_arg_fail(call, "engineName", "must be a rule engine, and '%s' is not", engine->name);
-    else if (key && key->form != EDDY_SCALAR)
-        eddy_arg_fail(call, "key", "must be one integer, one string or NULL, not %s", eddy_describe(key).text);
-    else
-        read_key(rules, call, "key", key, 0, &key_row);
-    if (call->failed)
-        return NULL;
-    bool is_new = eddy_engine_hold_to_change(engine);
-    if (rules->judging)
-        eddy_arg_fail(call, "engineName", "cannot have its rules changed by one of those rules");
-    call->failed = call->failed || (is_new && restore_changes(rules, call->err) < 0);
-    bool answer = !call->failed && (!is_new || change(rules, call, &key_row));
-    eddy_engine_release(engine);
-    return call->failed ? NULL : eddy_int_new(EDDY_BOOL, answer);
-}
-
-static bool update_set(struct rule_engine *rules, struct eddy_call *call, const eddy_cell *key_row)
-{
-    struct eddy_value *given = eddy_arg(call, "rules"), *set EDDY_HELD = eddy_tuple_new(0);
-    uint32_t key = eddy_keymap_find(&rules->sets, &rules->key, key_row);
-    const struct eddy_value *old =
-        eddy_arg_bool(call, "add", false) && key != EDDY_NO_KEY ? set_at(rules, key)->rules : NULL;
-    for (size_t i = 0; old && i < old->count; i++)
-        eddy_tuple_push(set, eddy_ref(old->items[i]));
-    if (!given)
-        eddy_arg_fail(call, "rules", "must hold conditions, such as <price > 0>");
-    else
-        gather_rules(call, "rules", given, set, false);
-    put_set(rules, call, "rules", key_row, set);
-    if (!call->failed)
-        note_change(rules, key_row, set);
-    return true;
-}
-
-static bool delete_set(struct rule_engine *rules, struct eddy_call *call, const eddy_cell *key_row)
-{
-    (void)call;
-    bool removed = remove_set(rules, key_row);
-    if (removed)
-        note_change(rules, key_row, NULL);
-    return removed;
-}
-
-struct eddy_value *eddy_update_rule(struct eddy_call *call)
-{
-    return change_rules(call, update_set);
-}
-
-struct eddy_value *eddy_delete_rule(struct eddy_call *call)
-{
-    return change_rules(call, delete_set);
-}

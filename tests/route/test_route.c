@@ -233,7 +233,7 @@ TEST(a_bad_parameter_is_refused_by_name)
         {"streamEngineParser(`e, <rowRank(prev(qty))>, ticks, a, `sym, `time, triggeringPattern='keyCount', "
          "keepOrder=false)",
          "keepOrder"},
-        {"streamEngineParser(`e, <[rolling(sum, qty, 4, 2), rolling(sum, qty, 4, 4)]>, ticks, a, `sym, `time)",
+        {"streamEngineParser(`e, <cumsum(rolling(sum, qty, 4, 2) + rolling(sum, qty, 4, 4))>, ticks, a, `sym, `time)",
          "one step"},
         {"streamEngineParser(`e, <rowRank(qty)>, ticks, a, `sym, `time, filter=<qty > 1>)",
          "filter needs a reactive stage"},
@@ -305,6 +305,47 @@ TEST(rolling_makes_a_time_series_stage)
                      "select sym, time, deltas(w) as a, mmax(high, 2, 1) as b from s context by sym");
 }
 
+TEST(rolling_calls_of_different_steps_are_written_at_their_common_step)
+{
+    rig_run(*state, PANEL "out = table(1:0, `time`sym`a`b, [MINUTE, SYMBOL, DOUBLE, DOUBLE])\n"
+                          "streamEngineParser(`p, <[rolling(max, close, 4, 4), rolling(min, close, 6, 6) - "
+                          "rolling(min, close, 4, 4)]>,\n"
+                          "    panel, out, `sym, `time).append!(panel)\n"
+                          "s = select max(close) as high, min(close) as low from panel "
+                          "where time < max(out.time) group by sym, bar(time, 2) + 2 as time");
+    assert_same_rows(*state, "select * from out order by sym, time",
+                     "select time, sym, mmax(high, 2, 1) as a, mmin(low, 3, 1) - mmin(low, 2, 1) as b from s "
+                     "context by sym");
+}
+
+TEST(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch)
+{
+    rig_run(*state, "narrow = table(1:0, `qty`n, [INT, INT]); one = table(1:0, [`qty], [INT]); copy = one[0:0]\n"
+                    "first = createReactiveStateEngine(`first, <[qty, cumcount(qty)]>, one, narrow)\n"
+                    "e = streamFilter(`e, one, [dict(`handler`condition, (first, <qty %% 3 != 0>)),\n"
+                    "    dict(`handler`condition, (copy, <qty %% 2 == 0>))])\n"
+                    "e.append!(table(1..900 as qty)); dropStreamEngine(first)");
+    assert_contains(rig_refusal(*state, "e.append!(table(901..1800 as qty))"), "dropped");
+    assert_contains(rig_refusal(*state, "e.append!(table([1801] as qty))"), "dropped");
+    assert_string_equal(rig_rows(*state, "select max(n), sum(qty) from narrow"), "600,270000\n");
+    assert_same_rows(*state, "copy", "table(2 * (1..900) as qty)");
+}
+
+TEST(large_and_negative_keys_go_to_their_remainder_among_any_number_of_outputs)
+{
+    rig_run(*state, "keys = table([9223372036854775807, -9223372036854775807] join rand(9000000000000000000, 600) join "
+                    "long(-300..300) as k)\n"
+                    "def empty(t, i): t[0:0]");
+    for (int count = 1; count <= 100; count += 11) {
+        rig_run(*state,
+                "outs = loop(empty{keys}, 1..%d); d = createStreamDispatchEngine(`d, keys, `k, outs)\n"
+                "d.append!(keys); dropStreamEngine(d)\n"
+                "for (i in 0:size(outs)) "
+                "if (!eqObj(outs[i].k, keys.k[(keys.k %% %d + %d) %% %d == i])) throw 'misplaced'",
+                count, count, count, count);
+    }
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, open_rig, close_rig)
 
 int main(void)
@@ -328,6 +369,9 @@ int main(void)
         RIGGED(a_parsed_chain_equals_its_stages_in_sql),
         RIGGED(context_and_filter_may_name_input_columns_or_results),
         RIGGED(rolling_makes_a_time_series_stage),
+        RIGGED(rolling_calls_of_different_steps_are_written_at_their_common_step),
+        RIGGED(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch),
+        RIGGED(large_and_negative_keys_go_to_their_remainder_among_any_number_of_outputs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
