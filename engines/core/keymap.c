@@ -33,7 +33,8 @@ static void make_slots(struct eddy_keymap *map, size_t count)
     map->slots = eddy_alloc_lines(count * sizeof *map->slots);
     map->slot_mask = count - 1;
     free(map->guesses);
-    map->guesses = count <= NEAR_SLOTS ? eddy_alloc(GUESSES_PER_SLOT * count, sizeof *map->guesses) : NULL;
+    map->guesses =
+        count <= NEAR_SLOTS && !map->is_transient ? eddy_alloc(GUESSES_PER_SLOT * count, sizeof *map->guesses) : NULL;
     map->guess_shift = (unsigned)__builtin_clzll(GUESSES_PER_SLOT * count - 1);
 }
 
@@ -57,7 +58,7 @@ void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *co
     map->key_size = MAX(eddy_held_row_size(&map->schema), map->tag_size);
     /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);
-    map->entry_size = map->is_read_in_order ? size : size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
+    map->entry_size = map->is_transient ? size : size > 32 ? roundup(size, CACHE_LINE) : size == 24 ? 32 : size;
     for (const struct eddy_part *part = map->layout.parts; part < map->layout.parts + map->layout.count; part++)
         map->entries_own_memory |= part->kind != EDDY_PART_ROW || ((const struct eddy_schema *)part->shape)->span_count;
     make_slots(map, 4 * (size_t)FIRST_CAPACITY);

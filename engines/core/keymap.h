@@ -17,7 +17,7 @@ struct eddy_key_columns {
 
 struct eddy_keymap {
     struct eddy_layout layout; /* of an entry: the engine fills it before eddy_keymap_init */
-    bool is_read_in_order;     /* likewise: keys are mostly used in their order of arrival, so entries are not padded */
+    bool is_transient;         /* likewise: keys are used about once, and about in their order of arrival */
     struct eddy_schema schema; /* of a key's row */
     char *entries;
     size_t entry_size;

@@ -7,7 +7,11 @@
 struct equi_join {
     struct eddy_keyed_join keyed;
     struct eddy_keymap right_map;
-    int64_t garbage_size, max_delay, newest;
+    int64_t garbage_size, max_delay;
+    struct {
+        int64_t newest;
+        int64_t listed_from[2]; /* the earliest time that a listed key may have; INT64_MIN if one is joined */
+    } now;
     /* So that a sweep visits little that it does not remove: the keys stored or joined since the last one, */
     struct eddy_whole_deque listed[2];
     /* and those that outlived one, by time. A key that has gone since is skipped. */
@@ -83,6 +87,7 @@ static int take(struct equi_join *equi, size_t port, const struct eddy_rows *row
     end_list(equi, !port, listed);
     if (count == rows->count)
         return store(equi, port, rows, err);
+    equi->now.listed_from[!port] = INT64_MIN;
     EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
     struct eddy_rows rest = {eddy_buffer_room(&equi->unmatched, count * size), size, count};
     eddy_rows_gather(&rest, rows, unmatched, count, size);
@@ -94,11 +99,14 @@ static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows 
     struct equi_join *equi = (struct equi_join *)engine;
     const struct eddy_join_side *side = &equi->keyed.join.sides[port];
     for (size_t first = 0, end; first < rows->count; first = end + 1) {
-        int64_t newest = equi->newest, time;
+        int64_t newest = equi->now.newest, oldest = equi->now.listed_from[port], time;
         for (end = first; end < rows->count && (time = eddy_join_time(side, eddy_row_at(rows, end))) != EDDY_NULL_INT;
-             end++)
+             end++) {
             newest = MAX(newest, time);
-        equi->newest = newest;
+            oldest = MIN(oldest, time);
+        }
+        equi->now.newest = newest;
+        equi->now.listed_from[port] = oldest;
         EDDY_TRY(take(equi, port, &(struct eddy_rows){eddy_row_at(rows, first), rows->stride, end - first}, err));
         if (end < rows->count)
             EDDY_TRY(eddy_engine_reject(engine, port, eddy_row_at(rows, end), "no time", err));
@@ -130,13 +138,15 @@ static void remove_joined(struct equi_join *equi, size_t port)
     }
     eddy_keymap_remove_many(keyed->maps[port], keys, joined);
     eddy_deque_clear(&equi->listed[port].deque);
+    equi->now.listed_from[port] = INT64_MAX;
 }
 
 /* Removes a side's joined rows, and rejects those before `horizon`. */
 static int sweep(struct equi_join *equi, size_t port, int64_t horizon, const char *reason, struct eddy_error *err)
 {
     struct eddy_keyed_join *keyed = &equi->keyed;
-    remove_joined(equi, port);
+    if (equi->now.listed_from[port] < horizon || equi->now.listed_from[port] == INT64_MIN)
+        remove_joined(equi, port);
     while (keyed->maps[port]->count > 0 && eddy_deadlines_next(&equi->by_time[port]) < horizon) {
         uint32_t key = eddy_deadlines_pop(&equi->by_time[port]);
         struct eddy_keyed_state *slot = eddy_keyed_state(keyed, port, key);
@@ -154,7 +164,7 @@ static int end_batch(struct eddy_engine *engine, size_t port, struct eddy_error 
 {
     struct equi_join *equi = (struct equi_join *)engine;
     int64_t horizon;
-    if (__builtin_sub_overflow(equi->newest, equi->max_delay, &horizon))
+    if (__builtin_sub_overflow(equi->now.newest, equi->max_delay, &horizon))
         horizon = INT64_MIN;
     for (port = 0; port < 2; port++)
         if (equi->keyed.maps[port]->count > equi->garbage_size)
@@ -198,14 +208,15 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     for (size_t port = 0; port < 2; port++) {
         sides[port].keys.fields[sides[port].keys.count++] = sides[port].time;
         keyed->keeps[port] = EDDY_KEEP_ONE;
+        equi->now.listed_from[port] = INT64_MAX;
         eddy_engine_keep_deadlines(engine, &equi->by_time[port]);
         eddy_engine_keep_deque(engine, &equi->listed[port], &key_number);
     }
-    equi->newest = INT64_MIN;
-    eddy_engine_keep_bytes(engine, &equi->newest, sizeof equi->newest);
+    equi->now.newest = INT64_MIN;
+    eddy_engine_keep_bytes(engine, &equi->now, sizeof equi->now);
     keyed->is_inner = true;
     keyed->maps[EDDY_RIGHT] = &equi->right_map;
-    keyed->join.map.is_read_in_order = equi->right_map.is_read_in_order = true;
+    keyed->join.map.is_transient = equi->right_map.is_transient = true;
     eddy_keyed_start(keyed);
     return 0;
 }

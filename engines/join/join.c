@@ -172,7 +172,8 @@ static void make_stages(struct eddy_join *join)
             join->stages[i].stride = join->sides[i].kept.row_size;
         bytes += join->stages[i].stride;
     }
-    join->most_staged = join->kernel->fallible ? 1 : MIN(MOST_STAGED_BYTES / bytes + 1, EDDY_ENGINE_CHUNK);
+    bool fails_on_either = join->kernel->fallible && join->stages[EDDY_JOIN_KEY].stride > 0;
+    join->most_staged = fails_on_either ? 1 : MIN(MOST_STAGED_BYTES / bytes + 1, EDDY_ENGINE_CHUNK);
     for (struct eddy_rows *stage = join->stages; stage < join->stages + EDDY_JOIN_OUTPUT; stage++)
         stage->first = stage->stride ? eddy_alloc_lines(join->most_staged * stage->stride) : NULL;
 }
@@ -201,17 +202,11 @@ void eddy_join_build(struct eddy_join *join, struct eddy_call *call, struct eddy
     join->memory_limit = memory_limit();
 }
 
-static int write_staged_pairs(struct eddy_join *join, size_t count, struct eddy_error *err)
-{
-    return eddy_join_write_pairs(join, join->stages, count, err);
-}
-
 void eddy_join_build_pairs(struct eddy_join *join, struct eddy_call *call, struct eddy_plan *plan,
                            struct eddy_columns *columns)
 {
     eddy_columns_add(columns, eddy_engine_metrics(&join->engine, call, plan), "the metrics");
     eddy_join_build(join, call, (struct eddy_plan *[]){plan, NULL}, columns);
-    join->write_staged = write_staged_pairs;
 }
 
 struct eddy_key_columns eddy_join_common_keys(const struct eddy_join *join)
@@ -258,20 +253,29 @@ int eddy_join_check_memory(struct eddy_join *join, struct eddy_error *err)
     return eddy_error_help(err, "rows pile up while the other side is silent. EDDY_JOIN_MEMORY_MB sets the limit.");
 }
 
-int eddy_join_write_pairs(struct eddy_join *join, const struct eddy_rows *sources, size_t count, struct eddy_error *err)
+int eddy_join_write(struct eddy_join *join, const struct eddy_rows *sources, size_t count, struct eddy_error *err)
 {
     struct eddy_output *output = join->engine.output;
-    struct eddy_rows room;
-    for (size_t done = 0; done < count; done += room.count) {
-        EDDY_TRY(eddy_output_claim(output, count - done, &room, err));
+    struct eddy_kernel *kernel = join->kernel;
+    for (size_t done = 0; done < count;) {
+        struct eddy_rows room;
+        EDDY_TRY(eddy_output_claim(output, eddy_kernel_run_length(kernel, count - done), &room, err));
         struct eddy_stream streams[EDDY_JOIN_STREAMS] = {[EDDY_JOIN_OUTPUT] = {room.first, room.stride}};
         for (size_t i = 0; i < EDDY_JOIN_OUTPUT; i++)
             streams[i] = (struct eddy_stream){eddy_row_at(&sources[i], done), sources[i].stride};
-        bool failed = join->kernel->step(join->kernel, NULL, streams, room.count, err) < 0;
-        EDDY_TRY(eddy_output_commit(output, failed ? 0 : room.count, err));
-        if (failed)
-            EDDY_TRY(
-                eddy_engine_reject_failed(&join->engine, join->failing_port, streams[join->failing_port].first, err));
+        struct eddy_error failure;
+        int status = join->states ? kernel->emit(kernel, join->states + done, streams, room.count, &failure)
+                                  : kernel->step(kernel, NULL, streams, room.count, &failure);
+        size_t made = status < 0 ? kernel->failed_row : room.count;
+        for (size_t i = 0; join->finish_row && i < made; i++)
+            join->finish_row(join->metrics, eddy_row_at(&room, i));
+        EDDY_TRY(eddy_output_commit(output, made, err));
+        done += made;
+        if (status < 0) {
+            *err = failure;
+            const char *row = eddy_row_at(&sources[join->failing_port], done++);
+            EDDY_TRY(eddy_engine_reject_failed(&join->engine, join->failing_port, row, err));
+        }
     }
     return 0;
 }

@@ -16,10 +16,11 @@ struct eddy_join {
 
     /* Room by stream for copies of what output rows are made from, so that one call of the kernel makes many. */
     struct eddy_rows stages[EDDY_JOIN_OUTPUT];
-    size_t staged, most_staged; /* 1 at most if the kernel may fail */
-    size_t failing_port;        /* whose staged row is rejected then */
-    /* Writes the rows for `count` staged ones. */
-    int (*write_staged)(struct eddy_join *join, size_t count, struct eddy_error *err);
+    size_t staged, most_staged;
+    size_t failing_port; /* whose row is rejected if the kernel fails */
+    char **states;       /* with `metrics`: of the window of each staged left row */
+    /* If it is not NULL, sees each output row before the commit. */
+    void (*finish_row)(const struct eddy_window_metrics *metrics, char *row);
 
     size_t memory_limit, rows_before_check;
 };
@@ -64,9 +65,8 @@ static inline int eddy_join_admit(struct eddy_join *join, size_t rows, struct ed
     return 0;
 }
 
-/* Writes a row for each of `count` pairs, which lie in `sources` by stream. */
-int eddy_join_write_pairs(struct eddy_join *join, const struct eddy_rows *sources, size_t count,
-                          struct eddy_error *err);
+/* Writes `count` rows from the pairs, or the left rows and their `states`, which lie in `sources` by stream. */
+int eddy_join_write(struct eddy_join *join, const struct eddy_rows *sources, size_t count, struct eddy_error *err);
 
 /* Writes what is staged after work that gave `status`. Every push, batch end, timer and flush returns through it. */
 static inline int eddy_join_commit(struct eddy_join *join, int status, struct eddy_error *err)
@@ -76,7 +76,7 @@ static inline int eddy_join_commit(struct eddy_join *join, int status, struct ed
         return status;
     struct eddy_error later;
     join->staged = 0;
-    int written = join->write_staged(join, count, status < 0 ? &later : err);
+    int written = eddy_join_write(join, join->stages, count, status < 0 ? &later : err);
     return status < 0 ? status : written;
 }
 

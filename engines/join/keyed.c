@@ -142,8 +142,8 @@ int eddy_keyed_match(struct eddy_keyed_join *keyed, const struct eddy_keyed_chun
     bool has_none = keyed->maps[!port]->count == 0;
     if (has_none && keyed->is_inner)
         return (int)chunk->rows.count;
-    if (has_none || keyed->keeps[!port] == EDDY_KEEP_ALL || join->kernel->fallible ||
-        chunk->rows.count > join->most_staged || join->stages[EDDY_JOIN_KEY].first)
+    if (has_none || keyed->keeps[!port] == EDDY_KEEP_ALL || chunk->rows.count > join->most_staged ||
+        join->stages[EDDY_JOIN_KEY].first)
         return match_one_by_one(keyed, chunk, err);
     uint8_t picked[EDDY_ENGINE_CHUNK];
     size_t count = chunk->rows.count;
@@ -155,6 +155,6 @@ int eddy_keyed_match(struct eddy_keyed_join *keyed, const struct eddy_keyed_chun
         eddy_rows_gather(&sources[port], &chunk->rows, picked, count, sources[port].stride);
         eddy_rows_gather(&sources[!port], &sources[!port], picked, count, sources[!port].stride);
     }
-    EDDY_TRY(eddy_join_write_pairs(join, sources, count, err));
+    EDDY_TRY(eddy_join_write(join, sources, count, err));
     return (int)(chunk->rows.count - count);
 }

@@ -147,7 +147,17 @@ static void read_fills(struct eddy_window_metrics *metrics, struct eddy_call *ca
     }
 }
 
-static int write_staged(struct eddy_join *join, size_t count, struct eddy_error *err);
+static void fill_nulls(const struct eddy_window_metrics *metrics, char *row)
+{
+    for (size_t i = 0; i < metrics->output->count; i++) {
+        const struct eddy_field *column = &metrics->output->fields[i];
+        const struct eddy_value *fill = metrics->fills->items[i];
+        if (eddy_cell_is_null(column->type, eddy_field_load(column, row)))
+            eddy_field_store(column, row,
+                             eddy_type_is_array(column->type) ? (eddy_cell){.s = {fill->cells, fill->count}}
+                                                              : eddy_value_cell(fill, 0));
+    }
+}
 
 /* A state with buffers may be as large as a window, so there is then only one. */
 static void make_states(struct eddy_window_metrics *metrics)
@@ -155,7 +165,7 @@ static void make_states(struct eddy_window_metrics *metrics)
     struct eddy_join *join = metrics->join;
     size_t size = join->kernel->state_size;
     join->most_staged = join->kernel->buffer_count ? 1 : MIN(join->most_staged, MOST_STATE_BYTES / (size + 1) + 1);
-    join->write_staged = write_staged;
+    join->states = metrics->states;
     char *states = eddy_alloc(join->most_staged, size);
     for (size_t i = 0; i < join->most_staged; i++)
         metrics->states[i] = states + i * size;
@@ -180,6 +190,7 @@ void eddy_window_metrics_build(struct eddy_join *join, struct eddy_call *call, b
     if (call->failed)
         return;
     make_states(metrics);
+    join->finish_row = metrics->fills ? fill_nulls : NULL;
     metrics->shared_cells = eddy_alloc(1, metrics->output->row_size);
 }
 
@@ -228,18 +239,6 @@ static int compute_vectors(struct eddy_window_metrics *metrics, const char *left
     return 0;
 }
 
-static void fill_nulls(const struct eddy_window_metrics *metrics, char *row)
-{
-    for (size_t i = 0; i < metrics->output->count; i++) {
-        const struct eddy_field *column = &metrics->output->fields[i];
-        const struct eddy_value *fill = metrics->fills->items[i];
-        if (eddy_cell_is_null(column->type, eddy_field_load(column, row)))
-            eddy_field_store(column, row,
-                             eddy_type_is_array(column->type) ? (eddy_cell){.s = {fill->cells, fill->count}}
-                                                              : eddy_value_cell(fill, 0));
-    }
-}
-
 static void spread_values(const struct eddy_window_metrics *metrics, size_t index, char *row)
 {
     eddy_row_copy(row, metrics->shared_cells, metrics->output->row_size);
@@ -251,40 +250,15 @@ static void spread_values(const struct eddy_window_metrics *metrics, size_t inde
     }
 }
 
-static int emit(struct eddy_window_metrics *metrics, size_t first, struct eddy_stream lefts,
-                const struct eddy_rows *room, struct eddy_error *err)
-{
-    struct eddy_kernel *kernel = metrics->join->kernel;
-    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {
-        [EDDY_LEFT] = lefts, [EDDY_JOIN_OUTPUT] = {room->first, room->stride}};
-    return kernel->emit(kernel, metrics->states + first, streams, room->count, err);
-}
-
-static int write_staged(struct eddy_join *join, size_t count, struct eddy_error *err)
-{
-    struct eddy_window_metrics *metrics = join->metrics;
-    const struct eddy_rows *lefts = &join->stages[EDDY_LEFT];
-    struct eddy_rows room;
-    for (size_t done = 0; done < count; done += room.count) {
-        EDDY_TRY(eddy_output_claim(join->engine.output, count - done, &room, err));
-        char *left = eddy_row_at(lefts, done);
-        bool failed = emit(metrics, done, (struct eddy_stream){left, lefts->stride}, &room, err) < 0;
-        for (size_t i = 0; i < room.count && metrics->fills && !failed; i++)
-            fill_nulls(metrics, eddy_row_at(&room, i));
-        EDDY_TRY(eddy_output_commit(join->engine.output, failed ? 0 : room.count, err));
-        if (failed)
-            EDDY_TRY(eddy_engine_reject_failed(&join->engine, EDDY_LEFT, left, err));
-    }
-    return 0;
-}
-
 static int write_with_vectors(struct eddy_window_metrics *metrics, const char *left, const struct eddy_rows *window,
                               struct eddy_error *err)
 {
     struct eddy_engine *engine = &metrics->join->engine;
-    struct eddy_rows room = {metrics->shared_cells, 0, 1};
-    if (emit(metrics, 0, (struct eddy_stream){(char *)left, 0}, &room, err) < 0 ||
-        compute_vectors(metrics, left, window, err) < 0)
+    struct eddy_kernel *kernel = metrics->join->kernel;
+    struct eddy_stream streams[EDDY_JOIN_STREAMS] = {
+        [EDDY_LEFT] = {(char *)left, 0}, [EDDY_JOIN_OUTPUT] = {metrics->shared_cells, 0}};
+    struct eddy_rows room;
+    if (kernel->emit(kernel, metrics->states, streams, 1, err) < 0 || compute_vectors(metrics, left, window, err) < 0)
         return eddy_engine_reject_failed(engine, EDDY_LEFT, left, err);
     for (size_t done = 0, count = metrics->spreads ? MAX(window->count, 1) : 1; done < count; done += room.count) {
         EDDY_TRY(eddy_output_claim(engine->output, count - done, &room, err));

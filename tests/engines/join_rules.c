@@ -148,6 +148,17 @@ TEST(a_row_on_which_a_metric_fails_is_rejected_whole)
     }
 }
 
+TEST(the_rows_around_one_that_fails_are_written)
+{
+    rig_run(*state, "books = table(1:0, `time`sym`x, [TIMESTAMP, SYMBOL, DOUBLE[]]); other = books\n"
+                    "e = createAsofJoinEngine(`j, books, other, out, <[rowSum(x * other.x), x[0]]>, `sym, `time)\n"
+                    "def cells(x): array(DOUBLE[], 0).append!(x)\n"
+                    "put(e, true, 1 2 3 4, take(`A, 4), cells((1.0 2.0, 1.0 2.0 3.0, 3.0 4.0, 1.0 2.0 3.0)))\n"
+                    "put(e, false, 0 9, `A`A, cells((10.0 1.0, 0.0 0.0)))");
+    assert_string_equal(rig_rows(*state, RESULT), "12,1\n34,3\n");
+    assert_string_equal(rig_rows(*state, "select long(time) from j_rejects"), "2\n4\n");
+}
+
 TEST(check_times_reads_the_query_again_and_replaces_all_rows)
 {
     rig_run(*state, "insert into quotes values(timestamp(0 0), `A`B, 1.5 2.5)\n"
@@ -230,6 +241,7 @@ int main(void)
         RIGGED(keys_match_across_integer_widths_and_text_types),
         RIGGED(a_join_keeps_only_the_columns_that_it_reads),
         RIGGED(a_row_on_which_a_metric_fails_is_rejected_whole),
+        RIGGED(the_rows_around_one_that_fails_are_written),
         RIGGED(check_times_reads_the_query_again_and_replaces_all_rows),
         RIGGED(state_stays_bounded_while_both_sides_advance),
         RIGGED(a_silent_side_stops_the_join_at_its_memory_limit),
