@@ -1,5 +1,6 @@
 /* Remote subscription against ZeroMQ, both over TCP on loopback and both sleeping when idle.
- * Eddy's rows go from a table through a server and a mirror into another table. Each side has threads of its own. */
+ * Eddy's rows go from a table through a server and a mirror into another table. Each side has threads and cores
+ * of its own, as two machines would. */
 #include "agent/bridge/mirror.h"
 #include "agent/bridge/server.h"
 #include "bench/bridge/rig.h"
@@ -75,6 +76,7 @@ static void put_one(struct route *route, int64_t number)
 static void *echo(void *context)
 {
     struct route *route = context;
+    enter_host(1);
     for (int64_t i = 0; i < TRIPS; i++) {
         route->get(route, &one_row, i);
         put_one(route->back, i);
@@ -86,6 +88,7 @@ static double round_trip_us(struct route *route, const struct load *load)
 {
     double trips[TRIPS];
     pthread_t other;
+    enter_host(0);
     require(pthread_create(&other, NULL, echo, route) == 0);
     for (int64_t i = 0; i < TRIPS; i++) {
         int64_t start = eddy_monotonic_ns();
@@ -113,14 +116,18 @@ int main(void)
     static struct host hosts[2];
     static struct mirrored mirrors[3];
     static struct sockets sockets[3];
+    share_out_cores();
     for (struct host *host = hosts; host < hosts + 2; host++) {
+        enter_host((int)(host - hosts));
         *host = (struct host){.space = open_host(), .context = zmq_ctx_new()};
+        zmq_close(zmq_socket(host->context, ZMQ_PUSH)); /* starts its threads */
         require((host->server = eddy_server_start(host->space, &(struct eddy_server_options){.endpoint = "0"}, &err)));
     }
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
+        enter_host(1 - i % 2);
         open_mirror(&mirrors[i], &hosts[i % 2], &hosts[1 - i % 2], i == 2);
-    for (int i = 0; i < 3; i++)
         open_sockets(&sockets[i], &hosts[i % 2], &hosts[1 - i % 2], i == 2 ? QUEUED_BATCHES : QUEUED_ROWS);
+    }
     mirrors[0].tables.route.back = &mirrors[1].tables.route;
     sockets[0].route.back = &sockets[1].route;
 

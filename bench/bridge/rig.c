@@ -29,6 +29,23 @@ bool is_wanted(const char *workload)
     return !wanted || strstr(workload, wanted);
 }
 
+static cpu_set_t host_cores[MOST_HOSTS];
+
+void share_out_cores(void)
+{
+    cpu_set_t allowed;
+    require(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    for (int core = 0, seen = 0, count = CPU_COUNT(&allowed); seen < count && count >= MOST_HOSTS; core++)
+        if (CPU_ISSET(core, &allowed))
+            CPU_SET(core, &host_cores[seen++ * MOST_HOSTS / count]);
+}
+
+void enter_host(int host)
+{
+    if (CPU_COUNT(&host_cores[host]) > 0)
+        require(sched_setaffinity(0, sizeof host_cores[host], &host_cores[host]) == 0);
+}
+
 static void remove_hosts(void)
 {
     for (int i = 0; i < MOST_HOSTS && folders[i][0]; i++)
@@ -156,6 +173,7 @@ static void *publish(void *context)
     struct route *route = ((struct run *)context)->route;
     const struct load *load = ((struct run *)context)->load;
     struct tick ticks[LARGEST_BATCH];
+    enter_host(0);
     for (int64_t sent = 0, limit = 0; sent < load->rows; sent += (int64_t)load->batch) {
         while (route->window && sent >= limit && sent >= (limit = route->received + route->window))
             usleep(20);
@@ -168,6 +186,7 @@ static void *publish(void *context)
 double million_rows_a_second(struct route *route, const struct load *load)
 {
     pthread_t publisher;
+    enter_host(1);
     int64_t start = eddy_monotonic_ns();
     route->received = 0;
     require(pthread_create(&publisher, NULL, publish, &(struct run){route, load}) == 0);

@@ -49,6 +49,10 @@ extern _Thread_local struct eddy_error err;
 void require(bool holds);
 /* Whether $WORKLOAD, if it is set, is part of this title. */
 bool is_wanted(const char *workload);
+/* From now on each of two hosts has half of the cores. */
+void share_out_cores(void);
+/* Moves this thread, and those that it starts, to the cores of host 0, which publishes, or 1. */
+void enter_host(int host);
 /* A namespace that is removed at exit. Symbols have the same ids in all. */
 struct eddy_namespace *open_host(void);
 void open_tables(struct tables *tables, struct eddy_namespace *from, struct eddy_namespace *to, bool has_notes);
