@@ -32,7 +32,7 @@ static int append(struct inbound *in, eddy_span bytes, struct eddy_error *err)
     struct eddy_wire_message message = {0};
     EDDY_TRY(in->parser ? eddy_parser_read(in->parser, bytes, &message.rows, err)
                         : eddy_wire_decode(in->connector.wire, bytes, &message, err));
-    EDDY_TRY(eddy_wire_deliver(&message, 0, eddy_ring_writer_sink(in->writer), err));
+    EDDY_TRY(eddy_wire_append(&message, 0, in->writer, err));
     eddy_bridge_count(&in->connector.bridge, message.rows.count);
     return 0;
 }

@@ -157,7 +157,7 @@ static int append_rows(struct eddy_nats_mirror *mirror, const struct eddy_wire_m
     struct bookmark *bookmark = bookmark_of(&mirror->bookmark);
     uint64_t count = message->rows.count, head = eddy_ring_head(mirror->ring);
     uint64_t passed = MIN(repeated, count) + (mirror->is_keyed ? 0 : head - bookmark->offset);
-    EDDY_TRY(eddy_wire_deliver(message, passed, eddy_ring_writer_sink(mirror->writer), err));
+    EDDY_TRY(eddy_wire_append(message, passed, mirror->writer, err));
     bookmark->offset =
         mirror->is_keyed ? eddy_ring_head(mirror->ring) : bookmark->offset + count - MIN(repeated, count);
     return 0;

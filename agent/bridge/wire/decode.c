@@ -53,6 +53,7 @@ static int restore_symbols(struct eddy_wire *wire, struct eddy_rows rows, struct
     size_t count = eddy_wire_symbol_count(wire);
     EDDY_EACH (struct eddy_field, field, wire->symbol_fields) {
         char *cell = rows.first + field->offset;
+#pragma GCC unroll 4
         for (size_t i = 0; i < rows.count; i++, cell += rows.stride) {
             if (*(uint32_t *)cell > count)
                 return damaged(err, "rows");
@@ -170,15 +171,15 @@ int eddy_wire_decode(struct eddy_wire *wire, eddy_span bytes, struct eddy_wire_m
     return (header.block_bytes ? read_packed : read_plain)(wire, &header, rest, message, err);
 }
 
-int eddy_wire_deliver(const struct eddy_wire_message *message, size_t skip, struct eddy_sink *sink,
-                      struct eddy_error *err)
+int eddy_wire_append(const struct eddy_wire_message *message, size_t skip, struct eddy_ring_writer *writer,
+                     struct eddy_error *err)
 {
     for (size_t i = 0; skip < message->rows.count; i++) {
         size_t end = i < message->batch_count ? message->batches[i].end : message->rows.count;
         if (end <= skip)
             continue;
         struct eddy_rows batch = {eddy_row_at(&message->rows, skip), message->rows.stride, end - skip};
-        EDDY_TRY(eddy_sink_finish(sink, eddy_sink_write(sink, &batch, err), err));
+        EDDY_TRY(eddy_ring_writer_append(writer, &batch, err));
         skip = end;
     }
     return 0;

@@ -33,7 +33,7 @@ void eddy_wire_begin(struct eddy_wire *wire, uint64_t first)
 
 static uint32_t list_symbol(struct eddy_wire *wire, eddy_symbol id)
 {
-    eddy_span text = wire->symbols->text(wire->symbols, id);
+    eddy_span text = id ? wire->symbols->text(wire->symbols, id) : (eddy_span){0};
     if (text.length == 0)
         return 0;
     size_t needed = ((size_t)id + 1) * sizeof(uint32_t);
@@ -52,10 +52,11 @@ static void number_symbols(struct eddy_wire *wire, char *cell, size_t count)
 {
     const uint32_t *places = (const uint32_t *)wire->places.data;
     size_t known = wire->places.length / sizeof *places, stride = wire->schema->row_size;
+#pragma GCC unroll 4
     for (; count > 0; count--, cell += stride) {
         eddy_symbol id = *(eddy_symbol *)cell;
         uint32_t place = id < known ? places[id] : 0;
-        if (__builtin_expect(!place && id, 0)) {
+        if (__builtin_expect(!place, 0)) {
             place = list_symbol(wire, id);
             places = (const uint32_t *)wire->places.data;
             known = wire->places.length / sizeof *places;
@@ -90,6 +91,7 @@ static void copy_in(struct eddy_wire *wire, const char *from, size_t stride, siz
 {
     size_t size = wire->schema->row_size;
     char *to = eddy_buffer_extend(&wire->body, count * size);
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         eddy_copy_row(to + i * size, from + i * stride, size);
     EDDY_EACH (struct eddy_wire_gap, gap, wire->gaps)
@@ -152,6 +154,7 @@ size_t eddy_wire_add_delivered(struct eddy_wire *wire, const struct eddy_rows *r
     struct eddy_wire_batch *batch = eddy_buffer_room(&wire->batches, taken * sizeof *batch);
     uint32_t through = offset - wire->header.first;
     const char *row = rows->first;
+#pragma GCC unroll 4
     for (size_t i = 1, stride = rows->stride; i <= taken; i++, row += stride)
         if (eddy_row_ends_batch(row))
             *batch++ = (struct eddy_wire_batch){before + i, through + i};

@@ -3,8 +3,8 @@
 #ifndef EDDY_AGENT_BRIDGE_WIRE_WIRE_H
 #define EDDY_AGENT_BRIDGE_WIRE_WIRE_H
 
-#include "base/sink.h"
 #include "base/symbols.h"
+#include "ringbuf/writer.h"
 
 enum { EDDY_WIRE_VERSION = 2, EDDY_WIRE_LIMIT = 64 << 20 };
 
@@ -62,8 +62,8 @@ int eddy_wire_pack(struct eddy_wire *wire, uint64_t first, size_t limit, eddy_wi
  * Failures: ENOMSG if they are no message of these column types; EPROTO for another version; EBADMSG for damage. */
 int eddy_wire_decode(struct eddy_wire *wire, eddy_span bytes, struct eddy_wire_message *message,
                      struct eddy_error *err);
-/* Sends the rows from index `skip` on to `sink`, batch by batch. The last row ends a batch. */
-int eddy_wire_deliver(const struct eddy_wire_message *message, size_t skip, struct eddy_sink *sink,
-                      struct eddy_error *err);
+/* Appends the rows from index `skip` on, batch by batch. The last row ends a batch. */
+int eddy_wire_append(const struct eddy_wire_message *message, size_t skip, struct eddy_ring_writer *writer,
+                     struct eddy_error *err);
 
 #endif
