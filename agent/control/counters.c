@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +16,16 @@
 
 static const struct eddy_label label = {"eddystat", 1};
 static const char suffix[] = ".counters";
+
+bool eddy_counters_note_error(struct eddy_process_counters *process, const char *text)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool is_new = strcmp(process->last_error, text) != 0;
+    EDDY_SET_TEXT(process->last_error, text);
+    pthread_mutex_unlock(&lock);
+    return is_new;
+}
 
 const char *eddy_role_name(enum eddy_role role)
 {

@@ -83,6 +83,9 @@ static inline void eddy_counter_add(eddy_counter *counter, uint64_t more)
 
 #define EDDY_SET_TEXT(array, text) snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text)
 
+/* Any thread of the process may call this. Returns whether the text is new. */
+bool eddy_counters_note_error(struct eddy_process_counters *process, const char *text);
+
 const char *eddy_role_name(enum eddy_role role);
 const char *eddy_phase_name(enum eddy_phase phase);
 

@@ -28,7 +28,7 @@ static int name_error(const struct eddy_child *child, struct eddy_error *err)
 void eddy_supervisor_report(struct eddy_supervisor *supervisor, const struct eddy_error *err)
 {
     eddy_error_print(err, stderr);
-    EDDY_SET_TEXT(supervisor->counters->process->last_error, err->message);
+    eddy_counters_note_error(supervisor->counters->process, err->message);
 }
 
 struct eddy_child *eddy_child_find(const struct eddy_supervisor *supervisor, const char *name)

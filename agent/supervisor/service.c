@@ -45,7 +45,7 @@ static bool tell_watchers(const struct life *life, int status, const struct eddy
 static _Noreturn void end(const struct life *life, int status, const struct eddy_error *err)
 {
     if (status < 0 && life->service->counters)
-        EDDY_SET_TEXT(life->service->counters->process->last_error, err->message);
+        eddy_counters_note_error(life->service->counters->process, err->message);
     if (status < 0 && !tell_watchers(life, status, err))
         eddy_error_print(err, stderr);
     _exit(status < 0);
