@@ -1,5 +1,14 @@
 #include "base/text/characters.h"
 
+char *eddy_utf8_put(char *out, uint32_t character)
+{
+    static const unsigned char marks[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    for (*out++ = (char)(marks[more] | character >> 6 * more); more-- > 0;)
+        *out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+    return out;
+}
+
 size_t eddy_utf8_next(eddy_span text, uint32_t *character)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};

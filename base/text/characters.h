@@ -67,6 +67,14 @@ EDDY_INLINE uint64_t eddy_bits16(eddy_flags16 flags)
 #endif
 }
 
+/* Negative for any other character. */
+EDDY_INLINE int eddy_hex_value(char digit)
+{
+    return eddy_is_digit(digit) ? digit - '0' : (unsigned char)((digit | 32) - 'a') < 6 ? (digit | 32) - 'a' + 10 : -1;
+}
+
+/* Writes up to four bytes, and returns their end. */
+char *eddy_utf8_put(char *out, uint32_t character);
 /* The size of the UTF-8 character that starts `text`, which is not empty; 0 if none does. */
 size_t eddy_utf8_next(eddy_span text, uint32_t *character);
 /* The number of bytes at the start of `text` that are valid UTF-8. */

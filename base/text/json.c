@@ -4,6 +4,7 @@
 #include "base/text/number.h"
 
 #include <jansson.h>
+#include <xxhash.h>
 
 int eddy_json_fail(const struct eddy_json *json, const char *fault, struct eddy_error *err)
 {
@@ -53,7 +54,7 @@ static void spell_value(struct eddy_buffer *out, const json_t *value)
     }
 }
 
-/* Copies the string, array or object at `at` with null for each NaN. Returns its end, or the text's. */
+/* Copies the array or object at `at` with null for each NaN. Returns its end, or the text's. */
 static const char *copy_value(struct eddy_buffer *copy, const char *at, const char *end)
 {
     bool in_string = false;
@@ -68,7 +69,7 @@ static const char *copy_value(struct eddy_buffer *copy, const char *at, const ch
         depth += in_string ? 0 : (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
         eddy_buffer_append(copy, at, length);
         at += length;
-    } while (at < end && (in_string || depth > 0));
+    } while (at < end && depth > 0);
     return at;
 }
 
@@ -83,7 +84,7 @@ static int take_by_jansson(struct eddy_json *json, eddy_span *text, struct eddy_
     buffer.length = 0;
     if (value)
         spell_value(&buffer, value);
-    *text = (eddy_span){eddy_arena_copy(json->arena, buffer.data, buffer.length), buffer.length};
+    *text = (eddy_span){eddy_arena_copy(&json->records->arena, buffer.data, buffer.length), buffer.length};
     json->at = after;
     json_decref(value);
     eddy_buffer_free(&buffer);
@@ -104,18 +105,47 @@ EDDY_INLINE const char *find_special(const char *at, const char *end)
     return at;
 }
 
-static int take_escaped_string(struct eddy_json *json, eddy_span *text, struct eddy_error *err)
+/* Of \u and four hex digits; negative for anything else. */
+static int take_code_unit(const char **at, const char *end)
+{
+    int unit = end - *at >= 6 && eddy_skip(at, end, "\\u") ? 0 : -1;
+    for (int i = 0; i < 4 && unit >= 0; i++, ++*at)
+        unit = eddy_hex_value(**at) < 0 ? -1 : unit << 4 | eddy_hex_value(**at);
+    return unit;
+}
+
+/* The character that the escape at `*at` stands for; negative if it is none. */
+static int take_escape(const char **at, const char *end)
 {
     static const char meanings[256] = {
         ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
+    char meaning = meanings[(unsigned char)(*at)[1]];
+    *at += meaning ? 2 : 0;
+    int first = meaning ? meaning : take_code_unit(at, end);
+    if (first < 0xd800 || first >= 0xe000)
+        return first;
+    int second = first < 0xdc00 ? take_code_unit(at, end) : -1;
+    return second >= 0xdc00 && second < 0xe000 ? 0x10000 + ((first - 0xd800) << 10) + second - 0xdc00 : -1;
+}
+
+static int take_escaped_string(struct eddy_json *json, eddy_span *text, struct eddy_error *err)
+{
     const char *at = json->at + 1, *closing = find_special(at, json->end);
-    while (json->end - closing > 2 && *closing == '\\' && meanings[(unsigned char)closing[1]])
+    while (json->end - closing > 2 && *closing == '\\')
         closing = find_special(closing + 2, json->end);
     if (closing == json->end || *closing != '"')
-        return take_by_jansson(json, text, err);
-    char *first = eddy_arena_alloc(json->arena, (size_t)(closing - at)), *out = first;
-    for (; at < closing; at++)
-        *out++ = *at == '\\' ? meanings[(unsigned char)*++at] : *at;
+        return eddy_json_fail(json, "the string is not closed, or holds a control character", err);
+    char *first = eddy_arena_alloc(&json->records->arena, (size_t)(closing - at)), *out = first;
+    while (at < closing) {
+        if (*at != '\\') {
+            *out++ = *at++;
+            continue;
+        }
+        int character = take_escape(&at, closing);
+        if (character < 0)
+            return eddy_json_fail(json, "the string has a bad escape", err);
+        out = eddy_utf8_put(out, (uint32_t)character);
+    }
     *text = (eddy_span){first, (size_t)(out - first)};
     json->at = closing + 1;
     return 0;
@@ -170,7 +200,7 @@ static bool take_numbers(struct eddy_json *json, eddy_span *text)
     while (eddy_json_take(&inside, ','));
     if (!eddy_json_take(&inside, ']'))
         return false;
-    char *first = eddy_arena_alloc(json->arena, (size_t)(inside.at - json->at)), *out = first;
+    char *first = eddy_arena_alloc(&json->records->arena, (size_t)(inside.at - json->at)), *out = first;
     for (; json->at<inside.at; out += *json->at++> ' ')
         *out = *json->at;
     *text = (eddy_span){first, (size_t)(out - first)};
@@ -206,6 +236,19 @@ EDDY_INLINE bool take_name(struct eddy_json *json, const char *name, eddy_span *
     return true;
 }
 
+static const struct eddy_field *find_column(const struct eddy_schema *columns, eddy_span key, uint16_t *hints)
+{
+    char name[EDDY_MAX_NAME + 1];
+    if (!eddy_copy_name(key, name))
+        return NULL;
+    uint16_t *hint = &hints[XXH3_64bits(key.data, key.length) % EDDY_COLUMN_HINTS];
+    if (*hint < columns->count && strcasecmp(columns->fields[*hint].name, name) == 0)
+        return &columns->fields[*hint];
+    const struct eddy_field *field = eddy_schema_find(columns, name);
+    *hint = field ? (uint16_t)(field - columns->fields) : *hint;
+    return field;
+}
+
 /* Keys mostly come in the same order, so the column after the last one is tried first. */
 EDDY_INLINE int take_key(struct eddy_json *json, const struct eddy_schema *columns, struct eddy_json_key *key,
                          struct eddy_error *err)
@@ -216,9 +259,8 @@ EDDY_INLINE int take_key(struct eddy_json *json, const struct eddy_schema *colum
         key->column++;
         return 0;
     }
-    char name[EDDY_MAX_NAME + 1];
     EDDY_TRY(take_string(json, &key->text, err));
-    const struct eddy_field *field = eddy_copy_name(key->text, name) ? eddy_schema_find(columns, name) : NULL;
+    const struct eddy_field *field = find_column(columns, key->text, json->records->column_hints);
     key->is_known = field;
     key->column = field ? (int)(field - columns->fields) : key->column;
     return 0;

@@ -1,5 +1,5 @@
 /* Walks JSON objects, and spells their values as a CSV file would, so that one set of rules reads both. Numbers and
- * plain strings are taken where they lie, which keeps every digit; jansson reads \u escapes and nested values.
+ * strings are taken where they lie, which keeps every digit and allocates nothing; jansson reads nested values.
  * Python writes a missing number as a bare NaN, which is not JSON. That is null here. */
 #ifndef EDDY_BASE_TEXT_JSON_H
 #define EDDY_BASE_TEXT_JSON_H
@@ -8,7 +8,7 @@
 
 struct eddy_json {
     const char *start, *at, *end;
-    struct eddy_arena *arena; /* for what does not lie in the text */
+    struct eddy_records *records; /* whose arena takes what does not lie in the text */
 };
 
 /* Start each object with only a `column` of -1. */
@@ -18,9 +18,9 @@ struct eddy_json_key {
     int column; /* the last one that a key named */
 };
 
-EDDY_INLINE struct eddy_json eddy_json_start(eddy_span text, struct eddy_arena *arena)
+EDDY_INLINE struct eddy_json eddy_json_start(eddy_span text, struct eddy_records *records)
 {
-    return (struct eddy_json){text.data, text.data, (const char *)text.data + text.length, arena};
+    return (struct eddy_json){text.data, text.data, (const char *)text.data + text.length, records};
 }
 
 /* These two pass over white space first. */

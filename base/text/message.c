@@ -130,7 +130,7 @@ static int read_object(struct eddy_parser *parser, struct eddy_json *json, struc
 
 static int read_json(struct eddy_parser *parser, eddy_span message, struct eddy_error *err)
 {
-    struct eddy_json json = eddy_json_start(message, &parser->records.arena);
+    struct eddy_json json = eddy_json_start(message, &parser->records);
     while (!eddy_json_ends(&json)) {
         bool is_list = eddy_json_take(&json, '[');
         if (is_list && eddy_json_take(&json, ']'))

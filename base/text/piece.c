@@ -57,13 +57,6 @@ static int read_symbol(const struct eddy_piece_store *store, eddy_span text, edd
     return 0;
 }
 
-static int hex_value(char digit)
-{
-    return eddy_is_digit(digit)                         ? digit - '0'
-           : (digit | 32) >= 'a' && (digit | 32) <= 'f' ? (digit | 32) - 'a' + 10
-                                                        : -1;
-}
-
 /* \x and pairs of hex digits are bytes; any other text stands for itself. */
 static eddy_span read_blob(eddy_span text, struct eddy_arena *arena)
 {
@@ -72,9 +65,9 @@ static eddy_span read_blob(eddy_span text, struct eddy_arena *arena)
         return text;
     unsigned char *bytes = eddy_arena_alloc(arena, text.length / 2);
     for (size_t i = 0; at < end; at += 2) {
-        if (hex_value(at[0]) < 0 || hex_value(at[1]) < 0)
+        if (eddy_hex_value(at[0]) < 0 || eddy_hex_value(at[1]) < 0)
             return text;
-        bytes[i++] = (unsigned char)(hex_value(at[0]) << 4 | hex_value(at[1]));
+        bytes[i++] = (unsigned char)(eddy_hex_value(at[0]) << 4 | eddy_hex_value(at[1]));
     }
     return (eddy_span){bytes, text.length / 2 - 1};
 }

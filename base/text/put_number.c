@@ -75,13 +75,13 @@ static bool shortest_by_integers(double size, bool single, struct scientific *sh
 {
     int bits = single ? FLT_MANT_DIG : DBL_MANT_DIG, sure = single ? FLT_DIG : DBL_DIG, binary_exponent;
     double fraction = frexp(size, &binary_exponent);
-    if (size < 1e-5 || size >= (double)(uint64_t)eddy_ten_to(sure - 1) || fraction == 0.5)
+    if (size < 1e-14 || size >= (double)(uint64_t)eddy_ten_to(sure - 1) || fraction == 0.5)
         return false;
     uint64_t mantissa = (uint64_t)(fraction * (double)(UINT64_C(1) << bits));
-    int shift = bits - binary_exponent;
     int whole_digits_at_most = (int)ceil(binary_exponent * (M_LN2 / M_LN10));
     for (int decimals = sure - whole_digits_at_most;; decimals++) {
-        wide unit = eddy_ten_to(decimals), exact = mantissa * unit;
+        int shift = bits - binary_exponent - decimals; /* the twos of the power of ten */
+        wide unit = eddy_ten_to(decimals) >> decimals, exact = mantissa * unit;
         wide digits = (exact + ((wide)1 << (shift - 1)) - 1 + (exact >> shift & 1)) >> shift;
         wide error = digits << shift > exact ? (digits << shift) - exact : exact - (digits << shift);
         if (2 * error < unit) {

@@ -259,7 +259,7 @@ static int split_object(struct eddy_records *records, struct eddy_json *json, st
 /* Gives 0 for a blank line. */
 static int split_json(struct eddy_records *records, eddy_span line, struct eddy_error *err)
 {
-    struct eddy_json json = eddy_json_start(line, &records->arena);
+    struct eddy_json json = eddy_json_start(line, records);
     if (eddy_json_ends(&json))
         return 0;
     if (eddy_json_take(&json, '{')) {

@@ -7,6 +7,8 @@
 
 #include <csv.h>
 
+enum { EDDY_COLUMN_HINTS = 2048 };
+
 struct eddy_position {
     size_t at;
     uint64_t line; /* from 1 */
@@ -34,6 +36,7 @@ struct eddy_records {
 
     /* The file's columns; only their names count. JSON adds each new key, and puts its value in that cell. */
     struct eddy_schema columns;
+    uint16_t column_hints[EDDY_COLUMN_HINTS]; /* by the hash of a JSON key: the column that it may name */
     bool header_is_quoted;
     struct csv_parser quoted_parser;
     bool quoted_row_ended;

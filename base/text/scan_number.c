@@ -6,7 +6,7 @@
 
 typedef unsigned __int128 wide;
 
-enum { LONG_DIGITS = 19, EXACT_DOUBLE_POWER = 22, HUGE_EXPONENT = 100000000 };
+enum { LONG_POWER_OF_FIVE = 27, EXACT_DOUBLE_POWER = 22, HUGE_EXPONENT = 100000000 };
 
 /* Adds a run of digits to the numeral, and returns its end. */
 EDDY_INLINE const char *take_digits(const char *at, const char *end, struct eddy_numeral *numeral)
@@ -125,16 +125,16 @@ double eddy_nearest_double(uint64_t digits, int power)
     /* Where both operands are exact, there is one rounding. */
     if (digits <= UINT64_C(1) << 53 && abs(power) <= EXACT_DOUBLE_POWER)
         return power < 0 ? (double)(int64_t)digits / powers[-power] : (double)(int64_t)digits * powers[power];
-    if (power > 0 || power < -LONG_DIGITS)
+    if (power > 0 || power < -LONG_POWER_OF_FIVE || digits == 0)
         return convert_by_libc(&(struct eddy_numeral){.digits = digits, .exponent = power}, false);
     /* The quotient has 62 or 63 bits, more than a double, and its last says whether anything was left over. */
-    uint64_t divisor = (uint64_t)eddy_ten_to(-power);
+    uint64_t divisor = (uint64_t)(eddy_ten_to(-power) >> -power); /* its twos go to the exponent */
     int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(divisor);
     if (shift < 0)
         return (double)digits; /* the divisor is 1 */
     wide dividend = (wide)digits << shift;
     uint64_t quotient = (uint64_t)(dividend / divisor);
-    double unit = (eddy_cell){.i = (int64_t)(DBL_MAX_EXP - 1 - shift) << (DBL_MANT_DIG - 1)}.f;
+    double unit = (eddy_cell){.i = (int64_t)(DBL_MAX_EXP - 1 - shift + power) << (DBL_MANT_DIG - 1)}.f;
     return (double)(int64_t)(quotient | ((wide)quotient * divisor != dividend)) * unit;
 }
 

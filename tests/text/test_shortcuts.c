@@ -160,6 +160,25 @@ TEST(prices_print_with_their_own_digits)
     eddy_buffer_free(&printed);
 }
 
+TEST(small_numbers_print_and_read_as_in_libc)
+{
+    struct eddy_buffer printed = {0};
+    for (size_t i = 0; i < TRIES / 4; i++) {
+        char shortest[64];
+        double value = ldexp((double)(1 + draw(&seed, UINT64_C(1) << 53)), -(int)(68 + draw(&seed, 40)));
+        for (int decimals = 14; sprintf(shortest, "%.*e", decimals, value) && strtod(shortest, NULL) != value;)
+            decimals++;
+        printed.length = 0;
+        eddy_cell_format(&printed, EDDY_DOUBLE, (eddy_cell){.f = value}, EDDY_SPELL_ISO);
+        eddy_buffer_append(&printed, "", 1);
+        eddy_cell cell;
+        assert_int_equal(eddy_cell_parse(exactly(shortest), EDDY_DOUBLE, NULL, &cell, &err), 0);
+        assert_true(cell.f == value && strtod(printed.data, NULL) == value);
+        assert_true(value >= 1e-5 || strlen(printed.data) <= strlen(shortest));
+    }
+    eddy_buffer_free(&printed);
+}
+
 TEST(utf8_is_checked_at_every_place_of_a_long_text)
 {
     for (size_t at = 0; at < 60; at++) {
@@ -256,7 +275,7 @@ TEST(json_is_accepted_and_read_as_jansson_does)
                                          "{}",
                                          "[[1],\"]\"]",
                                          "{\"k\":[\"}\"]}",
-                                         "\"\\u00e9\\ud83d\\ude00\""};
+                                         "\"\\u00e9\\u0041\\u5E73\\ud83d\\ude00\""};
     static const char *const spaces[] = {"", "", " ", "\t "};
     size_t accepted = 0;
     for (size_t i = 0; i < TRIES / 2; i++) {
@@ -265,9 +284,9 @@ TEST(json_is_accepted_and_read_as_jansson_does)
             at += sprintf(at, "%s%s\"%zu\"%s:%s%s", key ? "," : "", ANY(spaces), key, ANY(spaces), ANY(spaces),
                           ANY(values));
         sprintf(at, "%s}%s", ANY(spaces), ANY(spaces));
-        perhaps_spoil(line, "01.e-,:\"\\[]{}\t");
+        perhaps_spoil(line, "01.de-,:\"\\[]{}\t");
         json_error_t fault;
-        json_t *object = json_loads(line, JSON_REJECT_DUPLICATES, &fault), *value;
+        json_t *object = json_loads(line, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault), *value;
         struct eddy_records records;
         eddy_records_init(&records);
         records.text = exactly(line);
@@ -295,6 +314,7 @@ int main(void)
         cmocka_unit_test(iso_times_are_read_as_all_others_are),
         cmocka_unit_test(cached_symbols_are_told_apart),
         cmocka_unit_test(prices_print_with_their_own_digits),
+        cmocka_unit_test(small_numbers_print_and_read_as_in_libc),
         cmocka_unit_test(utf8_is_checked_at_every_place_of_a_long_text),
         cmocka_unit_test(csv_is_split_as_libcsv_splits_it),
         cmocka_unit_test(json_is_accepted_and_read_as_jansson_does),
