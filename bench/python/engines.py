@@ -67,14 +67,14 @@ def time_windows() -> None:
     flushed = "engine.append!(trades)\nflushStreamEngine(engine)"
     against("time-series engine, one-minute bars", engine(
         "time TIMESTAMP, sym SYMBOL, open DOUBLE, high DOUBLE, low DOUBLE, close DOUBLE, volume LONG",
-        """createTimeSeriesEngine("e", 60000, 60000, <[first(price), max(price), min(price), last(price), sum(qty)]>,
+        """createTimeSeriesEngine("e", 1m, 1m, <[first(price), max(price), min(price), last(price), sum(qty)]>,
            trades, result, `time, keyColumn=`sym)""", flushed), {
         "Polars": lambda: polars_trades.group_by(time.dt.truncate("1m"), "sym").agg(
             qty.sum(), open=price.first(), high=price.max(), low=price.min(), close=price.last()),
         "DuckDB": lambda: duck.sql("""select date_trunc('minute', time), sym, first(price), max(price), min(price),
             last(price), sum(qty) from ticks group by all""").df()})
     against("session engine", engine("time TIMESTAMP, sym SYMBOL, volume LONG", """createSessionWindowEngine(
-        "e", 20000, <sum(qty)>, trades, result, `time, keyColumn=`sym)""", flushed), {
+        "e", 20s, <sum(qty)>, trades, result, `time, keyColumn=`sym)""", flushed), {
         "Polars": lambda: polars_trades.group_by(
             "sym", (time.diff().dt.total_milliseconds() >= 20000).fill_null(True).cum_sum().over("sym")).agg(
             qty.sum(), start=time.first())})

@@ -20,6 +20,7 @@ NUMBER_FORMATS = {"i1": "c", "i2": "s", "i4": "i", "i8": "l", "u1": "C", "u2": "
                   "f2": "e", "f4": "f", "f8": "g"}
 UNIT_LETTERS = {"s": "s", "ms": "m", "us": "u", "ns": "n"}
 EPOCH, MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
+NULL_INT, NULL_LONG = -2**31, -2**63
 # The objects that may share a column. A timedelta64 is an integer to numpy, so spans come before numbers.
 KINDS: list[tuple[type, ...]] = [
     (str,), (bytes,), (list, tuple, np.ndarray), (datetime.date, np.datetime64), (datetime.time,),
@@ -102,16 +103,25 @@ def as_time(item: Any) -> Any:
 
 
 def from_builtins(items: list[Any], kinds: set[type]) -> Array | None:
-    """Python's own types, unmixed, need no numpy, whose calls are most of what a small batch costs."""
-    if kinds == {float}:
-        return Array("", "g", len(items), [None, array.array("d", items)], [])
-    if kinds == {int}:
+    """Python's own types, unmixed but for None, need no numpy, whose calls are most of what a small batch costs."""
+    def packed(arrow_format: str, code: str, values: list[Any]) -> Array:
+        return Array("", arrow_format, len(items), [None, array.array(code, values)], [])
+
+    def filled(null: object) -> list[Any]:
+        return [null if item is None else item for item in items] if NoneType in kinds else items
+
+    kind = kinds - {NoneType}
+    if kind == {float}:
+        return packed("g", "d", filled(np.nan))
+    if kind == {int}:
         with contextlib.suppress(OverflowError):
-            return Array("", "l", len(items), [None, array.array("q", items)], [])
-    if kinds == {datetime.datetime} and not any(item.tzinfo for item in items):
-        counts = array.array("q", [(item - EPOCH) // MICROSECOND for item in items])
-        return Array("", "tsu:", len(items), [None, counts], [])
-    return texts(items) if kinds == {str} else None
+            return packed("l", "q", filled(NULL_LONG))
+    if kind == {datetime.date}:
+        first = EPOCH.toordinal()
+        return packed("tdD", "i", [NULL_INT if item is None else item.toordinal() - first for item in items])
+    if kind == {datetime.datetime} and not any(item and item.tzinfo for item in items):
+        return packed("tsu:", "q", [NULL_LONG if item is None else (item - EPOCH) // MICROSECOND for item in items])
+    return texts(items) if kind == {str} else None
 
 
 def from_objects(items: list[Any]) -> Array:

@@ -65,6 +65,11 @@ def test_every_float16_is_the_same_float():
 
 @pytest.mark.parametrize("values, type_name, expected", [
     (np.array([-128], np.int8), "INT", [-128]),
+    ([None, 7], "CHAR", [None, 7]),
+    ([None, 7], "DOUBLE", [pytest.approx(np.nan, nan_ok=True), 7]),
+    ([None, 7.0], "INT", [None, 7]),
+    ([None, datetime.date(1969, 12, 31)], "DATE", [None, datetime.date(1969, 12, 31)]),
+    ([None, datetime.datetime(2020, 1, 1, 12)], "DATE", [None, DAY]),
     (np.array([np.nan]), "SYMBOL", [None]),
     (np.array([2.0, np.nan, np.inf]), "INT", [2, None, None]),
 ])
