@@ -1,1 +1,1 @@
-executable('cross', 'cross.c', dependencies: workbench_dep)
+executable('cross', 'cross.c', 'by_hand.c', dependencies: feed_dep)

@@ -1,6 +1,6 @@
-"""DuckDB's one-minute bars on one core, on rows like those of windows.c."""
+"""DuckDB's bars and sessions on one core, on rows like those of windows.c."""
 
-import statistics
+import os
 import time
 
 import duckdb
@@ -8,18 +8,28 @@ import duckdb
 ROWS = 10_000_000
 TICKS = f"""create table ticks as select i // 100 as time, (hash(i) % 4000)::int as sym,
     100 + hash(i + 1, 1) % 1000 / 100 as price, (1 + hash(i + 2, 2) % 1000)::bigint as qty from range({ROWS}) t(i)"""
-BARS = """create or replace table bars as select time // 60000, sym, first(price), max(price), min(price), last(price),
-    sum(qty), sum(price * qty) / sum(qty) from ticks group by all"""
+BAR = "first(price), max(price), min(price), last(price), sum(qty), sum(price * qty) / sum(qty)"
+STARTS = "select *, coalesce(time - lag(time) over (partition by sym order by time) >= 200, true) as starts from ticks"
+NUMBERED = f"select *, sum(starts::int) over (partition by sym order by time) as session from ({STARTS})"
+# Each with its rounds.
+QUERIES = {
+    "1-minute OHLC + vwap": (f"select time // 60000, sym, {BAR} from ticks group by all", 3),
+    "bars of 12 ticks": (f"select time // 500, sym, {BAR} from ticks group by all", 3),
+    "sessions of 150 ticks": (f"select min(time), sym, {BAR} from ({NUMBERED}) group by sym, session", 1),
+}
 
 
-def nanoseconds_per_row(database: duckdb.DuckDBPyConnection) -> float:
-    start = time.perf_counter_ns()
-    database.execute(BARS)
-    return (time.perf_counter_ns() - start) / ROWS
+def main() -> None:
+    picked = {title: query for title, query in QUERIES.items() if os.environ.get("WORKLOAD", "") in title}
+    database = duckdb.connect(config={"threads": 1})
+    if picked:
+        database.execute(TICKS)
+    for title, (query, rounds) in picked.items():
+        for _ in range(rounds):
+            start = time.perf_counter_ns()
+            database.execute(f"create or replace table result as {query}")
+            print(f"{title}\tscript\tns/row\tDuckDB\t{(time.perf_counter_ns() - start) / ROWS:.5g}")
 
 
 if __name__ == "__main__":
-    connection = duckdb.connect(config={"threads": 1})
-    connection.execute(TICKS)
-    median = statistics.median(nanoseconds_per_row(connection) for _ in range(3))
-    print(f"{'OHLC + vwap in DuckDB ' + duckdb.__version__:44} {median:10.1f}")
+    main()

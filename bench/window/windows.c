@@ -1,123 +1,83 @@
-/* The window engines, by append! into a ring, against loops that have no NULLs, late rows or care for rounding. */
-#include "bench/engines/workbench.h"
+/* The window engines, by append! into a ring, against hand-written loops. */
+#include "bench/window/by_hand.h"
+#include "bench/window/feed.h"
 
-#include <string.h>
+#define TICKS(...) \
+    { \
+        10000000, .keys = 4000, __VA_ARGS__ \
+    }
+#define FEWER(...) \
+    { \
+        3000000, .keys = 4000, __VA_ARGS__ \
+    }
+#define SPARSE {600000, 400, .per_ms = 10}
+#define ENGINE(kind, options) \
+    "e = create" kind "Engine(name=`e, dummyTable=ticks, timeColumn=`time, keyColumn=`sym, " options ")"
+#define BARS(kind, options) ENGINE(kind, "metrics=bar, outputTable=bars, " options)
+#define MINUTES(options) BARS("TimeSeries", "windowSize=1m, step=1m" options)
+#define SLIDING(size, options) BARS("TimeSeries", "step=500, windowSize=" size options)
+#define MEDIANS(size, metric) \
+    ENGINE("TimeSeries", "metrics=<" metric ">, outputTable=values, step=500, windowSize=" size)
+#define SESSIONS BARS("SessionWindow", "sessionGap=200")
+#define ALERTS(options) ENGINE("AnomalyDetection", "outputTable=alerts, " options)
 
-enum { ROWS = 10000000, SESSION_GAP = 200 };
-
-struct bar {
-    int64_t start, end;
-    double open, high, low, close, amount;
-    int64_t volume;
+static const struct trial trials[] = {
+    {"1-minute OHLC + vwap", TICKS(), MINUTES(""), minute_bars, NULL},
+    {"1-minute OHLC + vwap, against a loop that heeds NULLs, late rows and rounding", TICKS(), MINUTES(""),
+     careful_minute_bars, NULL},
+    {"1-minute bars, forceTriggerTime", TICKS(), MINUTES(", forceTriggerTime=100"), minute_bars, NULL},
+    {"1-minute bars in trading sessions", TICKS(),
+     BARS("DailyTimeSeries", "windowSize=1m, step=1m, sessionBegin=09:30m 13:00m, sessionEnd=11:30m 15:00m"),
+     minute_bars, NULL},
+    {"sessions of 150 ticks", TICKS(), SESSIONS, sessions, NULL},
+    {"bars of 12 ticks", TICKS(), SLIDING("500", ""), short_bars, NULL},
+    {"sliding bars, 2 steps of 12 ticks", TICKS(), SLIDING("1000", ""), slide_2_steps, NULL},
+    {"sliding bars, 100 steps of 12 ticks", TICKS(), SLIDING("50000", ""), slide_100_steps, NULL},
+    {"anomalies of a row", TICKS(), ALERTS("metrics=<[prev(price) > price + 9]>"), row_alerts, NULL},
+    {"anomalies against a window", TICKS(), ALERTS("metrics=<[price > avg(price) + 5]>, windowSize=10s, step=10s"),
+     window_alerts, NULL},
+    {"median of 12 ticks", FEWER(), MEDIANS("500", "med(price)"), median_of_1_step, NULL},
+    {"sliding median, 20 steps of 12 ticks", SPARSE, MEDIANS("10000", "med(price)"), median_of_20_steps, NULL},
+    {"sliding defg in the evaluator, 20 steps of 12 ticks", SPARSE, MEDIANS("10000", "middle(price)"),
+     median_of_20_steps, NULL},
+    {"sliding bars with acceptedDelay, 20 steps of 12 ticks", FEWER(.kind = OUT_OF_ORDER),
+     SLIDING("10000", ", acceptedDelay=100"), slide_20_steps_with_delay, NULL},
+    {"1-minute bars, skewed keys", TICKS(.kind = SKEWED), MINUTES(""), minute_bars, NULL},
+    {"sessions, skewed keys", TICKS(.kind = SKEWED), SESSIONS, sessions, NULL},
+    {"1-minute bars, 5% NULLs, against a loop that heeds them", TICKS(.kind = WITH_NULLS), MINUTES(""),
+     careful_minute_bars, NULL},
+    {"1-minute bars, bursts", TICKS(.kind = IN_BURSTS), MINUTES(""), minute_bars, NULL},
+    {"sessions, bursts", TICKS(.kind = IN_BURSTS), SESSIONS, sessions, NULL},
+    {"1-minute bars, 1 key", {10000000, .keys = 1}, MINUTES(""), minute_bars, NULL},
+    {"1-minute bars, batches of 10,000", TICKS(.batch = 10000), MINUTES(""), minute_bars, NULL},
+    {"1-minute bars, batches of 1", {100000, 4000, .batch = 1}, MINUTES(""), minute_bars, NULL},
+    {"5-minute buckets of 1-minute bars",
+     {1200000, 4000, .round_ms = 60000},
+     BARS("TimeBucket", "timeCutPoints=09:30m + 5 * 0..60"),
+     five_minute_buckets,
+     NULL},
+    {"1-minute bars, 1 M keys", {10000000, .keys = 1000000}, MINUTES(""), minute_bars, NULL},
+    {"1-minute bars, 1 M keys, forceTriggerTime",
+     {10000000, .keys = 1000000},
+     MINUTES(", forceTriggerTime=100"),
+     minute_bars,
+     NULL},
 };
-
-static struct ticks ticks;
-static struct bar bars[WORKBENCH_SYMBOLS + 1];
-static size_t published;
-static volatile struct {
-    uint64_t stamp;
-    int64_t time;
-    eddy_symbol sym;
-    double open, high, low, close;
-    int64_t volume;
-    double vwap;
-} ring[WORKBENCH_RING];
-
-static inline void begin_bar(struct bar *bar, size_t i, int64_t start, int64_t end)
-{
-    if (bar->volume > 0) {
-        __typeof__(*ring) *slot = &ring[published % WORKBENCH_RING];
-        slot->time = bar->start;
-        slot->sym = ticks.sym[i];
-        slot->open = bar->open;
-        slot->high = bar->high;
-        slot->low = bar->low;
-        slot->close = bar->close;
-        slot->volume = bar->volume;
-        slot->vwap = bar->amount / (double)bar->volume;
-        slot->stamp = ++published;
-    }
-    *bar = (struct bar){start, end, ticks.price[i], ticks.price[i], ticks.price[i], 0, 0, 0};
-}
-
-static inline void add_tick(struct bar *bar, size_t i)
-{
-    double price = ticks.price[i];
-    bar->high = price > bar->high ? price : bar->high;
-    bar->low = price < bar->low ? price : bar->low;
-    bar->close = price;
-    bar->amount += price * (double)ticks.qty[i];
-    bar->volume += ticks.qty[i];
-}
-
-EDDY_INLINE void bars_of(int64_t length)
-{
-    memset(bars, 0, sizeof bars);
-    for (size_t i = 0; i < ROWS; i++) {
-        struct bar *bar = &bars[ticks.sym[i]];
-        if (ticks.time[i] >= bar->end)
-            begin_bar(bar, i, ticks.time[i] / length * length, ticks.time[i] / length * length + length);
-        add_tick(bar, i);
-    }
-}
-
-static void minute_bars(void)
-{
-    bars_of(60000);
-}
-
-static void short_bars(void)
-{
-    bars_of(500);
-}
-
-static void sessions(void)
-{
-    memset(bars, 0, sizeof bars);
-    for (size_t i = 0; i < ROWS; i++) {
-        struct bar *bar = &bars[ticks.sym[i]];
-        if (ticks.time[i] >= bar->end)
-            begin_bar(bar, i, ticks.time[i], 0);
-        bar->end = ticks.time[i] + SESSION_GAP;
-        add_tick(bar, i);
-    }
-}
-
-#define ON(table) "metrics=bar, dummyTable=" table ", outputTable=out, timeColumn=`time, keyColumn=`sym"
-#define SERIES(table, options) "e = createTimeSeriesEngine(name=`e, " ON(table) ", " options ")", "e.append!(" table ")"
 
 int main(void)
 {
     workbench_open();
-    ticks = workbench_ticks("ticks", ROWS, 1);
-    workbench_run("enableTableShareAndCachePurge(streamTable(1:0, `time`sym`open`high`low`close`volume`vwap,\n"
-                  "    [TIMESTAMP, SYMBOL, DOUBLE, DOUBLE, DOUBLE, DOUBLE, LONG, DOUBLE]), `out, %d)\n"
+    workbench_run("def ring(name, names, types){\n"
+                  "    enableTableShareAndCachePurge(streamTable(1:0, `time`sym join names, [TIMESTAMP, SYMBOL] join "
+                  "types), name, %d) }\n"
+                  "ring(`bars, `open`high`low`close`volume`vwap, [DOUBLE, DOUBLE, DOUBLE, DOUBLE, LONG, DOUBLE])\n"
+                  "ring(`values, [`value], [DOUBLE])\n"
+                  "ring(`alerts, `index`text, [INT, SYMBOL])\n"
+                  "defg middle(x){ return sort(x)[size(x) / 2] }\n"
                   "bar = <[first(price), max(price), min(price), last(price), sum(qty), wavg(price, qty)]>",
                   WORKBENCH_RING);
-    const struct workload workloads[] = {
-        {"1-minute OHLC + vwap", ROWS, SERIES("ticks", "windowSize=1m, step=1m"), minute_bars},
-        {"bars of 12 ticks", ROWS, SERIES("ticks", "windowSize=500, step=500"), short_bars},
-        {"sessions of 150 ticks", ROWS, "e = createSessionWindowEngine(name=`e, sessionGap=200, " ON("ticks") ")",
-         "e.append!(ticks)", sessions},
-        {"1-minute bars in trading sessions", ROWS,
-         "e = createDailyTimeSeriesEngine(name=`e, windowSize=1m, step=1m, " ON(
-             "ticks") ", sessionBegin=09:30m 13:00m, sessionEnd=11:30m 15:00m)",
-         "e.append!(ticks)", minute_bars},
-        {"sliding, 2 steps of 12 ticks", ROWS, SERIES("ticks", "windowSize=1000, step=500"), NULL},
-        {"sliding, 100 steps of 12 ticks", ROWS, SERIES("ticks", "windowSize=50000, step=500"), NULL},
-        {"forceTriggerTime, 4,000 keys", ROWS, SERIES("ticks", "windowSize=1m, step=1m, forceTriggerTime=100"), NULL},
-    };
-    for (size_t i = 0; i < EDDY_COUNT(workloads); i++)
-        workbench_compare(&workloads[i]);
-
-    if (workbench_picks("forceTriggerTime, 1 M keys"))
-        workbench_run("many = select time, symbol(string(rand(1000000, %d))) as sym, price, qty from ticks", ROWS);
-    const struct workload many_keys[] = {
-        {"1 M keys", ROWS, SERIES("many", "windowSize=1m, step=1m"), NULL},
-        {"forceTriggerTime, 1 M keys", ROWS, SERIES("many", "windowSize=1m, step=1m, forceTriggerTime=100"), NULL},
-    };
-    for (size_t i = 0; i < EDDY_COUNT(many_keys); i++)
-        workbench_compare(&many_keys[i]);
+    for (size_t i = 0; i < EDDY_COUNT(trials); i++)
+        feed_run(&trials[i]);
     workbench_close();
     return 0;
 }
