@@ -95,7 +95,7 @@ static void keep_state(struct eddy_cross *cross)
     struct eddy_engine *engine = &cross->engine;
     eddy_layout_add_held_row(&cross->latest.layout, &engine->inputs[0]);
     if (cross->context.count > 0)
-        cross->group_at = eddy_layout_add_bytes(&cross->latest.layout, sizeof(uint32_t));
+        cross->group_at = eddy_layout_add_bytes(&cross->latest.layout, 2 * sizeof(uint32_t));
     eddy_keymap_init(&cross->latest, &cross->keys);
     eddy_engine_keep_keymap(engine, &cross->latest);
     eddy_layout_add_bytes(&cross->contexts.layout, sizeof(bool));
@@ -127,6 +127,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     engine->needs_clock =
         (cross->system_time && engine->output) || cross->trigger == EDDY_INTERVAL || cross->grace_ns > 0;
     keep_state(cross);
+    eddy_cross_prepare_each_row(cross);
     return 0;
 }
 

@@ -27,7 +27,7 @@ struct eddy_cross {
 
     /* Kept. */
     struct eddy_keymap latest;   /* an entry starts with the key's row */
-    size_t group_at;             /* in an entry: its group's number plus one */
+    size_t group_at;             /* in an entry: its group's number plus one, and where it last was there */
     struct eddy_keymap contexts; /* an entry is whether the group got a row since the last calculation */
     struct eddy_whole_deque held;
     struct {
@@ -42,23 +42,36 @@ struct eddy_cross {
     enum { EDDY_NO_RUN, EDDY_RUN_STORED, EDDY_RUN_HELD, EDDY_RUN_DROPPED } run;
 
     /* Derived from what is kept. */
-    struct eddy_section whole;       /* unless only groups are needed */
+    struct eddy_section whole;
     struct eddy_cross_group *groups; /* by number */
     size_t group_capacity;
     struct eddy_buffer updated; /* numbers of groups */
     struct eddy_section picked;
     struct eddy_buffer verdicts, turns;
+    char *totals; /* a state of the aggregates for each row of a chunk */
 };
 
 /* table.c */
 
-void eddy_cross_store(struct eddy_cross *cross, const void *row);
+/* At most EDDY_ENGINE_CHUNK rows. */
+void eddy_cross_store(struct eddy_cross *cross, const struct eddy_rows *rows);
+/* Stores one row of a key that the table has, and gives its section and position there, for the caller to note. */
+struct eddy_section *eddy_cross_place(struct eddy_cross *cross, uint32_t key, const char *row, size_t *position);
+/* The output time under useSystemTime. */
+int64_t eddy_cross_clock(const struct eddy_cross *cross);
 void eddy_cross_clear(struct eddy_cross *cross);
 /* Makes what is derived afresh. */
 void eddy_cross_rebuild(struct eddy_engine *engine);
 void eddy_cross_free_derived(struct eddy_cross *cross);
 /* One calculation. If a metric fails, `row`, which may be NULL, goes to the rejects with the reason. */
 int eddy_cross_calculate(struct eddy_cross *cross, const void *row, struct eddy_error *err);
+
+/* each_row.c */
+
+/* Sets `totals` if the engine's metrics allow the other function. */
+void eddy_cross_prepare_each_row(struct eddy_cross *cross);
+/* Stores rows that all have a time, and calculates after each. */
+int eddy_cross_take_each_row(struct eddy_cross *cross, const struct eddy_rows *rows, struct eddy_error *err);
 
 /* triggers.c */
 

@@ -10,8 +10,7 @@
 /* Points the streams that have a cell for each row at row `first`. */
 static void seek(struct eddy_formula *formula, const struct eddy_section *section, size_t first)
 {
-    size_t row_size = formula->input->row_size;
-    formula->streams[EDDY_CROSS_ROWS] = (struct eddy_stream){section->rows.data + first * row_size, row_size};
+    formula->streams[EDDY_CROSS_ROWS] = (struct eddy_stream){eddy_row_at(&section->rows, first), section->rows.stride};
     for (size_t i = 0; i < formula->lifted_count; i++) {
         const struct eddy_lifted *lifted = &formula->lifted[i];
         struct eddy_stream *streams = &formula->streams[EDDY_CROSS_LIFTED + 2 * i];
@@ -38,20 +37,39 @@ static int run_all(struct eddy_formula *formula, struct eddy_kernel *kernel, cha
                    const struct eddy_section *section, struct eddy_error *err)
 {
     eddy_kernel_reset(kernel, state);
-    for (size_t first = 0; first < section->count; first += EDDY_ENGINE_CHUNK)
-        EDDY_TRY(
-            run_piece(formula, kernel, state, section, first, MIN(section->count - first, EDDY_ENGINE_CHUNK), err));
+    for (size_t first = 0; first < section->rows.count; first += EDDY_ENGINE_CHUNK)
+        EDDY_TRY(run_piece(formula, kernel, state, section, first, MIN(section->rows.count - first, EDDY_ENGINE_CHUNK),
+                           err));
     return 0;
+}
+
+char *eddy_formula_total(struct eddy_formula *formula, size_t level, struct eddy_section *section,
+                         struct eddy_error *err)
+{
+    struct eddy_kernel *kernel = formula->levels[level].aggregates;
+    char *state = formula->levels[level].aggregates_state;
+    bool tallies = level == 0 && formula->tallying.kernel;
+    if (tallies && eddy_section_follow(section, &formula->tallying, formula->streams))
+        return section->tally.total;
+    if (level == 0 && eddy_merges_in_tree(kernel)) {
+        char *root = eddy_section_merge(section, kernel, formula->streams, err);
+        if (!root || !tallies)
+            return root;
+        memcpy(state, root, kernel->state_size);
+    } else if (run_all(formula, kernel, state, section, err) < 0) {
+        return NULL;
+    }
+    if (tallies) {
+        eddy_section_forget_changes(section);
+        eddy_tallying_settle(&formula->tallying, state);
+    }
+    return state;
 }
 
 static int aggregate(struct eddy_formula *formula, size_t level, struct eddy_section *section, struct eddy_error *err)
 {
     struct eddy_kernel *kernel = formula->levels[level].aggregates;
-    char *state = formula->levels[level].aggregates_state;
-    if (level == 0 && kernel->mergeable && kernel->buffer_count == 0)
-        state = eddy_section_aggregate(section, formula->input->row_size, kernel, formula->streams, err);
-    else
-        EDDY_TRY(run_all(formula, kernel, state, section, err));
+    char *state = eddy_formula_total(formula, level, section, err);
     return state ? kernel->emit(kernel, &state, formula->streams, 1, err) : -err->code;
 }
 
@@ -109,7 +127,7 @@ static int evaluate(struct eddy_formula *formula, const struct eddy_section *sec
 {
     struct eddy_view view;
     eddy_view_start(&view, formula->input, formula->used);
-    eddy_view_append(&view, &(struct eddy_rows){section->rows.data, formula->input->row_size, section->count});
+    eddy_view_append(&view, &section->rows);
     int status = 0;
     for (size_t i = 0; i < formula->evaluated_count && status == 0; i++) {
         if (evaluate_one(formula, &formula->evaluated[i], &view, rows, err) < 0)
@@ -157,8 +175,8 @@ int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *sectio
     formula->streams[EDDY_CROSS_TIME] = (struct eddy_stream){(char *)time, 0};
     for (size_t i = 0; i < formula->lifted_count; i++) {
         if (formula->lifted[i].is_rank) {
-            eddy_buffer_room(&formula->lifted[i].values, section->count * sizeof(int64_t));
-            eddy_buffer_room(&formula->lifted[i].results, section->count * sizeof(int64_t));
+            eddy_buffer_room(&formula->lifted[i].values, section->rows.count * sizeof(int64_t));
+            eddy_buffer_room(&formula->lifted[i].results, section->rows.count * sizeof(int64_t));
         }
     }
     for (size_t level = 0; level < formula->level_count; level++) {
@@ -169,7 +187,7 @@ int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *sectio
     }
     if (formula->last->state_size > 0)
         eddy_kernel_reset(formula->last, formula->last_state);
-    *rows = formula->per_key ? section->count : 1;
+    *rows = formula->per_key ? section->rows.count : 1;
     return formula->evaluated_count > 0 ? evaluate(formula, section, rows, err) : 0;
 }
 
@@ -205,6 +223,7 @@ void eddy_formula_free(struct eddy_formula *formula)
         free_state(formula->levels[level].aggregates, formula->levels[level].aggregates_state);
         free_state(formula->levels[level].ranked, formula->levels[level].ranked_state);
     }
+    eddy_tallying_free(&formula->tallying);
     free_state(formula->last, formula->last_state);
     for (size_t k = 0; k < formula->column_count; k++)
         eddy_unref(formula->columns[k]);

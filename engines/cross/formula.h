@@ -38,7 +38,8 @@ struct eddy_formula {
     size_t lifted_count;
     struct eddy_level *levels;
     size_t level_count;
-    struct eddy_kernel *last; /* writes the output's rows */
+    struct eddy_tallying tallying; /* of the first level's aggregates */
+    struct eddy_kernel *last;      /* writes the output's rows */
     char *last_state;
     bool per_key; /* it reads a column or a rank */
 
@@ -63,6 +64,9 @@ int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *
 /* Accepts a zeroed one. */
 void eddy_formula_free(struct eddy_formula *formula);
 
+/* The state of one level's aggregates over a section that has rows, until it changes. NULL after a failure. */
+char *eddy_formula_total(struct eddy_formula *formula, size_t level, struct eddy_section *section,
+                         struct eddy_error *err);
 /* Begins a calculation on a section that has rows, and tells how many it gives: one, or one for each.
  * `time` is a stored cell, which must last until the rows are written. */
 int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *section, const void *time, size_t *rows,

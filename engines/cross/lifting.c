@@ -277,6 +277,8 @@ static struct eddy_kernel *build_level(const struct lifter *lifter, unsigned lev
                 !term || eddy_plan_store(plan, part_of(term, k), EDDY_CROSS_LIFTED + 2 * i, &field, call->err) < 0;
         }
     }
+    if (plan && level == 0 && !ranks)
+        eddy_plan_merge_often(plan);
     return plan ? finish_kernel(lifter, plan, state) : NULL;
 }
 
@@ -297,6 +299,8 @@ static void build_levels(const struct lifter *lifter)
         level->aggregates = build_level(lifter, i, false, &level->aggregates_state);
         level->ranked = build_level(lifter, i, true, &level->ranked_state);
     }
+    if (formula->level_count > 0 && formula->levels->aggregates)
+        eddy_tallying_init(&formula->tallying, formula->levels->aggregates);
 }
 
 static struct lifter lift_all(struct eddy_formula *formula, struct eddy_engine *engine, struct eddy_call *call,

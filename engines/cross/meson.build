@@ -1,1 +1,2 @@
-engine_sources += files('cross.c', 'formula.c', 'lifting.c', 'section.c', 'table.c', 'triggers.c')
+engine_sources += files('cross.c', 'each_row.c', 'formula.c', 'lifting.c', 'section.c', 'table.c', 'tally.c', 'total.c',
+  'triggers.c')

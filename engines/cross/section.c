@@ -2,49 +2,31 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-
-enum { LEAF_ROWS = 4 };
-
-void eddy_section_set(struct eddy_section *section, size_t row_size, size_t position, const void *row)
-{
-    if (position == section->count) {
-        eddy_buffer_extend(&section->rows, row_size);
-        section->count++;
-    }
-    eddy_row_copy(section->rows.data + position * row_size, row, row_size);
-    if (section->leaves == 0)
-        return;
-    uint32_t leaf = (uint32_t)(position / LEAF_ROWS);
-    size_t depth = (size_t)__builtin_ctzl(section->leaves) + 1;
-    if (leaf >= section->leaves || section->changed.length / sizeof leaf * depth > 2 * section->leaves)
-        section->leaves = 0;
-    else
-        eddy_buffer_append(&section->changed, &leaf, sizeof leaf);
-}
 
 void eddy_section_insert(struct eddy_section *section, size_t row_size, size_t position, const void *row)
 {
-    if (position < section->count) {
-        char *end = eddy_buffer_extend(&section->rows, row_size), *at = section->rows.data + position * row_size;
+    char *end = eddy_buffer_extend(&section->copies, row_size), *at = section->copies.data + position * row_size;
+    if (at < end) {
         memmove(at + row_size, at, (size_t)(end - at));
-        section->count++;
-        section->leaves = 0;
+        section->all_changed = true;
     }
-    eddy_section_set(section, row_size, position, row);
+    eddy_row_copy(at, row, row_size);
+    section->rows = (struct eddy_rows){section->copies.data, row_size, section->rows.count + 1};
 }
 
-void eddy_section_remove(struct eddy_section *section, size_t row_size, size_t position)
+void eddy_section_remove(struct eddy_section *section, size_t position)
 {
-    char *at = section->rows.data + position * row_size;
-    memmove(at, at + row_size, (--section->count - position) * row_size);
-    section->rows.length -= row_size;
-    section->leaves = 0;
+    size_t row_size = section->rows.stride;
+    char *at = eddy_row_at(&section->rows, position);
+    memmove(at, at + row_size, (--section->rows.count - position) * row_size);
+    section->copies.length -= row_size;
+    section->all_changed = true;
 }
 
 void eddy_section_clear(struct eddy_section *section)
 {
-    section->rows.length = section->count = section->leaves = 0;
+    section->copies.length = section->rows.count = 0;
+    section->all_changed = true;
 }
 
 void eddy_section_free(struct eddy_section *section)
@@ -56,63 +38,11 @@ void eddy_section_free(struct eddy_section *section)
         eddy_buffer_free(&section->ladders[i].moved);
     }
     free(section->ladders);
-    eddy_buffer_free(&section->rows);
+    eddy_buffer_free(&section->copies);
+    eddy_tally_free(&section->tally);
     eddy_buffer_free(&section->tree);
     eddy_buffer_free(&section->changed);
     *section = (struct eddy_section){0};
-}
-
-/* Runs the rows of `count` leaves, from `first` on, into their states, which are new. */
-static int fill_leaves(struct eddy_section *section, size_t row_size, struct eddy_kernel *kernel,
-                       struct eddy_stream *streams, size_t first, size_t count, struct eddy_error *err)
-{
-    char *states[256];
-    size_t end = MIN((first + count) * LEAF_ROWS, section->count);
-    for (size_t row = first * LEAF_ROWS, rows; row < end; row += rows) {
-        rows = MIN(end - row, EDDY_COUNT(states));
-        for (size_t i = 0; i < rows; i++)
-            states[i] = section->tree.data + (section->leaves + (row + i) / LEAF_ROWS) * kernel->state_size;
-        streams[0] = (struct eddy_stream){section->rows.data + row * row_size, row_size};
-        EDDY_TRY(kernel->step(kernel, states, streams, rows, err));
-    }
-    return 0;
-}
-
-static void join_children(const struct eddy_kernel *kernel, char *tree, size_t node)
-{
-    size_t size = kernel->state_size;
-    /* Word by word, as they were just stored: a wider load would wait for the stores to reach the cache. */
-    for (size_t at = 0; at < size; at += sizeof(uint64_t))
-        *(uint64_t *)(tree + node * size + at) = *(const volatile uint64_t *)(tree + 2 * node * size + at);
-    eddy_kernel_merge(kernel, tree + node * size, tree + (2 * node + 1) * size);
-}
-
-char *eddy_section_aggregate(struct eddy_section *section, size_t row_size, struct eddy_kernel *kernel,
-                             struct eddy_stream *streams, struct eddy_error *err)
-{
-    size_t size = kernel->state_size;
-    int status = 0;
-    if (section->leaves == 0) {
-        for (section->leaves = 1; section->leaves * LEAF_ROWS < section->count;)
-            section->leaves *= 2;
-        section->tree.length = section->changed.length = 0;
-        memset(eddy_buffer_extend(&section->tree, 2 * section->leaves * size), 0, 2 * section->leaves * size);
-        status = fill_leaves(section, row_size, kernel, streams, 0, section->leaves, err);
-        for (size_t node = section->leaves - 1; node > 0; node--)
-            join_children(kernel, section->tree.data, node);
-    }
-    const uint32_t *changed = (const uint32_t *)section->changed.data;
-    for (size_t i = 0; i < section->changed.length / sizeof *changed && status == 0; i++) {
-        size_t node = section->leaves + changed[i];
-        memset(section->tree.data + node * size, 0, size);
-        status = fill_leaves(section, row_size, kernel, streams, changed[i], 1, err);
-        while (node /= 2)
-            join_children(kernel, section->tree.data, node);
-    }
-    section->changed.length = 0;
-    if (status < 0)
-        section->leaves = 0;
-    return status < 0 ? NULL : section->tree.data + size;
 }
 
 EDDY_INLINE int64_t mark_of(eddy_type type, const void *values, size_t row)
@@ -186,7 +116,7 @@ void eddy_section_rank(struct eddy_section *section, size_t index, const struct 
         section->ladders[section->ladder_count++] = (struct eddy_ladder){.marks = eddy_vector_new(EDDY_LONG, 0)};
     }
     struct eddy_ladder *ladder = &section->ladders[index];
-    size_t first = 0, end = section->count;
+    size_t first = 0, end = section->rows.count;
     int64_t flip = ranking->descending ? -1 : 0;
     size_t moved = type == EDDY_LONG ? find_moved(ladder, EDDY_LONG, values, end, flip)
                                      : find_moved(ladder, EDDY_DOUBLE, values, end, flip);

@@ -8,9 +8,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool needs_whole(const struct eddy_cross *cross)
+/* The whole section is the table's first so many entries. */
+static void show_keys(struct eddy_cross *cross, size_t count)
 {
-    return cross->metrics.last && (cross->context.count == 0 || cross->filter.last);
+    cross->whole.rows = (struct eddy_rows){cross->latest.entries, cross->latest.entry_size, count};
 }
 
 static uint32_t *group_slot(const struct eddy_cross *cross, uint32_t key)
@@ -33,53 +34,77 @@ static struct eddy_cross_group *group_numbered(struct eddy_cross *cross, uint32_
 static size_t position_in(const struct eddy_cross_group *group, uint32_t key)
 {
     const uint32_t *keys = (const uint32_t *)group->keys.data;
-    size_t low = 0, high = group->section.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (keys[middle] < key)
-            low = middle + 1;
-        else
-            high = middle;
+    size_t low = 0;
+    for (size_t count = group->section.rows.count, half; count > 0; count = half) {
+        half = count / 2;
+        low += (count - half) & -(size_t)(keys[low + half] < key); /* a branch here cannot be predicted */
     }
     return low;
 }
 
-static void join_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
+static size_t join_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
 {
     struct eddy_cross_group *group = group_numbered(cross, number);
     size_t position = position_in(group, key);
     eddy_buffer_extend(&group->keys, sizeof key);
     uint32_t *at = (uint32_t *)group->keys.data + position;
-    memmove(at + 1, at, (group->section.count - position) * sizeof key);
+    memmove(at + 1, at, (group->section.rows.count - position) * sizeof key);
     *at = key;
     eddy_section_insert(&group->section, cross->engine.inputs[0].row_size, position,
                         eddy_keymap_entry(&cross->latest, key));
+    return position;
 }
 
 static void leave_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
 {
     struct eddy_cross_group *group = &cross->groups[number];
     size_t position = position_in(group, key);
-    eddy_section_remove(&group->section, cross->engine.inputs[0].row_size, position);
+    eddy_section_remove(&group->section, position);
     uint32_t *at = (uint32_t *)group->keys.data + position;
-    memmove(at, at + 1, (group->section.count - position) * sizeof key);
+    memmove(at, at + 1, (group->section.rows.count - position) * sizeof key);
     group->keys.length -= sizeof key;
-    if (group->section.count == 0)
+    if (group->section.rows.count == 0)
         eddy_keymap_remove(&cross->contexts, number);
+}
+
+/* Gives the key's position in its group. */
+static size_t place_in_group(struct eddy_cross *cross, uint32_t key, const char *row)
+{
+    uint32_t number = eddy_keymap_add(&cross->contexts, &cross->context, row), *slot = group_slot(cross, key);
+    if (*slot == number + 1) {
+        const struct eddy_rows *rows = &cross->groups[number].section.rows;
+        const uint32_t *keys = (const uint32_t *)cross->groups[number].keys.data;
+        if (slot[1] >= rows->count || keys[slot[1]] != key)
+            slot[1] = (uint32_t)position_in(&cross->groups[number], key);
+        size_t position = slot[1];
+        eddy_row_copy(eddy_row_at(rows, position), row, rows->stride);
+        return position;
+    }
+    if (*slot)
+        leave_group(cross, *slot - 1, key);
+    *slot = number + 1;
+    return join_group(cross, number, key);
+}
+
+struct eddy_section *eddy_cross_place(struct eddy_cross *cross, uint32_t key, const char *row, size_t *position)
+{
+    char *kept = eddy_keymap_entry(&cross->latest, key);
+    eddy_held_row_set(kept, &cross->engine.inputs[0], row);
+    show_keys(cross, MAX(cross->whole.rows.count, (size_t)key + 1));
+    if (cross->context.count == 0) {
+        *position = key;
+        return &cross->whole;
+    }
+    *position = place_in_group(cross, key, cross->engine.inputs[0].span_count ? kept : row);
+    return &cross->groups[*group_slot(cross, key) - 1].section;
 }
 
 static void store_in_group(struct eddy_cross *cross, uint32_t key, const char *row)
 {
-    uint32_t number = eddy_keymap_add(&cross->contexts, &cross->context, row), *slot = group_slot(cross, key);
-    if (*slot == number + 1) {
-        struct eddy_cross_group *group = &cross->groups[number];
-        eddy_section_set(&group->section, cross->engine.inputs[0].row_size, position_in(group, key), row);
-    } else {
-        if (*slot)
-            leave_group(cross, *slot - 1, key);
-        join_group(cross, number, key);
-        *slot = number + 1;
-    }
+    size_t position;
+    struct eddy_section *section = eddy_cross_place(cross, key, row, &position);
+    eddy_section_note(section, position);
+    uint32_t number = *group_slot(cross, key) - 1;
     bool *updated = (bool *)eddy_keymap_entry(&cross->contexts, number);
     if (cross->updated_groups_only && !*updated) {
         *updated = true;
@@ -87,17 +112,23 @@ static void store_in_group(struct eddy_cross *cross, uint32_t key, const char *r
     }
 }
 
-void eddy_cross_store(struct eddy_cross *cross, const void *row)
+void eddy_cross_store(struct eddy_cross *cross, const struct eddy_rows *rows)
 {
-    const struct eddy_schema *schema = &cross->engine.inputs[0];
-    uint32_t key = eddy_keymap_add(&cross->latest, &cross->keys, row);
-    char *kept = eddy_keymap_entry(&cross->latest, key);
-    eddy_held_row_set(kept, schema, row);
-    if (needs_whole(cross))
-        eddy_section_set(&cross->whole, schema->row_size, key, kept);
-    if (cross->context.count > 0)
-        store_in_group(cross, key, kept);
-    cross->progress.pending++;
+    const struct eddy_schema schema = cross->engine.inputs[0];
+    const struct eddy_rows stored = *rows;
+    uint32_t keys[EDDY_ENGINE_CHUNK];
+    eddy_keymap_search_rows(&cross->latest, &cross->keys, rows, true, keys);
+    show_keys(cross, cross->latest.end);
+    const struct eddy_rows table = cross->whole.rows;
+    for (size_t i = 0; cross->context.count > 0 && i < stored.count; i++)
+        store_in_group(cross, keys[i], eddy_row_at(&stored, i));
+    if (cross->context.count == 0) {
+        for (size_t i = 0; i < stored.count; i++)
+            eddy_held_row_set(eddy_row_at(&table, keys[i]), &schema, eddy_row_at(&stored, i));
+    }
+    for (size_t i = 0; i < stored.count && !cross->whole.all_changed; i++)
+        eddy_section_note(&cross->whole, keys[i]);
+    cross->progress.pending += (int64_t)stored.count;
 }
 
 void eddy_cross_clear(struct eddy_cross *cross)
@@ -111,16 +142,15 @@ void eddy_cross_rebuild(struct eddy_engine *engine)
 {
     struct eddy_cross *cross = (struct eddy_cross *)engine;
     eddy_section_clear(&cross->whole);
+    show_keys(cross, cross->latest.end);
     cross->updated.length = 0;
     for (size_t number = 0; number < cross->group_capacity; number++) {
         eddy_section_clear(&cross->groups[number].section);
         cross->groups[number].keys.length = 0;
     }
-    for (uint32_t key = 0; key < cross->latest.end; key++) {
-        if (needs_whole(cross))
-            eddy_section_set(&cross->whole, engine->inputs[0].row_size, key, eddy_keymap_entry(&cross->latest, key));
-        if (cross->context.count > 0)
-            join_group(cross, *group_slot(cross, key) - 1, key);
+    for (uint32_t key = 0; cross->context.count > 0 && key < cross->latest.end; key++) {
+        join_group(cross, *group_slot(cross, key) - 1, key);
+        cross->groups[*group_slot(cross, key) - 1].section.all_changed = true;
     }
     for (uint32_t number = 0; number < cross->contexts.end; number++) {
         if (*eddy_keymap_entry(&cross->contexts, number))
@@ -140,6 +170,7 @@ void eddy_cross_free_derived(struct eddy_cross *cross)
     eddy_buffer_free(&cross->updated);
     eddy_buffer_free(&cross->verdicts);
     eddy_buffer_free(&cross->turns);
+    free(cross->totals);
 }
 
 struct calculation {
@@ -181,14 +212,14 @@ static int calculate_section(struct calculation *calculation, struct eddy_sectio
     if (cross->filter.last) {
         size_t row_size = cross->engine.inputs[0].row_size;
         eddy_section_clear(&cross->picked);
-        for (uint32_t i = 0; i < section->count; i++) {
+        for (uint32_t i = 0; i < section->rows.count; i++) {
             if (is_picked(cross, keys ? keys[i] : i))
-                eddy_section_set(&cross->picked, row_size, cross->picked.count, section->rows.data + i * row_size);
+                eddy_section_insert(&cross->picked, row_size, cross->picked.rows.count, eddy_row_at(&section->rows, i));
         }
         section = &cross->picked;
     }
     size_t rows = 0;
-    if (section->count > 0 && eddy_formula_begin(&cross->metrics, section, &calculation->time, &rows, err) < 0)
+    if (section->rows.count > 0 && eddy_formula_begin(&cross->metrics, section, &calculation->time, &rows, err) < 0)
         return metric_failed(calculation);
     struct eddy_rows room;
     for (size_t first = 0; first < rows; first += room.count) {
@@ -197,8 +228,7 @@ static int calculate_section(struct calculation *calculation, struct eddy_sectio
         bool failed = eddy_formula_write(&cross->metrics, section, first, &room, err) < 0;
         EDDY_TRY(eddy_output_commit(output, failed ? 0 : room.count, err));
         if (failed) {
-            const char *row = cross->metrics.per_key ? section->rows.data + first * cross->engine.inputs[0].row_size
-                                                     : calculation->row;
+            const char *row = cross->metrics.per_key ? eddy_row_at(&section->rows, first) : calculation->row;
             EDDY_TRY(eddy_engine_reject_failed(&cross->engine, 0, row, err));
         }
     }
@@ -214,7 +244,7 @@ static int compare_turns(const void *a, const void *b)
 static void add_turn(struct eddy_cross *cross, uint32_t number)
 {
     const struct eddy_cross_group *group = &cross->groups[number];
-    for (size_t i = 0; i < group->section.count; i++) {
+    for (size_t i = 0; i < group->section.rows.count; i++) {
         uint32_t key = ((const uint32_t *)group->keys.data)[i];
         if (is_picked(cross, key)) {
             eddy_buffer_append(&cross->turns, &(uint64_t){(uint64_t)key << 32 | number}, sizeof(uint64_t));
@@ -248,6 +278,11 @@ static int calculate_groups(struct calculation *calculation)
     return 0;
 }
 
+int64_t eddy_cross_clock(const struct eddy_cross *cross)
+{
+    return eddy_floor_div(cross->engine.now.wall, EDDY_NS_PER_MS);
+}
+
 int eddy_cross_calculate(struct eddy_cross *cross, const void *row, struct eddy_error *err)
 {
     bool has_news = cross->progress.pending > 0;
@@ -255,7 +290,7 @@ int eddy_cross_calculate(struct eddy_cross *cross, const void *row, struct eddy_
     if (!has_news || !cross->metrics.last)
         return 0;
     struct calculation calculation = {.cross = cross, .row = row, .err = err};
-    int64_t time = cross->system_time ? eddy_floor_div(cross->engine.now.wall, EDDY_NS_PER_MS) : cross->progress.time;
+    int64_t time = cross->system_time ? eddy_cross_clock(cross) : cross->progress.time;
     if (eddy_type_family(cross->time.type) == EDDY_FAMILY_TIME_OF_DAY) /* a window may end at midnight */
         time %= EDDY_NS_PER_DAY / eddy_type_unit_ns(cross->time.type);
     eddy_store_int(eddy_type_size(cross->time.type), &calculation.time, time);

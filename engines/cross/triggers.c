@@ -3,6 +3,8 @@
 
 #include "base/calendar.h"
 
+#include <sys/param.h>
+
 static const struct eddy_schema *input_of(const struct eddy_cross *cross)
 {
     return &cross->engine.inputs[0];
@@ -25,8 +27,9 @@ static int release_held(struct eddy_cross *cross, struct eddy_error *err)
     if (held.count == 0)
         return 0;
     int status = advance(cross, cross->progress.held_time, err);
-    for (size_t i = 0; i < held.count; i++)
-        eddy_cross_store(cross, eddy_row_at(&held, i));
+    for (size_t i = 0; i < held.count; i += EDDY_ENGINE_CHUNK)
+        eddy_cross_store(
+            cross, &(struct eddy_rows){eddy_row_at(&held, i), held.stride, MIN(held.count - i, EDDY_ENGINE_CHUNK)});
     eddy_deque_clear(&cross->held.deque);
     return status == 0 && cross->progress.pending >= cross->interval ? eddy_cross_calculate(cross, NULL, err) : status;
 }
@@ -64,18 +67,19 @@ static int begin_run(struct eddy_cross *cross, int64_t time, struct eddy_error *
     return 0;
 }
 
-static int count_row(struct eddy_cross *cross, const char *row, int64_t time, struct eddy_error *err)
+/* The rows all have this time. */
+static int count_rows(struct eddy_cross *cross, const struct eddy_rows *rows, int64_t time, struct eddy_error *err)
 {
     if (cross->run == EDDY_NO_RUN || time != cross->run_time) {
         EDDY_TRY(end_run(cross, err));
         EDDY_TRY(begin_run(cross, time, err));
     }
-    if (cross->run == EDDY_RUN_DROPPED)
-        return eddy_engine_reject(&cross->engine, 0, row, "late", err);
-    if (cross->run == EDDY_RUN_HELD)
-        eddy_deque_push(&cross->held.deque, input_of(cross), row);
-    else
-        eddy_cross_store(cross, row);
+    if (cross->run == EDDY_RUN_STORED)
+        eddy_cross_store(cross, rows);
+    for (size_t i = 0; cross->run == EDDY_RUN_HELD && i < rows->count; i++)
+        eddy_deque_push(&cross->held.deque, input_of(cross), eddy_row_at(rows, i));
+    for (size_t i = 0; cross->run == EDDY_RUN_DROPPED && i < rows->count; i++)
+        EDDY_TRY(eddy_engine_reject(&cross->engine, 0, eddy_row_at(rows, i), "late", err));
     return 0;
 }
 
@@ -91,26 +95,61 @@ static int cross_window_end(struct eddy_cross *cross, int64_t time, struct eddy_
     return status;
 }
 
-static int take_row(struct eddy_cross *cross, const char *row, struct eddy_error *err)
+static int64_t time_of(const struct eddy_cross *cross, const char *row)
 {
-    int64_t time = cross->system_time ? 0 : eddy_load_int(eddy_type_size(cross->time.type), row + cross->time.offset);
-    if (time == EDDY_NULL_INT)
-        return eddy_engine_reject(&cross->engine, 0, row, "no time", err);
-    if (cross->trigger == EDDY_KEY_COUNT)
-        return count_row(cross, row, time, err);
-    if (cross->trigger != EDDY_DATA_INTERVAL)
-        cross->progress.time = time;
-    else if (time >= cross->progress.time)
+    return cross->system_time ? 0 : eddy_load_int(eddy_type_size(cross->time.type), row + cross->time.offset);
+}
+
+/* Shortens `rows` to the first, and those after it whose times are from `least` to `most`. */
+static void cut_run(const struct eddy_cross *cross, struct eddy_rows *rows, int64_t least, int64_t most)
+{
+    if (cross->system_time)
+        return;
+    const char *cell = rows->first + cross->time.offset;
+    bool is_long = eddy_type_size(cross->time.type) == sizeof(int64_t);
+    size_t count = 1;
+    for (; count < rows->count; count++) {
+        cell += rows->stride;
+        int64_t time = is_long ? eddy_load_int(sizeof(int64_t), cell) : eddy_load_int(sizeof(int32_t), cell);
+        if (time < least || time > most)
+            break;
+    }
+    rows->count = count;
+}
+
+/* Takes as many of the rows as it can at once, and shortens `rows` to them. */
+static int take_run(struct eddy_cross *cross, struct eddy_rows *rows, struct eddy_error *err)
+{
+    int64_t time = time_of(cross, rows->first);
+    if (time == EDDY_NULL_INT) {
+        rows->count = 1;
+        return eddy_engine_reject(&cross->engine, 0, rows->first, "no time", err);
+    }
+    if (cross->trigger == EDDY_KEY_COUNT) {
+        cut_run(cross, rows, time, time);
+        return count_rows(cross, rows, time, err);
+    }
+    bool has_windows = cross->trigger == EDDY_DATA_INTERVAL, singly = cross->trigger == EDDY_EACH_ROW && !cross->totals;
+    if (has_windows && time >= cross->progress.time)
         EDDY_TRY(cross_window_end(cross, time, err));
-    eddy_cross_store(cross, row);
-    return cross->trigger == EDDY_EACH_ROW ? eddy_cross_calculate(cross, row, err) : 0;
+    rows->count = singly ? 1 : rows->count;
+    cut_run(cross, rows, EDDY_NULL_INT + 1, has_windows ? cross->progress.time - 1 : INT64_MAX);
+    if (!has_windows)
+        cross->progress.time = time_of(cross, eddy_row_at(rows, rows->count - 1));
+    if (cross->totals)
+        return eddy_cross_take_each_row(cross, rows, err);
+    eddy_cross_store(cross, rows);
+    return singly ? eddy_cross_calculate(cross, rows->first, err) : 0;
 }
 
 int eddy_cross_push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     (void)port;
-    for (size_t i = 0; i < rows->count; i++)
-        EDDY_TRY(take_row((struct eddy_cross *)engine, eddy_row_at(rows, i), err));
+    struct eddy_rows run;
+    for (size_t first = 0; first < rows->count; first += run.count) {
+        run = (struct eddy_rows){eddy_row_at(rows, first), rows->stride, rows->count - first};
+        EDDY_TRY(take_run((struct eddy_cross *)engine, &run, err));
+    }
     return 0;
 }
 

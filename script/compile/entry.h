@@ -32,7 +32,10 @@ struct eddy_gate {
 EDDY_INLINE bool eddy_pass_gate(char *state, int64_t time, int64_t horizon, int64_t gap)
 {
     struct eddy_gate *gate = (struct eddy_gate *)state - 1;
-    if (__builtin_expect(time < gate->newest || time >= gate->limit || time >= horizon, 0))
+    if (__builtin_expect(time < gate->newest || time >= gate->limit, 0))
+        return false;
+    __asm__ volatile(""); /* two branches are cheaper than the lesser of the limits */
+    if (__builtin_expect(time >= horizon, 0))
         return false;
     gate->newest = time;
     if (gap)
@@ -92,6 +95,14 @@ struct eddy_running_kernel {
     size_t saved_count;
     struct eddy_linked_step *linked;
 };
+
+/* Word by word, as they were stored: a wider load would wait for the stores to reach the cache. */
+EDDY_INLINE void eddy_copy_words(void *to, const void *from, size_t bytes)
+{
+#pragma GCC unroll 12
+    for (size_t i = 0; i < bytes / sizeof(int64_t); i++)
+        ((int64_t *)to)[i] = ((const int64_t *)from)[i];
+}
 
 EDDY_INLINE void eddy_begin_call(struct eddy_running_kernel *running, struct eddy_error *err)
 {

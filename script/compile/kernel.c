@@ -242,6 +242,18 @@ bool eddy_kernel_reads(const struct eddy_kernel *kernel, size_t stream, const st
     return false;
 }
 
+const struct eddy_step *eddy_kernel_next_aggregate(const struct eddy_kernel *kernel, size_t *next, size_t *offset)
+{
+    const struct eddy_program *program = &((const struct executor *)kernel)->schedule.step;
+    while (*next < program->count) {
+        const struct eddy_node *node = program->nodes[(*next)++];
+        *offset = node->state_offset;
+        if (eddy_node_aggregates(node))
+            return node->step;
+    }
+    return NULL;
+}
+
 static void describe_term(struct eddy_buffer *out, const struct eddy_term *term, const uint64_t *hashes)
 {
     eddy_buffer_append(out, &term->type, sizeof term->type);

@@ -26,6 +26,8 @@ void eddy_kernel_free(struct eddy_kernel *kernel);
 const struct eddy_plan *eddy_kernel_plan(const struct eddy_kernel *kernel);
 /* Whether it loads this field of a stream's rows. */
 bool eddy_kernel_reads(const struct eddy_kernel *kernel, size_t stream, const struct eddy_field *field);
+/* Lists the steps of its aggregates, with `next` from 0, and where their states lie. NULL after the last. */
+const struct eddy_step *eddy_kernel_next_aggregate(const struct eddy_kernel *kernel, size_t *next, size_t *offset);
 /* Equal for kernels whose states mean the same, whichever executor runs them. */
 uint64_t eddy_kernel_fingerprint(const struct eddy_kernel *kernel);
 

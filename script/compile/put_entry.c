@@ -250,9 +250,9 @@ void eddy_put_merge(struct eddy_generator *generator)
         size_t at = node->state_offset, size = node->state_size;
         if (!eddy_node_aggregates(node) || size == 0)
             continue;
-        PUT("{ int64_t part[%zu]; __builtin_memcpy(part, earlier + %zu, %zu); ", size / sizeof(int64_t), at, size);
+        PUT("{ int64_t part[%zu]; eddy_copy_words(part, earlier + %zu, %zu); ", size / sizeof(int64_t), at, size);
         eddy_open_call(generator, node, node->step->merge_name, "merge");
-        PUT("part, later + %zu); __builtin_memcpy(into + %zu, part, %zu); }\n", at, at, size);
+        PUT("part, later + %zu); eddy_copy_words(into + %zu, part, %zu); }\n", at, at, size);
     }
     PUT("}\n");
 }

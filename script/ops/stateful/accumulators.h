@@ -116,8 +116,15 @@ EDDY_INLINE void eddy_weighted_merge(EDDY_MERGE_PARAMS)
     struct eddy_weighted *total = state;
     const struct eddy_weighted *more = later;
     total->count += more->count;
-    eddy_weighted_take(total, more->high);
-    total->low += more->low;
+    /* As single doubles, which is how a state is copied. */
+#pragma GCC unroll 2
+    for (size_t k = 0; k < 2; k++) {
+        double *high = (double *)&total->high + k, *low = (double *)&total->low + k;
+        struct eddy_wide sum = {*high, *low};
+        eddy_wide_merge(&sum, (struct eddy_wide){more->high[k], more->low[k]});
+        *high = sum.high;
+        *low = sum.low;
+    }
 }
 
 EDDY_INLINE void eddy_weighted_result(EDDY_STEP_PARAMS)

@@ -4,6 +4,7 @@
 #include "script/ops/stateful/ordered.h"
 #include "script/ops/stateful/pivot.h"
 #include "script/ops/stateful/rules.h"
+#include "script/ops/stateful/selection.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -86,30 +87,6 @@ static void moving_percentile(EDDY_STEP_PARAMS)
 }
 ORDER_STEPS(moving_percentile);
 
-/* Hoare's selection: puts the value of that rank in its place, with none greater before it and none less after. */
-static void select_rank(double *values, ptrdiff_t count, ptrdiff_t rank)
-{
-    uint64_t seed = (uint64_t)count;
-    for (ptrdiff_t low = 0, high = count - 1; low < high;) {
-        seed = seed * 6364136223846793005u + 1;
-        double pivot = values[low + (ptrdiff_t)((seed >> 32) % (uint64_t)(high - low + 1))];
-        ptrdiff_t left = low, right = high;
-        while (left <= right) {
-            while (values[left] < pivot)
-                left++;
-            while (values[right] > pivot)
-                right--;
-            if (left <= right) {
-                double moved = values[left];
-                values[left++] = values[right];
-                values[right--] = moved;
-            }
-        }
-        low = right < rank ? left : low;
-        high = rank < left ? right : high;
-    }
-}
-
 static void percentile_add(EDDY_STEP_PARAMS)
 {
     if (!isnan(in[0].f))
@@ -119,28 +96,25 @@ static void percentile_add(EDDY_STEP_PARAMS)
 /* It reorders the values, which changes no later result. */
 static void percentile_result(EDDY_STEP_PARAMS)
 {
-    const struct eddy_buffer *buffer = state;
-    double *values = (double *)buffer->data;
-    size_t count = buffer->length / sizeof *values;
+    const struct eddy_values *all = state;
+    double *values = (double *)all->doubles.data;
+    size_t count = all->doubles.length / sizeof *values;
     if (count == 0) {
         out[0].f = EDDY_NULL_FLOAT;
         return;
     }
     struct cut cut = cut_of(site, count);
-    select_rank(values, (ptrdiff_t)count, (ptrdiff_t)cut.below);
-    double next = INFINITY;
-    for (size_t i = cut.below + 1; cut.fraction > 0 && i < count; i++)
-        next = MIN(next, values[i]);
+    double next = all->are_sorted ? values[MIN(cut.below + 1, count - 1)] : eddy_select_rank(values, count, cut.below);
     out[0].f = cut.fraction > 0 ? interpolate(values[cut.below], next, cut.fraction) : values[cut.below];
 }
+
+const struct eddy_step eddy_percentile_step = {
+    NULL, "percentile_add", "percentile_result", percentile_add, percentile_result, eddy_join_buffers, .buffers = 1};
 
 /* The median, for an operator without `percent`. */
 const struct eddy_term *eddy_stat_percentile(const struct eddy_frame *frame, int64_t options)
 {
     static const char *const methods[] = {"linear", "lower", "higher", "midpoint", "nearest", NULL};
-    static const struct eddy_step whole = {NULL,           "percentile_add",  "percentile_result",
-                                           percentile_add, percentile_result, eddy_join_buffers,
-                                           .buffers = 1};
     struct eddy_binding *binding = frame->binding;
     const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE);
     if (!x)
@@ -154,7 +128,8 @@ const struct eddy_term *eddy_stat_percentile(const struct eddy_frame *frame, int
     if (!(SITE_PERCENT(&site) >= 0 && SITE_PERCENT(&site) <= 100))
         return eddy_bind_fail(binding, "percent", "must be from 0 to 100");
     if (frame->extent == EDDY_WHOLE_GROUP)
-        return eddy_simple_node(binding, &whole, EDDY_DOUBLE, sizeof(struct eddy_buffer), site, EDDY_INPUTS(x));
+        return eddy_simple_node(binding, &eddy_percentile_step, EDDY_DOUBLE, sizeof(struct eddy_values), site,
+                                EDDY_INPUTS(x));
     return order_node(frame, moving_percentile_steps, x, site);
 }
 
