@@ -9,7 +9,7 @@ struct shape {
     uint32_t rows, keys;
     uint32_t batch;    /* if set, the script's `batches` are `ticks` in pieces of this many rows */
     uint32_t round_ms; /* if set, the keys come in turn, all at one time, so often */
-    uint32_t per_ms; /* if set, in place of a hundred */
+    uint32_t per_ms;   /* if set, in place of a hundred */
     enum { PLAIN, SKEWED, WITH_NULLS, IN_BURSTS, OUT_OF_ORDER } kind;
 };
 

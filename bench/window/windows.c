@@ -10,7 +10,10 @@
     { \
         3000000, .keys = 4000, __VA_ARGS__ \
     }
-#define SPARSE {600000, 400, .per_ms = 10}
+#define SPARSE \
+    { \
+        600000, 400, .per_ms = 10 \
+    }
 #define ENGINE(kind, options) \
     "e = create" kind "Engine(name=`e, dummyTable=ticks, timeColumn=`time, keyColumn=`sym, " options ")"
 #define BARS(kind, options) ENGINE(kind, "metrics=bar, outputTable=bars, " options)
@@ -42,6 +45,10 @@ static const struct trial trials[] = {
      median_of_20_steps, NULL},
     {"sliding bars with acceptedDelay, 20 steps of 12 ticks", FEWER(.kind = OUT_OF_ORDER),
      SLIDING("10000", ", acceptedDelay=100"), slide_20_steps_with_delay, NULL},
+    {"sliding high, low and vwap with acceptedDelay, 20 steps of 12 ticks", FEWER(.kind = OUT_OF_ORDER),
+     ENGINE("TimeSeries", "metrics=<[0.0, max(price), min(price), 0.0, sum(qty), wavg(price, qty)]>, outputTable=bars, "
+                          "step=500, windowSize=10000, acceptedDelay=100"),
+     slide_20_steps_with_delay, NULL},
     {"1-minute bars, skewed keys", TICKS(.kind = SKEWED), MINUTES(""), minute_bars, NULL},
     {"sessions, skewed keys", TICKS(.kind = SKEWED), SESSIONS, sessions, NULL},
     {"1-minute bars, 5% NULLs, against a loop that heeds them", TICKS(.kind = WITH_NULLS), MINUTES(""),

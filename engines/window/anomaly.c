@@ -5,12 +5,14 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct anomalies {
     struct eddy_series series;
     struct eddy_conditions conditions;
     size_t row_state_at, results_at, has_results_at;
-    char *results;    /* a row of them for each row of a chunk */
+    char *results; /* a row of them for each row of a chunk */
+    size_t results_stride;
     int8_t *verdicts; /* for each such row, one for each condition */
 };
 
@@ -37,7 +39,7 @@ static int test_window(struct eddy_window *window, uint32_t key, int64_t step, i
     struct anomalies *anomalies = (struct anomalies *)window;
     const struct eddy_conditions *conditions = &anomalies->conditions;
     char *entry = eddy_keymap_entry(&window->entries, key), *results = entry + anomalies->results_at;
-    if (eddy_panes_emit(window, window->lanes, key, step, NULL, anomalies->results, err) < 0)
+    if (eddy_window_emit(window, window->lanes, key, step, NULL, anomalies->results, err) < 0)
         return eddy_window_failed(window, key, end, err);
     eddy_held_row_set(results, &conditions->results, anomalies->results);
     entry[anomalies->has_results_at] = true;
@@ -59,27 +61,40 @@ static int raise_row_alerts(struct anomalies *anomalies, const char *entry, int6
     return 0;
 }
 
+/* Gives each row its key's state, and the results of its last window. */
+static void gather_keys(struct anomalies *anomalies, char *const *window_states, size_t count, char **states)
+{
+    const struct eddy_schema *schema = &anomalies->conditions.results;
+    size_t state_at = anomalies->row_state_at, results_at = anomalies->results_at, flag_at = anomalies->has_results_at;
+    size_t size = schema->row_size, stride = anomalies->results_stride;
+    for (size_t i = 0; i < count; i++)
+        states[i] = (char *)eddy_window_key_before(window_states[i]) + state_at;
+    char *results = anomalies->results;
+    for (size_t i = 0; size > 0 && i < count; i++, results += stride) {
+        const char *entry = states[i] - state_at;
+        if (!entry[flag_at])
+            eddy_row_set_null(schema, results);
+        else if (stride == sizeof(uint64_t))
+            memcpy(results, entry + results_at, sizeof(uint64_t));
+        else
+            eddy_row_copy(results, entry + results_at, size);
+    }
+}
+
 static int test_rows(struct eddy_window *window, const struct eddy_rows *rows, struct eddy_stream times,
                      char *const *window_states, struct eddy_error *err)
 {
     struct anomalies *anomalies = (struct anomalies *)window;
     const struct eddy_conditions *conditions = &anomalies->conditions;
     struct eddy_kernel *kernel = conditions->per_row;
-    size_t results_size = conditions->results.row_size, at_once = kernel && kernel->fallible ? 1 : rows->count;
+    size_t at_once = kernel && kernel->fallible ? 1 : rows->count;
     for (size_t first = 0; kernel && first < rows->count; first += at_once) {
         char *states[EDDY_ENGINE_CHUNK];
-        for (size_t i = 0; i < at_once; i++) {
-            char *entry = (char *)eddy_window_key_before(window_states[first + i]);
-            states[i] = entry + anomalies->row_state_at;
-            if (entry[anomalies->has_results_at])
-                eddy_row_copy(anomalies->results + i * results_size, entry + anomalies->results_at, results_size);
-            else if (results_size)
-                eddy_row_set_null(&conditions->results, anomalies->results + i * results_size);
-        }
+        gather_keys(anomalies, window_states + first, at_once, states);
         struct eddy_stream streams[EDDY_WINDOW_STREAMS] = {
             [EDDY_WINDOW_INPUT] = {eddy_row_at(rows, first), rows->stride},
             [EDDY_WINDOW_OUTPUT] = {(char *)anomalies->verdicts, conditions->count},
-            [EDDY_CONDITION_RESULTS] = {anomalies->results, results_size}};
+            [EDDY_CONDITION_RESULTS] = {anomalies->results, anomalies->results_stride}};
         if (kernel->step(kernel, states, streams, at_once, err) < 0) {
             EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, first), NULL, err));
             continue;
@@ -165,7 +180,8 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
         anomalies->row_state_at = eddy_layout_add_kernel(entry, conditions->per_row);
     anomalies->results_at = eddy_layout_add_held_row(entry, &conditions->results);
     anomalies->has_results_at = eddy_layout_add_bytes(entry, sizeof(bool));
-    anomalies->results = eddy_alloc(EDDY_ENGINE_CHUNK, conditions->results.row_size);
+    anomalies->results_stride = roundup(conditions->results.row_size, sizeof(uint64_t));
+    anomalies->results = eddy_alloc(EDDY_ENGINE_CHUNK, anomalies->results_stride);
     anomalies->verdicts = eddy_alloc(EDDY_ENGINE_CHUNK, conditions->count);
     eddy_window_start(window);
     return 0;

@@ -276,7 +276,8 @@ int eddy_window_lay_out(struct eddy_window *window, struct eddy_call *call)
 {
     struct eddy_layout *entry = &window->entries.layout;
     if (call->failed || eddy_schema_extend(&window->kept_schema, &window->rows, call->err) < 0 ||
-        eddy_schema_add(&window->kept_schema, "step of the row", EDDY_LONG, call->err) < 0)
+        eddy_schema_add(&window->kept_schema, "step of the row", EDDY_LONG, call->err) < 0 ||
+        eddy_schema_add(&window->kept_schema, "step of its arrival", EDDY_LONG, call->err) < 0)
         return -EINVAL;
     eddy_panes_lay_out(window);
     window->engine.needs_clock |= window->time_column_count == 0 || window->update > 0 ||
@@ -308,7 +309,7 @@ void eddy_window_start(struct eddy_window *window)
     window->stage_capacity = output->span_count ? 1 : MAX(STAGE_BYTES / output->row_size, 1);
     window->stage = (struct eddy_rows){eddy_alloc(window->stage_capacity, output->row_size), output->row_size, 0};
     for (size_t i = 0; i < EDDY_COUNT(window->scratch_rows); i++)
-        window->scratch_rows[i] = eddy_alloc(1, MAX(window->kept_schema.row_size, engine->inputs[0].row_size));
+        window->scratch_rows[i] = eddy_alloc(1, MAX(window->rows.row_size, engine->inputs[0].row_size));
     window->marks.clock = window->marks.forced_next = window->marks.purged_below = INT64_MIN;
     window->marks.next_purge = engine->now.steady + window->purge_ns;
     eddy_keymap_init(&window->entries, &window->keys);
@@ -336,6 +337,9 @@ void eddy_window_destroy(struct eddy_engine *engine)
     }
     for (size_t i = 0; i < EDDY_COUNT(window->scratch_rows); i++)
         free(window->scratch_rows[i]);
+    if (window->spare_pane)
+        eddy_record_release(&window->pane_layout, window->spare_pane);
+    free(window->spare_pane);
     free(window->stage.first);
     eddy_unref(window->fill_values);
     eddy_buffer_free(&window->touched);

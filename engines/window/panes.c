@@ -1,104 +1,105 @@
-/* A key's rows, step by step. The newest step's states lie in the key's entry, and earlier ones in a list.
- *
- * A sliding window is merged from three states, however many steps it has. Each pane before `split` has been merged
- * with all later ones up to there, and `back` is the merge of the panes from `split` on. When the window has left the
- * first group, the second is turned into it, which merges each pane once. No value is ever subtracted. */
-#include "engines/window/window.h"
+/* Opening and dropping a key's panes, and keeping its rows where a window needs those. */
+#include "engines/window/panes.h"
+
+#include "script/ops/stateful/accumulator.h"
+#include "script/ops/stateful/selection.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-struct pane {
-    int64_t step;
-    char states[];
-};
+enum { CACHE_LINE = 64, MOST_FETCHED = 6 * CACHE_LINE };
 
-struct panes {
-    struct eddy_buffer list;
-    size_t dropped;
-};
-
-struct merging {
-    int64_t split;
-    bool has_split;
-    _Alignas(8) char back[];
-};
-
-static size_t pane_size(const struct eddy_window *window)
+/* The bytes need not exist. */
+EDDY_INLINE void fetch(const char *base, size_t offset, size_t bytes)
 {
-    return sizeof(struct pane) + window->states_size;
+    uintptr_t first = (uintptr_t)base + offset, end = first + MIN(bytes, MOST_FETCHED);
+    for (uintptr_t line = first; line < end; line += CACHE_LINE)
+        __builtin_prefetch((const void *)line, 1);
+    __builtin_prefetch((const void *)(end - 1), 1);
 }
 
-static struct panes *panes_of(const struct eddy_window *window, const struct eddy_window_key *key)
+static bool takes_any_order(const struct eddy_kernel *kernel)
 {
-    return (struct panes *)((char *)key + window->panes_at);
+    static const struct eddy_step *const indifferent[] = {&eddy_count_accumulator.whole,
+                                                          &eddy_integer_sum_accumulator.whole,
+                                                          &eddy_float_sum_accumulator.whole,
+                                                          &eddy_decimal_sum_accumulator.whole,
+                                                          &eddy_weighted_accumulator.whole,
+                                                          &eddy_product_accumulator.whole,
+                                                          &eddy_extreme_accumulator.whole,
+                                                          &eddy_moments_accumulator.whole,
+                                                          &eddy_shape_accumulator.whole,
+                                                          &eddy_comoments_accumulator.whole,
+                                                          &eddy_percentile_step};
+    const struct eddy_step *step;
+    bool found = kernel->mergeable;
+    for (size_t next = 0, offset; found && (step = eddy_kernel_next_aggregate(kernel, &next, &offset));) {
+        found = false;
+        for (size_t i = 0; i < EDDY_COUNT(indifferent); i++)
+            found |= step == indifferent[i];
+    }
+    return found;
 }
 
-static struct pane *pane_at(const struct eddy_window *window, const struct panes *panes, size_t index)
+static void choose_methods(struct eddy_window *window)
 {
-    return (struct pane *)(panes->list.data + index * pane_size(window));
-}
-
-static bool has_pane(const struct eddy_window *window, const struct panes *panes, size_t index)
-{
-    return index * pane_size(window) < panes->list.length;
-}
-
-static struct merging *merging_of(const struct eddy_window_lane *lane, const struct eddy_window_key *key)
-{
-    return (struct merging *)((char *)key + lane->merging_at);
-}
-
-static struct eddy_deque *kept_rows(const struct eddy_window *window, const struct eddy_window_key *key)
-{
-    return (struct eddy_deque *)((char *)key + window->kept_at);
-}
-
-static int64_t *step_of_kept(const struct eddy_window *window, char *row)
-{
-    return (int64_t *)(row + window->kept_schema.fields[window->kept_schema.count - 1].offset);
+    struct eddy_window_lane *end = window->lanes + window->lane_count;
+    bool all_slide = true, order_matters = false;
+    for (struct eddy_window_lane *lane = window->lanes; lane < end; lane++) {
+        all_slide &= lane->steps > 1;
+        order_matters |= lane->kernel->mergeable && !takes_any_order(lane->kernel);
+    }
+    window->by_arrival = window->delay > 0 && all_slide && order_matters;
+    for (struct eddy_window_lane *lane = window->lanes; lane < end; lane++) {
+        const struct eddy_kernel *kernel = lane->kernel;
+        /* By arrival, a row may be run twice. */
+        bool merges = window->by_arrival  ? kernel->mergeable && !kernel->fallible && !kernel->impure
+                      : window->delay > 0 ? takes_any_order(kernel)
+                                          : kernel->mergeable;
+        lane->method = lane->steps == 1       ? EDDY_LANE_SINGLE
+                       : !merges              ? EDDY_LANE_REPLAYED
+                       : kernel->buffer_count ? EDDY_LANE_GATHERED
+                                              : EDDY_LANE_MERGED;
+    }
 }
 
 void eddy_panes_lay_out(struct eddy_window *window)
 {
     struct eddy_layout *entry = &window->entries.layout;
     struct eddy_window_lane *end = window->lanes + window->lane_count;
-    bool keeps_rows = false;
+    choose_methods(window);
+    bool keeps_rows = window->by_arrival;
     eddy_layout_add_bytes(entry, sizeof(struct eddy_window_key));
-    eddy_layout_add_bytes(&window->pane_layout, sizeof(struct pane));
+    eddy_layout_add_bytes(&window->pane_layout, sizeof(struct eddy_pane));
     for (struct eddy_window_lane *lane = window->lanes; lane < end; lane++) {
-        /* With a delay, steps fill out of order, and a merge would not give first and last by arrival. */
-        bool merges = lane->kernel->mergeable && lane->kernel->buffer_count == 0 && window->delay == 0;
-        lane->method = lane->steps == 1 ? EDDY_LANE_SINGLE : merges ? EDDY_LANE_MERGED : EDDY_LANE_REPLAYED;
         lane->scratch = eddy_alloc(1, lane->kernel->state_size);
         window->longest = MAX(window->longest, lane->steps);
         keeps_rows |= lane->method == EDDY_LANE_REPLAYED;
         if (lane->method != EDDY_LANE_REPLAYED) {
             eddy_layout_add_kernel(entry, lane->kernel);
-            lane->state_at = eddy_layout_add_kernel(&window->pane_layout, lane->kernel) - sizeof(struct pane);
+            lane->state_at = eddy_layout_add_kernel(&window->pane_layout, lane->kernel) - sizeof(struct eddy_pane);
         }
     }
-    window->states_size = window->pane_layout.size - sizeof(struct pane);
-    for (struct eddy_window_lane *lane = window->lanes; lane < end; lane++)
-        if (lane->method == EDDY_LANE_MERGED)
-            lane->merging_at = eddy_layout_add_bytes(entry, sizeof(struct merging) + lane->kernel->state_size);
-    if (window->longest > 1 || window->delay > 0) {
-        window->panes_at = eddy_layout_add_list(entry, &window->pane_layout);
-        eddy_layout_add_bytes(entry, sizeof(struct panes) - sizeof(struct eddy_buffer));
-    }
+    window->states_size = window->pane_layout.size - sizeof(struct eddy_pane);
+    window->spare_pane = eddy_alloc(1, window->pane_layout.size);
+    window->kept_steps_at = window->kept_schema.fields[window->rows.count].offset;
     if (keeps_rows)
         window->kept_at = eddy_layout_add_deque(entry, &window->kept_schema);
+    if (window->longest > 1 || window->delay > 0) {
+        window->panes_at = eddy_layout_add_list(entry, &window->pane_layout);
+        eddy_layout_add_bytes(entry, sizeof(struct eddy_panes) - sizeof(struct eddy_buffer));
+    }
+    for (struct eddy_window_lane *lane = window->lanes; lane < end; lane++)
+        if (lane->method == EDDY_LANE_MERGED)
+            lane->merging_at = eddy_layout_add_bytes(entry, sizeof(struct eddy_merging) + lane->kernel->state_size);
 }
 
-/* The index of the first listed pane from `step` on, which may be past the last. */
-static size_t search(const struct eddy_window *window, const struct panes *panes, int64_t step)
+size_t eddy_first_at_least(const char *numbers, size_t size, size_t count, int64_t least)
 {
-    size_t low = panes->dropped;
-    if (!has_pane(window, panes, low) || pane_at(window, panes, low)->step >= step)
-        return low;
-    for (size_t high = panes->list.length / pane_size(window); low < high;) {
-        size_t middle = (low + high) / 2;
-        if (pane_at(window, panes, middle)->step < step)
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + MIN((high - low) / 2, low + 1); /* it is usually among the first */
+        if (*(const int64_t *)(numbers + middle * size) < least)
             low = middle + 1;
         else
             high = middle;
@@ -109,67 +110,132 @@ static size_t search(const struct eddy_window *window, const struct panes *panes
 int64_t eddy_panes_first_from(const struct eddy_window *window, const struct eddy_window_key *key, int64_t step)
 {
     if (window->panes_at) {
-        const struct panes *panes = panes_of(window, key);
-        size_t index = search(window, panes, step);
-        if (has_pane(window, panes, index))
-            return pane_at(window, panes, index)->step;
+        struct eddy_pane_range panes = eddy_panes_from(window, key, step);
+        if (panes.first < panes.end)
+            return eddy_pane_step(panes.first);
     }
     return key->current >= step ? key->current : EDDY_NO_STEP;
 }
 
+/* Keeps the room in their buffers. */
+static void reset_states(const struct eddy_window *window, char *states)
+{
+    if (window->pane_layout.count == 0) {
+        memset(states, 0, window->states_size);
+        return;
+    }
+    for (const struct eddy_window_lane *lane = window->lanes; lane < window->lanes + window->lane_count; lane++)
+        if (lane->method != EDDY_LANE_REPLAYED)
+            eddy_kernel_reset(lane->kernel, states + lane->state_at);
+}
+
+static void move_states(const struct eddy_window *window, char *to, char *from)
+{
+    memcpy(to, from, window->states_size);
+    memset(from, 0, window->states_size);
+}
+
 static void list_current(struct eddy_window *window, struct eddy_window_key *key)
 {
-    struct pane *pane = eddy_buffer_extend(&panes_of(window, key)->list, pane_size(window));
+    struct eddy_pane *pane = eddy_buffer_extend(&eddy_panes_of(window, key)->list, window->pane_layout.size);
     pane->step = key->current;
-    memcpy(pane->states, eddy_window_states(key), window->states_size);
-    memset(eddy_window_states(key), 0, window->states_size);
-    for (const struct eddy_window_lane *lane = window->lanes; lane < window->lanes + window->lane_count; lane++)
-        if (lane->method == EDDY_LANE_MERGED)
-            eddy_kernel_merge(lane->kernel, merging_of(lane, key)->back, pane->states + lane->state_at);
+    move_states(window, pane->states, eddy_window_states(key));
+    if (window->pane_layout.count > 0)
+        move_states(window, eddy_window_states(key), window->spare_pane->states);
 }
 
 static char *open_earlier(struct eddy_window *window, struct eddy_window_key *key, int64_t step)
 {
-    struct panes *panes = panes_of(window, key);
-    size_t index = search(window, panes, step), size = pane_size(window);
-    if (!has_pane(window, panes, index) || pane_at(window, panes, index)->step != step) {
-        size_t later_bytes = panes->list.length - index * size;
-        eddy_buffer_extend(&panes->list, size);
-        memmove(pane_at(window, panes, index + 1), pane_at(window, panes, index), later_bytes);
-        memset(pane_at(window, panes, index), 0, size);
-        pane_at(window, panes, index)->step = step;
+    struct eddy_buffer *list = &eddy_panes_of(window, key)->list;
+    size_t size = window->pane_layout.size, first = eddy_panes_of(window, key)->dropped, at = list->length;
+    while (at > first && eddy_pane_step(list->data + at - size) >= step)
+        at -= size;
+    if (at == list->length || eddy_pane_step(list->data + at) != step) {
+        size_t later_bytes = list->length - at;
+        eddy_buffer_extend(list, size);
+        memmove(list->data + at + size, list->data + at, later_bytes);
+        ((struct eddy_pane *)memset(list->data + at, 0, size))->step = step;
     }
-    return pane_at(window, panes, index)->states;
+    return list->data + at + sizeof(struct eddy_pane);
+}
+
+EDDY_INLINE void keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row)
+{
+    const struct eddy_schema *schema = &window->kept_schema;
+    struct eddy_deque *rows = eddy_kept_rows(window, key);
+    if (rows->rows.capacity - rows->rows.length < schema->row_size)
+        eddy_deque_make_room(rows, schema->row_size);
+    char *kept = rows->rows.data + rows->rows.length;
+    rows->rows.length += schema->row_size;
+    eddy_row_copy(kept, row, window->rows.row_size);
+    *eddy_kept_steps(window, kept) = (struct eddy_kept_steps){step, key->current};
+    if (schema->span_count)
+        eddy_deque_own_back(rows, schema);
 }
 
 void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row)
 {
-    char *kept = window->scratch_rows[EDDY_SCRATCH_KEPT];
-    eddy_row_copy(kept, row, window->rows.row_size);
-    *step_of_kept(window, kept) = step;
-    eddy_deque_push(kept_rows(window, key), &window->kept_schema, kept);
+    keep(window, key, step, row);
+}
+
+void eddy_panes_keep_current(struct eddy_window *window, const struct eddy_rows *rows, char *const *states)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        if (i + EDDY_GATE_LOOKAHEAD < rows->count) {
+            const struct eddy_buffer *later =
+                &eddy_kept_rows(window, eddy_window_key_before(states[i + EDDY_GATE_LOOKAHEAD]))->rows;
+            fetch(later->data, later->length, window->kept_schema.row_size);
+        }
+        struct eddy_window_key *key = eddy_window_key_before(states[i]);
+        keep(window, key, key->current, eddy_row_at(rows, i));
+    }
+}
+
+void eddy_panes_fetch(const struct eddy_window *window, const struct eddy_gated_rows *chunk, size_t first)
+{
+    const struct eddy_window_key *keys[EDDY_ENGINE_CHUNK];
+    size_t count = 0, size = window->pane_layout.size, end = window->entries.layout.size;
+    for (size_t i = first; i < chunk->count; i++) {
+        const struct eddy_window_key *key = keys[count] = eddy_window_key_before(chunk->states[i]);
+        count +=
+            (*(const int64_t *)(chunk->times.first + i * chunk->times.stride) >= key->limit) & (key != &window->no_key);
+    }
+    for (size_t i = 0; i < count; i++)
+        fetch((const char *)keys[i], window->panes_at, end - window->panes_at);
+    for (size_t i = 0; i < count; i++) {
+        const struct eddy_panes *panes = eddy_panes_of(window, keys[i]);
+        fetch(panes->list.data, panes->dropped, size + sizeof(struct eddy_pane));
+        fetch(panes->list.data, panes->list.length - size, 2 * size);
+    }
 }
 
 char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step)
 {
-    if (key->current != EDDY_NO_STEP && step < key->current)
-        return open_earlier(window, key, step);
+    if (key->current != EDDY_NO_STEP && step < key->current) {
+        /* By arrival, the pane only tells that its step has rows. */
+        char *earlier = open_earlier(window, key, step);
+        return window->by_arrival ? eddy_window_states(key) : earlier;
+    }
     if (key->current < step)
         list_current(window, key);
     key->current = step;
     return eddy_window_states(key);
 }
 
-static void drop_listed(struct eddy_window *window, struct panes *panes, int64_t step)
+static void drop_listed(struct eddy_window *window, struct eddy_panes *panes, int64_t step)
 {
-    for (; has_pane(window, panes, panes->dropped) && pane_at(window, panes, panes->dropped)->step < step;
-         panes->dropped++)
-        if (window->pane_layout.count > 0)
-            eddy_record_release(&window->pane_layout, pane_at(window, panes, panes->dropped));
-    size_t bytes = panes->dropped * pane_size(window);
-    if (bytes > 0 && 2 * bytes >= panes->list.length) {
-        panes->list.length -= bytes;
-        memmove(panes->list.data, panes->list.data + bytes, panes->list.length);
+    for (char *pane;
+         panes->dropped < panes->list.length && eddy_pane_step(pane = panes->list.data + panes->dropped) < step;
+         panes->dropped += window->pane_layout.size) {
+        if (window->pane_layout.count == 0)
+            continue;
+        eddy_record_release(&window->pane_layout, window->spare_pane);
+        move_states(window, window->spare_pane->states, pane + sizeof(struct eddy_pane));
+        reset_states(window, window->spare_pane->states);
+    }
+    if (panes->dropped > 0 && 2 * panes->dropped >= panes->list.length) {
+        panes->list.length -= panes->dropped;
+        memmove(panes->list.data, panes->list.data + panes->dropped, panes->list.length);
         panes->dropped = 0;
     }
 }
@@ -177,92 +243,14 @@ static void drop_listed(struct eddy_window *window, struct panes *panes, int64_t
 void eddy_panes_drop_before(struct eddy_window *window, struct eddy_window_key *key, int64_t step)
 {
     if (window->panes_at)
-        drop_listed(window, panes_of(window, key), step);
+        drop_listed(window, eddy_panes_of(window, key), step);
     if (window->kept_at) {
-        struct eddy_deque *rows = kept_rows(window, key);
-        while (!eddy_deque_is_empty(rows) && *step_of_kept(window, eddy_deque_front(rows)) < step)
+        struct eddy_deque *rows = eddy_kept_rows(window, key);
+        while (!eddy_deque_is_empty(rows) && eddy_kept_steps(window, eddy_deque_front(rows))->own < step)
             eddy_deque_pop(rows, &window->kept_schema, 1);
     }
-    if (key->current >= step)
-        return;
-    key->current = EDDY_NO_STEP;
-    if (window->pane_layout.count == 0) {
-        memset(eddy_window_states(key), 0, window->states_size);
-        return;
+    if (key->current < step) {
+        key->current = EDDY_NO_STEP;
+        reset_states(window, eddy_window_states(key));
     }
-    for (const struct eddy_window_lane *lane = window->lanes; lane < window->lanes + window->lane_count; lane++)
-        if (lane->method != EDDY_LANE_REPLAYED)
-            eddy_kernel_reset(lane->kernel, eddy_window_states(key) + lane->state_at);
-}
-
-/* The window holds `current`, and the listed panes from step `first` on. */
-static char *merge_window(struct eddy_window *window, struct eddy_window_lane *lane, struct eddy_window_key *key,
-                          int64_t first)
-{
-    const struct eddy_kernel *kernel = lane->kernel;
-    const struct panes *panes = panes_of(window, key);
-    struct merging *merging = merging_of(lane, key);
-    char *current = eddy_window_states(key) + lane->state_at;
-    size_t oldest = search(window, panes, first);
-    if (!has_pane(window, panes, oldest))
-        return current;
-    if (!merging->has_split || pane_at(window, panes, oldest)->step >= merging->split) {
-        size_t last = panes->list.length / pane_size(window) - 1;
-        for (size_t i = last; i > oldest; i--)
-            eddy_kernel_merge(kernel, pane_at(window, panes, i - 1)->states + lane->state_at,
-                              pane_at(window, panes, i)->states + lane->state_at);
-        merging->split = pane_at(window, panes, last)->step + 1;
-        merging->has_split = true;
-        memset(merging->back, 0, kernel->state_size);
-    }
-    memcpy(lane->scratch, pane_at(window, panes, oldest)->states + lane->state_at, kernel->state_size);
-    eddy_kernel_merge(kernel, lane->scratch, merging->back);
-    eddy_kernel_merge(kernel, lane->scratch, current);
-    return lane->scratch;
-}
-
-static int replay_window(struct eddy_window *window, struct eddy_window_lane *lane, struct eddy_window_key *key,
-                         int64_t first, int64_t last, struct eddy_error *err)
-{
-    struct eddy_rows rows = eddy_deque_rows(kept_rows(window, key), &window->kept_schema);
-    char *states[EDDY_ENGINE_CHUNK];
-    for (size_t i = 0; i < MIN(rows.count, EDDY_ENGINE_CHUNK); i++)
-        states[i] = lane->scratch;
-    eddy_kernel_reset(lane->kernel, lane->scratch);
-    for (size_t from = 0, to; from < rows.count; from = MAX(to, from + 1)) {
-        for (to = from; to < MIN(rows.count, from + EDDY_ENGINE_CHUNK); to++) {
-            int64_t step = *step_of_kept(window, eddy_row_at(&rows, to));
-            if (step < first || step > last)
-                break;
-        }
-        struct eddy_stream streams[EDDY_WINDOW_STREAMS] = {{eddy_row_at(&rows, from), rows.stride}};
-        if (to > from)
-            EDDY_TRY(lane->kernel->step(lane->kernel, states, streams, to - from, err));
-    }
-    return 0;
-}
-
-int eddy_panes_emit(struct eddy_window *window, struct eddy_window_lane *lane, uint32_t id, int64_t step,
-                    const void *label, char *out, struct eddy_error *err)
-{
-    struct eddy_window_key *key = eddy_window_key(window, id);
-    char *state = eddy_window_states(key) + lane->state_at;
-    if (window->panes_at) {
-        int64_t first = MAX(step - lane->steps + 1, eddy_window_bounds(window, key, step)->run_first);
-        if (eddy_panes_first_from(window, key, first) > step)
-            return 0;
-        if (lane->method == EDDY_LANE_MERGED) {
-            state = merge_window(window, lane, key, first);
-        } else if (lane->method == EDDY_LANE_REPLAYED) {
-            EDDY_TRY(replay_window(window, lane, key, first, step, err));
-            state = lane->scratch;
-        } else if (step != key->current) {
-            state = open_earlier(window, key, step) + lane->state_at;
-        }
-    }
-    struct eddy_stream streams[EDDY_WINDOW_STREAMS] = {[EDDY_WINDOW_OUTPUT] = {out, 0},
-                                                       [EDDY_WINDOW_LABEL] = {(char *)label, 0},
-                                                       [EDDY_WINDOW_KEY] = {eddy_keymap_key(&window->entries, id), 0}};
-    EDDY_TRY(lane->kernel->emit(lane->kernel, &state, streams, 1, err));
-    return 1;
 }

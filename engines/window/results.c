@@ -26,7 +26,7 @@ void eddy_window_store_label(const struct eddy_window *window, void *cell, int64
 /* The window's rows are gone, so one row with its keys and time stands for them. */
 int eddy_window_failed(struct eddy_window *window, uint32_t id, int64_t label, struct eddy_error *err)
 {
-    char *row = window->scratch_rows[EDDY_SCRATCH_KEPT];
+    char *row = window->scratch_rows[EDDY_SCRATCH_FAILED];
     eddy_row_set_null(&window->rows, row);
     for (size_t i = 0; i < window->keys.count; i++)
         eddy_field_store(&window->keys.fields[i], row,
@@ -59,7 +59,7 @@ int eddy_window_write(struct eddy_window *window, uint32_t id, int64_t step, int
     int status = window->head ? eddy_window_store_head(window, id, &time, err) : 0;
     for (struct eddy_window_lane *lane = window->lanes; status >= 0 && lane < window->lanes + window->lane_count;
          lane++) {
-        status = eddy_panes_emit(window, lane, id, step, &time, out, err);
+        status = eddy_window_emit(window, lane, id, step, &time, out, err);
         for (size_t i = lane->first_column; status == 0 && i < lane->first_column + lane->column_count; i++)
             eddy_field_store(&schema->fields[i], out, eddy_cell_null(schema->fields[i].type));
     }

@@ -9,6 +9,8 @@
 
 /* Entries of up to this many bytes in all are near enough for the kernel's own lookahead. */
 enum { CACHED_ENTRIES = 4 << 20 };
+/* And so are the panes of a window of up to this many steps. */
+enum { FEW_STEPS = 4 };
 
 int64_t eddy_window_clock(struct eddy_window *window)
 {
@@ -106,11 +108,13 @@ static int step_lane(struct eddy_window *window, const struct eddy_window_lane *
             own_states[i] = states[i] + lane->state_at;
         states = own_states;
     }
-    size_t at_once = kernel->fallible ? 1 : rows->count;
-    for (size_t i = 0; i < rows->count; i += at_once) {
-        struct eddy_stream streams[EDDY_WINDOW_STREAMS] = {{eddy_row_at(rows, i), rows->stride}};
-        if (kernel->step(kernel, states + i, streams, at_once, err) < 0)
-            EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, i), NULL, err));
+    for (size_t done = 0, count; done < rows->count; done += count) {
+        struct eddy_stream streams[EDDY_WINDOW_STREAMS] = {{eddy_row_at(rows, done), rows->stride}};
+        count = eddy_kernel_run_length(kernel, rows->count - done);
+        if (kernel->step(kernel, states + done, streams, count, err) < 0) {
+            count = kernel->failed_row + 1;
+            EDDY_TRY(eddy_window_reject(window, eddy_row_at(rows, done + count - 1), NULL, err));
+        }
     }
     return 0;
 }
@@ -155,11 +159,9 @@ static int join_passing_rows(struct eddy_window *window, const struct eddy_gated
     for (; end < rows.count && eddy_pass_gate(rows.states[end], time_at(&rows, end), horizon, gap); end++)
         __builtin_prefetch(rows.states[end + EDDY_GATE_LOOKAHEAD] - sizeof(struct eddy_gate), 1);
     *index = end;
-    for (size_t i = first; window->kept_at && i < end; i++) {
-        struct eddy_window_key *key = eddy_window_key_before(rows.states[i]);
-        eddy_panes_keep(window, key, key->current, row_at(&rows, i));
-    }
     struct eddy_rows run = {row_at(&rows, first), rows.rows.stride, end - first};
+    if (window->kept_at)
+        eddy_panes_keep_current(window, &run, rows.states + first);
     struct eddy_stream times = {rows.times.first + first * rows.times.stride, rows.times.stride};
     return run.count ? join_rows(window, &run, times, rows.states + first, err) : 0;
 }
@@ -176,6 +178,7 @@ static void find_keys(struct eddy_window *window, const struct eddy_gated_rows *
     cells.first += cells.stride ? first * cells.stride : 0;
     window->moved_keys = false;
     if (symbols.count && window->entries.end * size <= CACHED_ENTRIES) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++) {
             uint32_t key = eddy_symbol_key(symbols, cells.first + i * cells.stride);
             states[i] = __builtin_expect(key != EDDY_NO_KEY, 1) ? (char *)(first_states + key * size) : none;
@@ -195,6 +198,7 @@ static int take_chunk(struct eddy_window *window, struct eddy_gated_rows *chunk,
     chunk->states = window->states;
     chunk->times = eddy_window_read_times(window, chunk);
     find_keys(window, chunk, 0);
+    bool fetches = window->longest > FEW_STEPS;
     for (size_t index = 0; index < chunk->count;) {
         if (gated)
             index = gated->step_gated(gated, chunk, index, window->horizon);
@@ -202,6 +206,9 @@ static int take_chunk(struct eddy_window *window, struct eddy_gated_rows *chunk,
             EDDY_TRY(join_passing_rows(window, chunk, &index, err));
         if (index == chunk->count)
             break;
+        if (fetches)
+            eddy_panes_fetch(window, chunk, index + 1);
+        fetches = false;
         struct eddy_window_key *key = eddy_window_key_before(window->states[index]);
         struct eddy_window_event event = {time_at(chunk, index),
                                           key != &window->no_key ? key : NULL,

@@ -50,8 +50,8 @@ struct eddy_window_watch {
 struct eddy_window_lane {
     struct eddy_kernel *kernel;
     int64_t steps;
-    /* A window of several steps merges their states, or else runs over kept rows. */
-    enum { EDDY_LANE_SINGLE, EDDY_LANE_MERGED, EDDY_LANE_REPLAYED } method;
+    /* A window of several steps merges a few of their states, or all of them, or else runs over kept rows. */
+    enum { EDDY_LANE_SINGLE, EDDY_LANE_MERGED, EDDY_LANE_GATHERED, EDDY_LANE_REPLAYED } method;
     size_t state_at;   /* among the states of a step */
     size_t merging_at; /* in an entry */
     size_t first_column, column_count;
@@ -115,7 +115,9 @@ struct eddy_window {
     struct eddy_keymap purged; /* keys alone: unlike a new key, they may not have a row in a forced window */
     size_t states_size, watch_at, panes_at, kept_at, last_output_at; /* offsets are 0 where there is no such part */
     struct eddy_layout pane_layout;
-    struct eddy_schema kept_schema; /* a row and its step */
+    struct eddy_schema kept_schema; /* a row and its struct eddy_kept_steps */
+    size_t kept_steps_at;
+    bool by_arrival; /* a pane holds the rows that came while its step was the newest */
 
     struct eddy_deadlines forced, reports, silences;
     struct {
@@ -144,9 +146,10 @@ struct eddy_window {
     struct eddy_rows stage;
     size_t stage_capacity;
     char *scratch_rows[4];
+    struct eddy_pane *spare_pane; /* empty states, with the buffers of the last pane that was dropped */
 };
 
-enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_GATHERED, EDDY_SCRATCH_KEPT, EDDY_SCRATCH_REJECTED };
+enum { EDDY_SCRATCH_EXPANDED, EDDY_SCRATCH_GATHERED, EDDY_SCRATCH_FAILED, EDDY_SCRATCH_REJECTED };
 
 static inline struct eddy_window_key *eddy_window_key(const struct eddy_window *window, uint32_t id)
 {
@@ -248,18 +251,24 @@ int eddy_window_end_batch(struct eddy_engine *engine, size_t port, struct eddy_e
 int eddy_window_timer(struct eddy_engine *engine, struct eddy_error *err);
 void eddy_window_loaded(struct eddy_engine *engine);
 
-/* panes.c: a pane is a key's share of one step. */
+/* panes.c */
 void eddy_panes_lay_out(struct eddy_window *window);
 /* The states that a row of this step joins. They stay in place until the key next opens or drops a pane. */
 char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, int64_t step);
 /* Copies a row of this step to the key's kept rows. */
 void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row);
+/* The same for rows of the current steps of the keys that have these states. */
+void eddy_panes_keep_current(struct eddy_window *window, const struct eddy_rows *rows, char *const *states);
+/* Starts fetching the panes that rows from `first` on will need, to close their keys' windows. */
+void eddy_panes_fetch(const struct eddy_window *window, const struct eddy_gated_rows *chunk, size_t first);
 void eddy_panes_drop_before(struct eddy_window *window, struct eddy_window_key *key, int64_t step);
 /* The first step from `step` on that has rows, or EDDY_NO_STEP. */
 int64_t eddy_panes_first_from(const struct eddy_window *window, const struct eddy_window_key *key, int64_t step);
+
+/* sliding.c */
 /* Runs a lane's metrics over the window that `step` ends, into `out`. Gives 1, or 0 if it has no rows. */
-int eddy_panes_emit(struct eddy_window *window, struct eddy_window_lane *lane, uint32_t id, int64_t step,
-                    const void *label, char *out, struct eddy_error *err);
+int eddy_window_emit(struct eddy_window *window, struct eddy_window_lane *lane, uint32_t id, int64_t step,
+                     const void *label, char *out, struct eddy_error *err);
 
 /* results.c */
 int eddy_window_write(struct eddy_window *window, uint32_t id, int64_t step, int64_t label, struct eddy_error *err);

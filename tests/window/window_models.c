@@ -16,7 +16,8 @@ struct definition {
     enum kind kind;
     int step, steps, short_steps; /* the last is 0, or a second window size */
     int force, delay, update, sub_from, sub_to;
-    bool right, labels_start, by_median;
+    bool right, labels_start;
+    enum { MERGED, GATHERED, REPLAYED, IN_ANY_ORDER } method;
     enum fill fill;
     bool night, merges_end, merges_last, merges_break, keeps_keys;
 };
@@ -268,7 +269,7 @@ static struct definition draw_definition(enum kind kind, uint64_t *seed)
 {
     struct definition is = {.kind = kind, .step = 1 + (int)draw(seed, 7), .steps = 1, .force = NONE, .update = NONE};
     is.labels_start = draw(seed, 3) == 0;
-    is.by_median = draw(seed, 3) == 0;
+    is.method = draw(seed, 4);
     if (kind == SESSION) {
         is.update = is.labels_start && draw(seed, 2) ? 1 + (int)draw(seed, 4) : NONE;
         return is;
@@ -296,9 +297,11 @@ static struct definition draw_definition(enum kind kind, uint64_t *seed)
 static void spell_definition(const struct definition *is, struct eddy_buffer *text)
 {
     static const char *const kinds[] = {"TimeSeries", "DailyTimeSeries", "TimeBucket", "SessionWindow"};
-    /* A median cannot be merged from steps, so it makes the engine keep rows. */
-    const char *metrics = is->by_median ? "<[sum(qty), first(qty), last(qty), count(qty) + 0 * med(qty)]>"
-                                        : "<[sum(qty), first(qty), last(qty), count(qty)]>";
+    /* A median keeps every value, and a state function cannot be merged from steps at all. Quantities only rise. */
+    const char *metrics = (const char *[]){"<[sum(qty), first(qty), last(qty), count(qty)]>",
+                                           "<[sum(qty), first(qty), last(qty), count(qty) + 0 * med(qty)]>",
+                                           "<[last(cumsum(qty)), first(qty), last(qty), count(qty)]>",
+                                           "<[sum(qty), min(qty), max(qty), count(qty)]>"}[is->method];
     eddy_buffer_printf(text,
                        "e = create%sEngine(name=`w, dummyTable=ticks, outputTable=out, timeColumn=`time, keyColumn=`k",
                        kinds[is->kind]);
