@@ -1,5 +1,5 @@
 /* A replicated table against nats.c alone on the same three servers; then how long a killed leader holds each up.
- * usage: bench_replication FOLDER PID0 PID1 PID2, the processes of the servers s0, s1 and s2 in $EDDY_NATS */
+ * usage: bench_replication FOLDER PID0 PID1 PID2, the processes of the servers s0, s1 and s2; $EDDY_NATS is s0 */
 #include "agent/bridge/nats/cluster.h"
 #include "agent/bridge/nats/replica.h"
 #include "agent/persister/persister.h"
@@ -40,12 +40,32 @@ static bool is_wanted(const char *title)
     return !getenv("WORKLOAD") || strstr(title, getenv("WORKLOAD"));
 }
 
+static long leader_of(const char *stream)
+{
+    jsStreamInfo *info = NULL;
+    js_GetStreamInfo(&info, cluster.streams, stream, NULL, NULL);
+    long leader = info && info->Cluster->Leader ? strtol(info->Cluster->Leader + 1, NULL, 10) : -1;
+    jsStreamInfo_Destroy(info);
+    return leader;
+}
+
+/* Every client is on s0. A stream that is led from elsewhere would pay for one more hop than the others. */
+static void lead_from_first_server(const char *stream)
+{
+    char *subject = eddy_format("$JS.API.STREAM.LEADER.STEPDOWN.%s", stream);
+    for (long leader; (leader = leader_of(stream)) != 0; usleep(100000))
+        if (leader > 0)
+            natsConnection_PublishRequestString(cluster.connection, subject, "unread", "");
+    free(subject);
+}
+
 static void add_bare_stream(const char *name)
 {
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
     config.Name = name;
     check(eddy_cluster_add_stream(&cluster, config, &err), err.message);
+    lead_from_first_server(name);
 }
 
 /* Until the bytes are acknowledged, and with a `reader` have come back. */
@@ -129,9 +149,7 @@ static void *await_leader(void *elected_at)
 static void race_failover(const struct load *load, char **pids)
 {
     struct figure figure = {"Replicated table: pause when the stream's leader is killed", "SDK", "ms"};
-    jsStreamInfo *info;
-    check(js_GetStreamInfo(&info, streams, eddy_cluster_stream("ticks").text, NULL, NULL) == NATS_OK, "no leader");
-    long leader = strtol(info->Cluster->Leader + 1, NULL, 10);
+    long leader = leader_of(eddy_cluster_stream("ticks").text);
     check(leader >= 0 && leader < 3, "the leader is not one of these servers");
     kill((pid_t)strtol(pids[leader], NULL, 10), SIGKILL);
     int64_t start = eddy_monotonic_ns(), elected_at;
@@ -148,6 +166,7 @@ static eddy_pub *open_table(const char *name, const struct eddy_schema *schema)
     struct eddy_ring_definition definition = {.schema = schema,
                                               .settings = {.kind = EDDY_RING_PERSISTENT, .replication = EDDY_REPLICA}};
     check(eddy_replica_declare(name, schema, &definition.settings, &err) == 0, err.message);
+    lead_from_first_server(eddy_cluster_stream(name).text);
     check(eddy_ring_create(space, name, &definition, NULL, &err), err.message);
     eddy_pub *pub = eddy_pub_open(name, NULL);
     check(pub, NULL);

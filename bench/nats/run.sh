@@ -17,4 +17,4 @@ for i in 0 1 2; do
     disown # so that the shell does not report its death
 done
 sleep 2
-EDDY_DIR=$EDDY_DIR EDDY_NATS=${urls[0]},${urls[1]},${urls[2]} "$1/bench/nats/bench_replication" "$data" "${pids[@]}"
+EDDY_DIR=$EDDY_DIR EDDY_NATS=${urls[0]} "$1/bench/nats/bench_replication" "$data" "${pids[@]}"

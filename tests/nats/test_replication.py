@@ -187,6 +187,16 @@ def test_a_stream_that_was_made_anew_is_not_spliced_on(server):
     assert any("no longer has its message 1" in line for line in agent.stdout)
 
 
+def test_a_row_too_large_for_a_message_is_refused_at_once(server):
+    host = server.host()
+    start_agent(host, TABLE)
+    note = base64.b64encode(os.urandom(450000)).decode()
+    assert "too large" in host("pub", "ticks", input=f"{HEADER}a,0,{note}\n", status=1).stderr
+    wide = [f"a,{n},{note[:500000]}" for n in range(5)]
+    host("pub", "ticks", input=HEADER + "\n".join(wide) + "\n")
+    assert rows_of(host, 5) == wide
+
+
 def test_other_columns_are_refused(server):
     server.host().run(TABLE)
     assert "holds [host SYMBOL, n INT" in server.host().run(TABLE.replace("INT", "LONG"), status=1).stderr
