@@ -35,6 +35,10 @@ size_t eddy_piece_rows(const struct eddy_ring *ring)
 
 int eddy_check_row_fits(const struct eddy_ring *ring, uint64_t bytes, struct eddy_error *err)
 {
+    enum { MOST_TO_REPLICATE = 512 << 10 }; /* the usual message is 1 MiB */
+    if (bytes > MOST_TO_REPLICATE && eddy_ring_settings(ring).replication == EDDY_OUTBOX)
+        return eddy_fail(err, EMSGSIZE, "a row is too large for table '%s': its cells exceed %d bytes", ring->name,
+                         MOST_TO_REPLICATE);
     if (bytes <= ring->heap_bytes)
         return 0;
     return eddy_fail(err, EMSGSIZE, "a row is too large for table '%s': its cells exceed the heap of %" PRIu64 " bytes",

@@ -235,10 +235,10 @@ struct eddy_ring *eddy_ring_inlet(struct eddy_ring *ring, struct eddy_error *err
 {
     if (eddy_ring_settings(ring).replication != EDDY_REPLICA || !ring->writable || ring->header->dropped)
         return eddy_ring_retain(ring);
-    /* Its heap refuses at once a row that would not fit the usual message of 1 MiB. */
+    /* Its heap has all the cells that are on their way to the servers. */
     struct eddy_ring_definition definition = {.schema = &ring->schema,
                                               .settings = {.kind = EDDY_RING_PERSISTENT, .replication = EDDY_OUTBOX},
-                                              .heap_bytes = 512 << 10};
+                                              .heap_bytes = 8 << 20};
     return eddy_ring_create(ring->space, outbox_of(ring).text, &definition, NULL, err);
 }
 

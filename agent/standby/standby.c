@@ -188,9 +188,11 @@ static void show_state(const struct eddy_standby *standby, bool has_any, const s
     struct eddy_process_counters *process = standby->options.counters->process;
     process->is_standing_by = !has_any;
     uint32_t from = stalled ? EDDY_RUNNING : EDDY_STALLED;
-    if (atomic_compare_exchange_strong(&process->phase, &from, stalled ? EDDY_STALLED : EDDY_RUNNING) && stalled)
-        snprintf(process->last_error, sizeof process->last_error, "the NATS servers did not serve the stream %s",
-                 stalled->stream);
+    if (!atomic_compare_exchange_strong(&process->phase, &from, stalled ? EDDY_STALLED : EDDY_RUNNING) || !stalled)
+        return;
+    char *text = eddy_format("the NATS servers did not serve the stream %s", stalled->stream);
+    eddy_counters_note_error(process, text);
+    free(text);
 }
 
 /* Returns 1 if every partition runs somewhere. */
