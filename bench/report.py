@@ -68,6 +68,8 @@ def describe_run(build: Path) -> Run:
 
 def run_benchmark(script: Path, build: Path, run: Run) -> Benchmark:
     benchmark = Benchmark(script.parent.name, run)
+    if picked := os.environ.get("WORKLOAD"):
+        benchmark.remarks.append(f"WORKLOAD was '{picked}', so some workloads may be left out")
     print(benchmark.name, end=": ", flush=True)
     start = time.monotonic()
     try:

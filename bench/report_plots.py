@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
@@ -23,15 +23,23 @@ STYLE = {
     "ytick.color": INK, "grid.color": INK, "grid.alpha": 0.25, "axes.axisbelow": True, "axes.spines.top": False,
     "axes.spines.right": False, "axes.titlesize": 10, "axes.titlelocation": "left", "legend.frameon": False,
 }
-BAR_INCHES = 0.2
+BAR_INCHES, BARS_ON_A_PAGE = 0.2, 48
 PERCENTILE_UNIT = re.compile(r"(.+) p(\d\d?(?:\.\d+)?)")
 CURVE_POINTS = 4
 
+Item = TypeVar("Item")
 Plot = tuple[str, Canvas]  # with the end of its file's name
 
 
 def slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower().replace(",", "")).strip("-")
+
+
+def paged(items: Sequence[Item], most: int = BARS_ON_A_PAGE) -> Iterator[tuple[str, Sequence[Item]]]:
+    """In even parts, each with what sets its file's name apart."""
+    pages = math.ceil(len(items) / most)
+    for page in range(pages):
+        yield f"-{page + 1}" * (pages > 1), items[page * len(items) // pages:(page + 1) * len(items) // pages]
 
 
 def palette(figures: Iterable[Figure]) -> dict[str, str]:
@@ -56,10 +64,24 @@ def bar_axes(title: str, labels: Sequence[str]) -> Any:
 
 def ratio_bars(name: str, rows: Sequence[Row]) -> Iterator[Plot]:
     bars = [(row, row.reference.who, row.lead) for row in rows if row.reference and row.lead and row.lead < math.inf]
-    if not bars:
-        return
-    labels = [f"{row.title} ({row.subject.interface}, {row.subject.unit}) against {who}" for row, who, _ in bars]
-    axes = bar_axes(f"{name}: Eddy against each reference", labels)
+    for page, some in paged(bars):
+        yield f"ratios{page}", ratio_page(name, some)
+
+
+def ratio_page(name: str, bars: Sequence[tuple[Row, str, float]]) -> Canvas:
+    """What all the bars have in common stands once, in the title."""
+    ways = [(row.subject.interface, row.subject.unit) for row, _, _ in bars]
+    shared = [len(set(column)) == 1 for column in zip(*ways)]
+    peers = {who for _, who, _ in bars}
+
+    def bracketed(way: tuple[str, str], common: bool) -> str:
+        words = ", ".join(word for word, is_shared in zip(way, shared) if is_shared == common)
+        return words and f" ({words})"
+
+    labels = [row.title + bracketed(way, False) + f" against {who}" * (len(peers) > 1)
+              for (row, who, _), way in zip(bars, ways)]
+    axes = bar_axes(f"{name}: Eddy against {min(peers) if len(peers) == 1 else 'its references'}"
+                    + bracketed(ways[0], True), labels)
     powers = [math.log2(lead) for _, _, lead in bars]
     colours = [AHEAD if lead >= EVEN else BEHIND if lead <= 1 / EVEN else INK for _, _, lead in bars]
     axes.barh(range(len(bars)), powers, 0.7, color=colours)
@@ -71,7 +93,7 @@ def ratio_bars(name: str, rows: Sequence[Row]) -> Iterator[Plot]:
     axes.set_xlim(low, high)
     axes.set_xlabel("Eddy is behind to the left of 1x, and ahead to the right")
     axes.axvline(0, color=INK, linewidth=0.8)
-    yield "ratios", axes.figure
+    return axes.figure
 
 
 def throughput_bars(name: str, figures: Sequence[Figure]) -> Iterator[Plot]:
@@ -80,17 +102,23 @@ def throughput_bars(name: str, figures: Sequence[Figure]) -> Iterator[Plot]:
         if figure.is_rate:
             by_unit[figure.unit][f"{figure.workload} ({figure.interface})"].append(figure)
     for unit, workloads in by_unit.items():
-        bars = [figure for group in workloads.values() for figure in group]
-        labels = [f"{title}: {figure.who}" if figure is group[0] else figure.who
-                  for title, group in workloads.items() for figure in group]
-        axes = bar_axes(f"{name}: throughput", labels)
-        drawn = axes.barh(range(len(bars)), [figure.value for figure in bars], 0.7,
-                          color=[AHEAD if figure.is_eddy else INK for figure in bars])
-        axes.bar_label(drawn, [rounded(figure.value) for figure in bars], padding=4)
-        for group in list(workloads.values())[1:]:
-            axes.axhline(bars.index(group[0]) - 0.5, color=INK, linewidth=0.4)
-        axes.set_xlabel(unit)
-        yield f"throughput-{slug(unit)}", axes.figure
+        for page, some in paged(list(workloads.items()), BARS_ON_A_PAGE // max(map(len, workloads.values())) or 1):
+            yield f"throughput-{slug(unit)}{page}", throughput_page(f"{name}: {unit}", dict(some))
+
+
+def throughput_page(title: str, workloads: dict[str, list[Figure]]) -> Canvas:
+    """Workloads differ by orders of magnitude, so each is drawn to the scale of its own longest bar."""
+    bars = [(figure, workload, group) for workload, group in workloads.items() for figure in group]
+    axes = bar_axes(title, [f"{workload}: " * (figure is group[0]) + figure.who for figure, workload, group in bars])
+    lengths = [figure.value / (max(other.value for other in group) or 1) for figure, _, group in bars]
+    drawn = axes.barh(range(len(bars)), lengths, 0.7, color=[AHEAD if figure.is_eddy else INK for figure, _, _ in bars])
+    axes.bar_label(drawn, [rounded(figure.value) for figure, _, _ in bars], padding=4)
+    for place, (figure, _, group) in enumerate(bars):
+        if place > 0 and figure is group[0]:
+            axes.axhline(place - 0.5, color=INK, linewidth=0.4)
+    axes.set_xticks([])
+    axes.set_xlabel("each workload to its own scale")
+    return axes.figure
 
 
 def nines(percent: float) -> float:

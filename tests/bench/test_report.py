@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 import report
 from report_figures import Benchmark, Run, compare, worst_gaps
+from report_plots import draw
 
 
 def read(*lines):
@@ -54,6 +55,14 @@ def test_gaps_come_worst_first_and_once_for_a_workload():
 def test_a_malformed_line_is_a_failure(line):
     benchmark = read(line, "a remark")
     assert (benchmark.figures, benchmark.remarks, len(benchmark.failures)) == ([], ["a remark"], 1)
+
+
+def test_many_bars_are_spread_over_pages(tmp_path):
+    benchmark = read(*(f"job {number}|SDK|ns|{who}|{number + 1}" for number in range(50) for who in ("Eddy", "C")))
+    pages = {path.name: set(ElementTree.parse(path).getroot().itertext()) for path in draw(benchmark, tmp_path)}
+    assert list(pages) == ["made-up-ratios-1.svg", "made-up-ratios-2.svg"]
+    assert all("made-up: Eddy against C (SDK, ns)" in texts for texts in pages.values())
+    assert [sum(f"job {number}" in texts for texts in pages.values()) for number in range(50)] == 50 * [1]
 
 
 def test_lines_on_standard_input_become_a_table():
