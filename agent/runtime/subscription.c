@@ -5,6 +5,7 @@
 #include "agent/recovery/recovery.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
+#include "ringbuf/fetch.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -311,7 +312,15 @@ static __attribute__((noinline)) void take_timed(struct eddy_subscription *subsc
         subscription->taken_at = 0;
 }
 
-bool eddy_subscription_turn(struct eddy_subscription *subscription)
+/* Spins for the next row, and takes it by the short way if it comes. */
+EDDY_INLINE bool await_row(struct eddy_ring_reader *reader, int spins, struct eddy_delivery *delivery)
+{
+    const char *row = eddy_ring_row(reader->ring, reader->offset);
+    *delivery = (struct eddy_delivery){{NULL, reader->ring->stride, 1}, reader->offset, 0};
+    return eddy_spin_on(row, reader->offset, spins) && (delivery->rows.first = (char *)eddy_take_awaited(reader, row));
+}
+
+bool eddy_subscription_turn(struct eddy_subscription *subscription, int spins)
 {
     size_t rows = 0;
     while (rows < TURN_ROWS && eddy_subscription_may_run(subscription)) {
@@ -319,11 +328,12 @@ bool eddy_subscription_turn(struct eddy_subscription *subscription)
         struct eddy_error err;
         int status = eddy_ring_read(subscription->reader, SIZE_MAX, &delivery, &err);
         subscription->is_at_end = status == -ENODATA;
-        if (status <= 0) {
-            if (EDDY_UNLIKELY(status < 0) && status != -ENODATA)
-                halt(subscription, &err);
+        if (EDDY_UNLIKELY(status < 0) && status != -ENODATA)
+            halt(subscription, &err);
+        if (status == 0 && spins > 0 && rows == 0)
+            status = await_row(subscription->reader, spins, &delivery);
+        if (status <= 0)
             break;
-        }
         rows += delivery.rows.count;
         if (EDDY_UNLIKELY(eddy_watch_read() != subscription->watched))
             take_timed(subscription, &delivery, &err);

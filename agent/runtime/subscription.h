@@ -59,8 +59,9 @@ static inline bool eddy_subscription_may_run(const struct eddy_subscription *sub
 
 /* These need its strand. */
 
-/* Handles some of the batches that are waiting, and returns whether there were any. */
-bool eddy_subscription_turn(struct eddy_subscription *subscription);
+/* Handles some of the batches that are waiting, and returns whether there were any. If there are none, it first waits
+ * for up to `spins` pauses. */
+bool eddy_subscription_turn(struct eddy_subscription *subscription, int spins);
 /* Sends the gathered rows if their time has come, and returns when to ask again. */
 int64_t eddy_subscription_tick(struct eddy_subscription *subscription, int64_t now);
 /* Does again what a journal's entry says it did. */

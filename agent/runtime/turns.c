@@ -8,14 +8,16 @@
 
 /* Rounds of a busy or spinning strand between two looks at the clock. */
 enum { ROUNDS_UNTIMED = 128 };
+/* A lone subscription on a spinning strand spends this many rounds watching nothing but its next slot. */
+enum { ROUNDS_WATCHED = 128 };
 /* How often to look at what rings no bell. */
 static const int64_t poll_ns = 10 * EDDY_NS_PER_MS;
 
-static inline bool take_turns(struct eddy_strand *strand)
+static inline bool take_turns(struct eddy_strand *strand, int spins)
 {
     bool has_worked = false;
     EDDY_EACH (struct eddy_subscription *, subscription, strand->subscriptions)
-        has_worked |= eddy_subscription_turn(*subscription);
+        has_worked |= eddy_subscription_turn(*subscription, spins);
     return has_worked;
 }
 
@@ -51,10 +53,14 @@ void eddy_strand_run(struct eddy_strand *strand, int64_t deadline)
     bool spins = strand->core >= 0 && strand->pipeline->has_threads;
     if (strand->pipeline->is_stopping)
         return;
-    for (unsigned round = 0;; round++) {
-        bool has_worked = take_turns(strand), sleeps = !has_worked && !spins, has_fired = false;
+    for (uint64_t untimed = ROUNDS_UNTIMED;; untimed++) {
+        int watched = spins && strand->subscriptions.length == sizeof(void *) ? ROUNDS_WATCHED : 0;
+        bool has_worked = take_turns(strand, watched), sleeps = !has_worked && !spins, has_fired = false;
         int64_t timeout = EDDY_NEVER;
-        if ((sleeps || round % ROUNDS_UNTIMED == 0) && MIN(strand->deadline, deadline) != EDDY_NEVER) {
+        if (!has_worked)
+            untimed += watched;
+        if ((sleeps || untimed >= ROUNDS_UNTIMED) && MIN(strand->deadline, deadline) != EDDY_NEVER) {
+            untimed = 0;
             int64_t now = eddy_monotonic_ns();
             int64_t due = strand->pipeline->options.data_time ? EDDY_NEVER : strand->deadline;
             has_fired = due <= now;
@@ -68,7 +74,7 @@ void eddy_strand_run(struct eddy_strand *strand, int64_t deadline)
             return;
         if (sleeps && !has_fired)
             wait_for_rows(strand, timeout);
-        else if (!has_worked)
+        else if (!has_worked && !watched)
             eddy_pause();
     }
 }
@@ -115,7 +121,7 @@ int eddy_pipeline_deliver(struct eddy_pipeline *pipeline, struct eddy_error *err
         bool has_worked = true;
         eddy_strand_enter(strand);
         for (unsigned round = 0; round < ROUNDS_UNTIMED && has_worked; round++)
-            has_worked = !pipeline->has_threads && !pipeline->is_stopping && take_turns(strand);
+            has_worked = !pipeline->has_threads && !pipeline->is_stopping && take_turns(strand, 0);
         eddy_strand_leave(strand);
         if ((!has_worked && !pipeline->has_changed) || eddy_monotonic_ns() > deadline)
             return 0;
@@ -195,7 +201,7 @@ static bool run_readers(struct eddy_strand *mine, uint64_t ring_id, size_t hops)
                 continue;
             uint64_t next = strand->blocked_on;
             if (strand == mine)
-                has_worked |= !(*each)->driver.is_busy && eddy_subscription_turn(*each);
+                has_worked |= !(*each)->driver.is_busy && eddy_subscription_turn(*each, 0);
             else if (next && hops < pipeline->strand_count)
                 has_worked |= run_readers(mine, next, hops + 1);
         }
@@ -216,7 +222,7 @@ static bool run_strangers(struct eddy_strand *strand)
             is_full_for(*each) && (!eddy_activity.driver || (*each)->driver.group != eddy_activity.driver->group);
         EDDY_EACH (struct eddy_subscription *, other, strand->subscriptions)
             may_run &= !(*other)->driver.is_busy || (*other)->driver.group != (*each)->driver.group;
-        has_worked |= may_run && eddy_subscription_turn(*each);
+        has_worked |= may_run && eddy_subscription_turn(*each, 0);
     }
     return has_worked;
 }
