@@ -72,7 +72,9 @@ EDDY_INLINE bool ping(struct feed *feed, size_t count, double *times, void *link
     return is_right;
 }
 
-/* The reference: the factor written by hand between two bare rings, with no NULLs, recovery or checks. */
+/* The reference: the factor written by hand between two bare rings, with no NULLs, recovery or checks. It is so short
+ * that the processor reaches the reply's store, and asks for that line, while the tick's is still on its way. In series
+ * it first waits for the tick, as any path must that is longer than the processor can look ahead. */
 
 enum { RELAY_SLOTS = 1 << 15 };
 
@@ -87,6 +89,7 @@ struct relay_slot {
 struct relay {
     struct relay_slot *ticks, *factors;
     uint64_t next;
+    bool in_series;
     struct feed feed;
     struct averages {
         double fast, slow, near, far;
@@ -98,6 +101,7 @@ static void *open_relay(const struct eddy_bench_side *side, struct eddy_error *e
 {
     (void)err;
     struct relay *relay = eddy_alloc_lines(sizeof *relay);
+    relay->in_series = side->context;
     relay->ticks = side->shared;
     relay->factors = relay->ticks + RELAY_SLOTS;
     for (eddy_symbol i = 0; i < SYMBOLS; i++)
@@ -137,6 +141,15 @@ EDDY_INLINE double trend(struct averages *own, double price)
     return seen < 40 ? NAN : ema(&own->near, spread, seen - 39, 10) - ema(&own->far, spread, seen - 39, 20);
 }
 
+EDDY_INLINE void stop_looking_ahead(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_lfence();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 static bool play_relay(void *link, const struct eddy_bench_task *task)
 {
     struct relay *relay = link;
@@ -145,6 +158,8 @@ static bool play_relay(void *link, const struct eddy_bench_task *task)
     for (size_t i = 0; i < task->count; i++) {
         uint64_t at = relay->next++ % RELAY_SLOTS;
         const struct tick *tick = &await_slot(&relay->ticks[at], relay->next)->tick;
+        if (relay->in_series)
+            stop_looking_ahead();
         relay->factors[at].factor =
             (struct factor){tick->sym, tick->time, trend(&relay->averages[tick->sym], tick->price)};
         atomic_store_explicit(&relay->factors[at].stamp, relay->next, memory_order_release);
@@ -180,7 +195,7 @@ static bool ping_agent(struct link *link, size_t count, double *times)
 static int attach(struct link *link, struct eddy_error *err)
 {
     const char *space = link->agent.space;
-    link->pub = eddy_pub_open("ticks", &(eddy_pub_options){.exclusive = true, .directory = space});
+    link->pub = eddy_pub_open("ticks", &(eddy_pub_options){.directory = space});
     link->sub = link->pub ? eddy_sub_open("factors", &(eddy_sub_options){.wait = EDDY_SPIN, .directory = space}) : NULL;
     if (!link->sub)
         return eddy_fail(err, errno, "%s", eddy_error());
@@ -230,6 +245,7 @@ int eddy_bench_signal(const struct eddy_bench_options *options, struct eddy_erro
     static const struct eddy_bench_entrant entrants[] = {
         {.transport = &eddy_bench_floor},
         {.transport = &relay},
+        {&relay, "in series", "C relay, in series"},
         {&agent, ring_only_tables, "Eddy"},
         {&agent, shared_tables, "Eddy, shared tables"},
         {&agent, persistent_tables, "Eddy, persistent tables"},

@@ -18,9 +18,10 @@ struct eddy_bench_sdk_options {
 };
 
 /* The bare ring has stamped slots that are written in the caller's own loop. Under a flood its reader waits 1,024
- * pauses when it finds nothing. The dense ring takes a batch with memcpy and counts it in a tail. The futex is a bare
- * ring whose reader sleeps whenever it finds nothing. */
-extern const struct eddy_bench_transport eddy_bench_bare_ring, eddy_bench_dense_ring, eddy_bench_futex;
+ * pauses when it finds nothing. The staged one copies each row in. The dense ring takes a batch with memcpy and counts
+ * it in a tail. The futex is a bare ring whose reader sleeps whenever it finds nothing. */
+extern const struct eddy_bench_transport eddy_bench_bare_ring, eddy_bench_staged_ring, eddy_bench_dense_ring,
+    eddy_bench_futex;
 extern const struct eddy_bench_transport eddy_bench_ck_ring, eddy_bench_socket;
 extern const struct eddy_bench_transport eddy_bench_peer;
 

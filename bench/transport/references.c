@@ -58,7 +58,7 @@ enum { RING_BYTES = 4 << 20, ROWS_PER_LOOK = 256, IDLE_PAUSES = 1024 };
 /* At the end of the shared bytes. */
 struct control {
     struct line read[EDDY_BENCH_MOST_READERS]; /* looked at only now and then, so that a slice may outgrow the ring */
-    struct line written;                       /* of the dense ring */
+    struct line written;                       /* of the dense and the staged ring */
     alignas(128) _Atomic uint32_t sleeps;
 };
 
@@ -135,6 +135,34 @@ static bool play_bare(void *link, const struct eddy_bench_task *task)
 }
 
 const struct eddy_bench_transport eddy_bench_bare_ring = {"bare ring", NULL, open_bare, play_bare, free};
+
+/* What a publisher must do at least if others may join while it fills a row: fill a stage, say that it is appending,
+ * see that it still may, and copy. */
+EDDY_INLINE void put_staged(void *link, size_t bytes, uint64_t value)
+{
+    static alignas(64) uint64_t stage[EDDY_BENCH_MOST_WORDS];
+    struct bare *ring = link;
+    if (ring->next % ROWS_PER_LOOK == 0)
+        await_room(ring, ROWS_PER_LOOK, bare_capacity(bytes));
+    eddy_bench_fill(stage, bytes, value);
+    atomic_store_explicit(&ring->control->written.word, ring->next + 1, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (atomic_load_explicit(&ring->control->sleeps, memory_order_relaxed))
+        abort();
+    _Atomic uint64_t *stamp = bare_slot(ring, bytes);
+    memcpy((void *)(stamp + 1), stage, bytes);
+    atomic_store_explicit(stamp, ++ring->next, memory_order_release);
+}
+
+static bool play_staged(void *link, const struct eddy_bench_task *task)
+{
+    struct bare in_registers = *(struct bare *)link;
+    bool right = eddy_bench_play(&in_registers, task, put_staged, get_bare);
+    *(struct bare *)link = in_registers;
+    return right;
+}
+
+const struct eddy_bench_transport eddy_bench_staged_ring = {"bare ring, staged", NULL, open_bare, play_staged, free};
 
 EDDY_INLINE void put_and_wake(void *link, size_t bytes, uint64_t value)
 {

@@ -22,11 +22,13 @@ enum {
     EXCLUSIVE = 1 << 5,
     COPYING = 1 << 6, /* it is lossy, so it cannot be flooded */
     SLEEPING = 1 << 7,
-    AERON = 1 << 8,
-    OTHER_PEERS = 1 << 9,
+    SPINNING = 1 << 8,
+    AERON = 1 << 9,
+    OTHER_PEERS = 1 << 10,
+    STAGED_RING = 1 << 11,
     BOUNCERS = FLOOR | EDDY | EXCLUSIVE | COPYING | AERON | OTHER_PEERS,
     FASTEST = BARE_RING | EDDY | AERON,
-    FLOODERS = FASTEST | EXCLUSIVE | OTHER_PEERS,
+    FLOODERS = FASTEST | STAGED_RING | EXCLUSIVE | OTHER_PEERS,
 };
 
 static const struct event {
@@ -46,7 +48,7 @@ static const struct event {
       {FASTEST, {"delay at 1 M rows a second", EDDY_BENCH_DELAY, 32, .period = 1000, .burst = 1}},
       {FASTEST, {"delay at 5 M rows a second", EDDY_BENCH_DELAY, 32, .period = 200, .burst = 1}},
       {FASTEST, {"delay in bursts of 20 rows, 50,000 a second", EDDY_BENCH_DELAY, 32, .period = 20000, .burst = 20}},
-      {FASTEST,
+      {FASTEST | SPINNING,
        {"delay in bursts of 1,000 rows, 2,000 a second", EDDY_BENCH_DELAY, 32, .period = 500000, .burst = 1000}},
       {FUTEX | EDDY | SLEEPING, {"waking a sleeping subscriber", EDDY_BENCH_DELAY, 32, .period = 150000, .burst = 1}},
       {FASTEST, {"2 subscribers in one thread, 32 bytes", EDDY_BENCH_THROUGHPUT, 32, .readers = 2}},
@@ -67,6 +69,7 @@ struct candidate {
 static const struct candidate built_in[] = {
     {FLOOR, {.transport = &eddy_bench_floor}},
     {BARE_RING, {.transport = &eddy_bench_bare_ring}},
+    {STAGED_RING, {.transport = &eddy_bench_staged_ring}},
     {DENSE_RING, {.transport = &eddy_bench_dense_ring}},
     {FUTEX, {.transport = &eddy_bench_futex}},
     {EDDY, {.transport = &eddy_bench_sdk}},
@@ -74,6 +77,7 @@ static const struct candidate built_in[] = {
      {&eddy_bench_sdk, &(struct eddy_bench_sdk_options){.exclusive = true, .wait = EDDY_SPIN}, "Eddy, exclusive"}},
     {COPYING, {&eddy_bench_sdk, &(struct eddy_bench_sdk_options){.lossy = true}, "Eddy, checked copies"}},
     {SLEEPING, {&eddy_bench_sdk, &(struct eddy_bench_sdk_options){.wait = EDDY_SLEEP}, "Eddy, never spinning"}},
+    {SPINNING, {&eddy_bench_sdk, &(struct eddy_bench_sdk_options){.wait = EDDY_SPIN}, "Eddy, never sleeping"}},
     {OTHER_PEERS, {.transport = &eddy_bench_ck_ring}},
     {OTHER_PEERS, {.transport = &eddy_bench_socket}},
 };
