@@ -22,8 +22,8 @@ int eddy_writer_refresh(struct eddy_ring_writer *writer, struct eddy_error *err)
     const struct eddy_ring_settings *settings = &writer->settings;
     writer->settings = eddy_ring_settings(ring);
     writer->settings.synchronous &= settings->kind != EDDY_RING_ONLY;
-    writer->plain = ring->schema.span_count == 0 && !settings->keys[0] && !settings->stamped &&
-                    !settings->purge_column && !settings->synchronous;
+    writer->simple = !settings->keys[0] && !settings->stamped && !settings->purge_column && !settings->synchronous;
+    writer->plain = writer->simple && ring->schema.span_count == 0;
     writer->in_place = writer->plain && writer->seat.exclusive && writer->producer == 0;
     return 0;
 }
@@ -125,7 +125,7 @@ EDDY_INLINE void copy_rows(const struct eddy_ring *ring, uint64_t head, struct e
             eddy_copy_row(slot, row, size);
             if (offset != head)
                 eddy_stamp_follower(slot, offset, producer);
-            eddy_prefetch_slot(slot + ahead, stride);
+            eddy_prefetch_to_fill(slot + ahead, stride);
             slot += stride;
             row += rows.stride;
         }
@@ -173,7 +173,7 @@ EDDY_INLINE int try_piece(struct eddy_ring_writer *writer, const struct eddy_row
     }
     copy_rows(ring, head, rows, producer);
     for (size_t i = 0; !plain && ring->heap_bytes > 0 && i < rows.count; i++)
-        eddy_store_cells(ring, eddy_ring_row(ring, head + i));
+        eddy_store_cells(ring, eddy_ring_row(ring, head + i), eddy_row_at(&rows, i));
     if (!plain && writer->settings.stamped)
         set_timestamps(ring, head, rows.count);
     if (plain || rows.count > 0)
@@ -268,6 +268,11 @@ static __attribute__((noinline)) int append_batch(struct eddy_ring_writer *write
     EDDY_TRY(append_piece(writer, rows, 0, true, err));
     rows->count = 0;
     return 0;
+}
+
+bool eddy_append_row_with_spans(struct eddy_ring_writer *writer, const char *row)
+{
+    return eddy_append_simple_row(writer, row, false);
 }
 
 int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err)

@@ -22,7 +22,8 @@ struct eddy_ring_writer {
     uint32_t changes;  /* as the header had them when `settings` were read */
     int64_t cut_batch; /* the first offset of the batch that is going through in pieces, or -1 */
     bool continues;    /* the piece that is being appended is not its batch's last */
-    bool plain;        /* an append is only a copy: no spans, keys, timestamp, purge or wait for the log */
+    bool simple;       /* it has no keys, timestamp, purge or wait for the log */
+    bool plain;        /* and no spans either, so an append is only a copy */
     bool in_place;     /* claims are the ring's own slots */
     bool oversized;    /* the open batch has outgrown the ring and goes through in pieces */
     uint32_t producer;
@@ -61,16 +62,18 @@ EDDY_INLINE void eddy_count_produced(struct eddy_tally *tally, uint64_t rows, ui
     atomic_store_explicit(&tally->after, before + rows, memory_order_release);
 }
 
-/* The short way to append one plain row, when nothing stands in its way. False if eddy_ring_writer_append must. */
-EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char *row)
+/* `plain` is the writer's, as a constant. */
+EDDY_INLINE bool eddy_append_simple_row(struct eddy_ring_writer *writer, const char *row, bool plain)
 {
     const struct eddy_ring *ring = writer->ring;
     struct eddy_tail *tail = writer->tail;
     uint32_t producer = writer->producer;
-    if (!writer->plain || !eddy_writer_is_current(writer) || !eddy_turn_try(&writer->seat))
+    uint64_t bytes = plain ? 0 : eddy_row_heap_size(ring, row);
+    if (!eddy_writer_is_current(writer) || !eddy_turn_try(&writer->seat))
         return false;
     uint64_t head = atomic_load_explicit(&tail->head, memory_order_relaxed);
     if (head >= atomic_load_explicit(&tail->limit, memory_order_relaxed) ||
+        (!plain && (bytes > writer->headroom || tail->heap_head + bytes + writer->headroom > tail->heap_limit)) ||
         (producer != 0 && atomic_load_explicit(&writer->tally->producer, memory_order_relaxed) != producer)) {
         eddy_turn_release(&writer->seat);
         return false;
@@ -78,14 +81,25 @@ EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char
     if (producer != 0)
         eddy_count_produced(writer->tally, 1, head + 1);
     char *slot = eddy_ring_row(ring, head), *later = eddy_ring_row(ring, head + ring->prefetch_rows);
-    eddy_copy_row(slot, row, ring->schema.row_size);
+    eddy_copy_fresh_row(slot, row, ring->schema.row_size);
+    if (!plain)
+        eddy_store_cells(ring, slot, row);
     atomic_store_explicit(eddy_stamp_of(slot), eddy_stamp(head, producer << 1 | 1), memory_order_release);
     atomic_store_explicit(&tail->head, head + 1, memory_order_release);
     eddy_turn_release(&writer->seat);
     writer->offset = head + 1;
-    eddy_prefetch_slot(later, ring->stride);
+    eddy_prefetch_to_fill(later, ring->stride);
     eddy_wake_readers(ring);
     return true;
+}
+
+bool eddy_append_row_with_spans(struct eddy_ring_writer *writer, const char *row);
+
+/* The short way to append one row, when nothing stands in its way. False if eddy_ring_writer_append must. */
+EDDY_INLINE bool eddy_append_at_once(struct eddy_ring_writer *writer, const char *row)
+{
+    return writer->plain ? eddy_append_simple_row(writer, row, true)
+                         : writer->simple && eddy_append_row_with_spans(writer, row);
 }
 
 /* Waits until there is room for `rows` and `bytes` at the head. */

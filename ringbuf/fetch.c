@@ -35,32 +35,50 @@ static int grow_cells(struct eddy_tray *tray, const struct eddy_ring *ring, size
     return tray->cells ? 0 : eddy_ring_fail_memory(ring->name, err);
 }
 
-static int resolve_spans(struct eddy_tray *tray, const struct eddy_ring *ring, struct eddy_rows *run, bool own_cells,
-                         struct eddy_error *err)
+static int fail_cells(const struct eddy_ring *ring, struct eddy_error *err)
 {
-    size_t used = 0;
+    return eddy_fail(err, EBADMSG, "table '%s' is damaged: a row's cells exceed its heap", ring->name);
+}
+
+static int point_at_heap(const struct eddy_ring *ring, const struct eddy_rows *run, struct eddy_error *err)
+{
     for (size_t r = 0; r < run->count; r++) {
         char *row = eddy_row_at(run, r);
-        uint64_t bytes = eddy_row_heap_size(ring, row);
-        if (bytes > ring->heap_bytes)
-            return eddy_fail(err, EBADMSG, "table '%s' is damaged: a row's cells exceed its heap", ring->name);
-        if (own_cells && used + bytes >= tray->cell_room) {
-            if (r > 0) {
-                run->count = r;
-                break;
-            }
-            EDDY_TRY(grow_cells(tray, ring, bytes, err));
-        }
+        if (eddy_row_heap_size(ring, row) > ring->heap_bytes)
+            return fail_cells(ring, err);
         for (size_t i = 0; i < ring->schema.span_count; i++) {
-            eddy_type type = ring->spans[i].type;
             eddy_span *span = eddy_span_in(&ring->spans[i], row);
             span->data = eddy_heap_at(ring, (uintptr_t)span->data);
-            if (own_cells) {
-                span->data = memcpy(tray->cells + used, span->data, eddy_span_bytes(type, *span));
-                used += eddy_heap_size(ring, type, *span);
-            }
+            __builtin_prefetch(span->data);
         }
     }
+    return 0;
+}
+
+/* Cells lie one after another in the heap, so one copy takes them all. A crash may have left a gap, which ends the run.
+ */
+static int copy_cells(struct eddy_tray *tray, const struct eddy_ring *ring, struct eddy_rows *run,
+                      struct eddy_error *err)
+{
+    uint64_t start = (uintptr_t)eddy_span_in(&ring->spans[0], run->first)->data, used = 0;
+    for (size_t r = 0; r < run->count; r++) {
+        char *row = eddy_row_at(run, r);
+        uint64_t bytes = eddy_row_heap_size(ring, row), position = (uintptr_t)eddy_span_in(&ring->spans[0], row)->data;
+        if (r == 0 && bytes > ring->heap_bytes)
+            return fail_cells(ring, err);
+        if (r == 0 && bytes >= tray->cell_room)
+            EDDY_TRY(grow_cells(tray, ring, bytes, err));
+        if (position != start + used || used + bytes > MIN(tray->cell_room, ring->heap_bytes)) {
+            run->count = r;
+            break;
+        }
+        for (size_t i = 0; i < ring->schema.span_count; i++) {
+            eddy_span *span = eddy_span_in(&ring->spans[i], row);
+            span->data = tray->cells + used;
+            used += eddy_heap_size(ring, ring->spans[i].type, *span);
+        }
+    }
+    memcpy(tray->cells, eddy_heap_at(ring, start), used);
     return 0;
 }
 
@@ -69,7 +87,9 @@ int eddy_tray_load(struct eddy_tray *tray, const struct eddy_ring *ring, struct 
 {
     memcpy(tray->slots, run->first - ring->row_start, run->count * run->stride);
     run->first = tray->slots + ring->row_start;
-    return ring->heap_bytes > 0 ? resolve_spans(tray, ring, run, own_cells, err) : 0;
+    if (ring->heap_bytes == 0)
+        return 0;
+    return own_cells ? copy_cells(tray, ring, run, err) : point_at_heap(ring, run, err);
 }
 
 static void skip_to(struct eddy_ring_reader *reader, uint64_t offset)

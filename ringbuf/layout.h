@@ -162,6 +162,9 @@ struct eddy_cursors {
     struct eddy_cursor cursors[EDDY_MAX_SUBSCRIBERS];
 };
 
+/* How far ahead of its stores a publisher fetches slots and heap. */
+enum { EDDY_PREFETCH_BYTES = 2048 };
+
 /* What a process has worked out and checked for itself; it never reads sizes from the header again. */
 struct eddy_ring {
     struct eddy_ring_header *header;

@@ -9,7 +9,6 @@
 
 enum {
     CACHE_LINE = 64,
-    PREFETCH_BYTES = 1024,
     LEAST_FOR_HUGE_PAGES = 16 << 20, /* a smaller ring gains nothing by them */
     LARGEST_PAGE = 1 << 16,
     MOST_DEFAULT_SLOT_BYTES = 128 << 20,
@@ -83,7 +82,7 @@ static int lay_out_slot(struct eddy_ring *ring, struct eddy_error *err)
     ring->row_start = MAX(schema->row_align, sizeof(uint64_t));
     uint64_t bytes = ring->row_start + schema->row_size;
     ring->stride = bytes <= CACHE_LINE ? power_of_two_from(bytes) : roundup(bytes, CACHE_LINE);
-    ring->prefetch_rows = PREFETCH_BYTES / ring->stride + 1;
+    ring->prefetch_rows = EDDY_PREFETCH_BYTES / ring->stride + 1;
     ring->heap_align = sizeof(uint64_t);
     ring->spans = calloc(schema->span_count + 1, sizeof *ring->spans);
     if (!ring->spans)

@@ -8,7 +8,11 @@ enum {
     MOST_DISTANCE = 1024,
 };
 #define BRIEF_SPIN (EDDY_NS_PER_MS / 20)
-#define FIRST_NAP (EDDY_NS_PER_MS / 5)
+/* A publisher does not fence, so it can miss a bell that has only just been armed. Its row then shows within SETTLING
+ * on any real processor, and the first nap bounds the rest. A nap that ended before the kernel's next tick would add
+ * the setting of a timer to each wake-up. */
+#define SETTLING 2000
+#define FIRST_NAP (5 * EDDY_NS_PER_MS)
 /* Only a publisher that dies between its commit and its wake-up leaves a sleeper to this. */
 #define LONG_NAP (100 * EDDY_NS_PER_MS)
 
@@ -66,9 +70,13 @@ static int sleep_until(const struct watch *watch, int64_t deadline)
         rings = arm(watch, words);
         int ready = find_ready(watch);
         int64_t now = eddy_monotonic_ns();
+        for (int64_t settled = MIN(now + SETTLING, deadline); rings != earlier && ready == -EAGAIN && now < settled;) {
+            eddy_pause();
+            now = eddy_monotonic_ns();
+            ready = find_stamped(watch);
+        }
         if (ready != -EAGAIN || now >= deadline)
             return ready;
-        /* A publisher does not fence, so it can miss a bell that has only just been armed. */
         int64_t nap = rings == earlier ? LONG_NAP : FIRST_NAP;
         eddy_sleep_on(words, watch->count + (watch->interrupt != NULL), MIN(deadline, now + nap));
         if ((ready = find_ready(watch)) != -EAGAIN)

@@ -29,7 +29,7 @@ static void load_row(struct eddy_ring *ring, uint64_t offset, const char *row, u
            header->tail.heap_head + bytes > eddy_heap_position(ring, horizon) + ring->heap_bytes)
         header->horizon = ++horizon;
     char *slot = eddy_ring_row(ring, offset);
-    eddy_store_cells(ring, eddy_copy_row(slot, row, ring->schema.row_size));
+    eddy_store_cells(ring, eddy_copy_row(slot, row, ring->schema.row_size), row);
     atomic_store_explicit(eddy_stamp_of(slot), eddy_stamp(offset, mark), memory_order_relaxed);
 }
 

@@ -19,18 +19,41 @@ EDDY_INLINE uint64_t eddy_heap_position(const struct eddy_ring *ring, uint64_t o
     return (uintptr_t)eddy_span_in(&ring->spans[0], eddy_ring_row(ring, offset))->data;
 }
 
+/* For a row that has just been filled: a load that is wider than a store would wait for that to reach the cache. */
+EDDY_INLINE void eddy_copy_fresh_row(char *slot, const char *row, size_t size)
+{
+    if (size > 64 || size % 8 != 0) {
+        eddy_copy_row(slot, row, size);
+        return;
+    }
+    const volatile uint32_t *halves = (const volatile uint32_t *)row;
+    for (size_t i = 0; i < size / 8; i++)
+        ((uint64_t *)slot)[i] = halves[2 * i] | (uint64_t)halves[2 * i + 1] << 32;
+}
+
+/* Fetches for writing bytes that are soon to be filled: they must first be taken from their readers' caches. */
+EDDY_INLINE void eddy_prefetch_to_fill(const char *first, size_t bytes)
+{
+    EDDY_PREFETCH_TO_WRITE(first);
+    for (size_t at = 64; __builtin_expect(at < bytes, 0) && at < EDDY_PREFETCH_BYTES; at += 64)
+        EDDY_PREFETCH_TO_WRITE(first + at);
+}
+
 /* Copies the cells of a row that has just been put in a slot to the heap. A crash wastes that much heap for one lap. */
-EDDY_INLINE void eddy_store_cells(const struct eddy_ring *ring, char *slot)
+EDDY_INLINE void eddy_store_cells(const struct eddy_ring *ring, char *slot, const char *row)
 {
     struct eddy_tail *tail = &ring->header->tail;
+    uint64_t first = tail->heap_head, position = first;
     for (size_t i = 0; i < ring->schema.span_count; i++) {
         const struct eddy_field *field = &ring->spans[i];
-        eddy_span span = *eddy_span_in(field, slot);
+        eddy_span span = *eddy_span_in(field, row);
         if (span.length > 0)
-            memcpy(eddy_heap_at(ring, tail->heap_head), span.data, eddy_span_bytes(field->type, span));
-        eddy_span_in(field, slot)->data = (const void *)(uintptr_t)tail->heap_head;
-        tail->heap_head += eddy_heap_size(ring, field->type, span);
+            eddy_copy_row(eddy_heap_at(ring, position), span.data, eddy_span_bytes(field->type, span));
+        eddy_span_in(field, slot)->data = (const void *)(uintptr_t)position;
+        position += eddy_heap_size(ring, field->type, span);
     }
+    tail->heap_head = position;
+    eddy_prefetch_to_fill(eddy_heap_at(ring, first + EDDY_PREFETCH_BYTES), position - first);
 }
 
 /* Copies the cells of a row outside the ring to `to`, points its spans at the copies, and returns where they end. */
@@ -44,14 +67,6 @@ static inline char *eddy_move_cells(const struct eddy_ring *ring, char *row, cha
         to += eddy_heap_size(ring, ring->spans[i].type, *span);
     }
     return to;
-}
-
-/* Fetches for writing a slot that is soon to be filled: a locked instruction would wait for that miss, row by row. */
-EDDY_INLINE void eddy_prefetch_slot(const char *row, size_t stride)
-{
-    EDDY_PREFETCH_TO_WRITE(row);
-    for (size_t at = 64; __builtin_expect(at < stride, 0) && at < 2048; at += 64)
-        EDDY_PREFETCH_TO_WRITE(row + at);
 }
 
 /* For every row of a batch but the first, in order: a crash must leave these stamps as one unbroken run. */

@@ -118,7 +118,7 @@ int eddy_writer_flush(struct eddy_ring_writer *writer, struct eddy_error *err)
 {
     struct eddy_stage *stage = &writer->stage;
     if (stage->rows.count == 1 && eddy_append_at_once(writer, stage->rows.first)) {
-        stage->rows.count = 0;
+        stage->rows.count = stage->cell_bytes = 0;
         return 0;
     }
     struct eddy_rows left = stage->rows;

@@ -40,6 +40,11 @@ int eddy_commit_staged(eddy_pub *pub);
 void eddy_commit_wake(eddy_pub *pub);
 const void *eddy_next_slowly(eddy_sub *sub, int64_t timeout);
 
+#ifdef __x86_64__ /* the builtin would fetch it only for reading, unless every user's build had -mprfchw */
+#define EDDY_LANE_PREFETCH(address) __asm__ volatile("prefetchw 2048(%0)" : : "r"(address))
+#else
+#define EDDY_LANE_PREFETCH(address) __builtin_prefetch((const void *)((uintptr_t)(address) + 2048), 1)
+#endif
 #define EDDY_FAVOUR_STANDS(lane) ((lane)->favourite == __atomic_load_n(&(lane)->tail[2], __ATOMIC_RELAXED))
 
 EDDY_FAST_PATH void *eddy_claim(eddy_pub *pub, int64_t timeout)
@@ -74,6 +79,8 @@ EDDY_FAST_PATH int eddy_commit(eddy_pub *pub)
         return eddy_commit_staged(pub);
     if (words == 0) {
         lane->row = row + lane->stride;
+        for (size_t at = 64; __builtin_expect(at < lane->stride, 0) && at < 2048; at += 64)
+            EDDY_LANE_PREFETCH(row + at);
     } else {
         const volatile uint32_t *halves = (const volatile uint32_t *)(void *)row;
         __atomic_store_n(lane->appending, offset + 1, __ATOMIC_RELAXED);
@@ -93,6 +100,7 @@ EDDY_FAST_PATH int eddy_commit(eddy_pub *pub)
     }
     __atomic_store_n((uint64_t *)(void *)row - 1, UINT64_C(1) << 32 | (uint32_t)offset, __ATOMIC_RELEASE);
     lane->offset = offset + 1;
+    EDDY_LANE_PREFETCH(row); /* a slot to come must first be taken from its readers' caches */
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (__builtin_expect(__atomic_load_n(lane->bell, __ATOMIC_RELAXED) & 1, 0))
         eddy_commit_wake(pub);
