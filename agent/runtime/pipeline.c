@@ -56,10 +56,9 @@ void eddy_pipeline_report(struct eddy_pipeline *pipeline, struct eddy_item_count
     struct eddy_process_counters *process = pipeline->counters->process;
     int64_t now = eddy_monotonic_ns();
     pthread_mutex_lock(&pipeline->lists);
-    int64_t quiet = (strcmp(process->last_error, err->message) == 0 ? 60 : 1) * EDDY_NS_PER_SECOND;
+    int64_t quiet = (eddy_counters_note_error(process, err->message) ? 1 : 60) * EDDY_NS_PER_SECOND;
     bool prints = (item && !item->last_error[0]) || now - pipeline->reported_at >= quiet;
     pipeline->reported_at = prints ? now : pipeline->reported_at;
-    EDDY_SET_TEXT(process->last_error, err->message);
     if (item)
         EDDY_SET_TEXT(item->last_error, err->message);
     pthread_mutex_unlock(&pipeline->lists);
