@@ -1,5 +1,6 @@
 /* Statements and scripts. */
 #include "base/clock.h"
+#include "script/eval/blocks.h"
 #include "script/eval/evaluator.h"
 
 #include <string.h>
@@ -312,6 +313,7 @@ struct eddy_value *eddy_eval_source(struct eddy_eval *eval, struct eddy_source *
             eddy_runtime_define(eval->runtime, root->children[i]);
     const char *outer_file = eval->script_file;
     eval->script_file = source->file;
+    eddy_blocks_begin();
     struct eddy_value *last = NULL;
     int flow = FLOW_NEXT;
     for (size_t i = 0; i < root->count && flow == FLOW_NEXT; i++) {
@@ -320,6 +322,7 @@ struct eddy_value *eddy_eval_source(struct eddy_eval *eval, struct eddy_source *
         if ((flow = eddy_check_cancelled(eval, err)) == 0)
             flow = execute_for_value(eval, root->children[i], &last, err);
     }
+    eddy_blocks_end();
     eval->script_file = outer_file;
     EDDY_HELD struct eddy_value *returned = eval->frame->returned, *value = last;
     eval->frame->returned = NULL;

@@ -2,6 +2,7 @@
 #include "script/eval/value.h"
 
 #include "base/symbols.h"
+#include "script/eval/blocks.h"
 #include "script/eval/storage.h"
 #include "script/syntax/ast.h"
 
@@ -20,7 +21,7 @@ struct eddy_value *eddy_ref(struct eddy_value *value)
 static void free_storage(struct storage *storage)
 {
     if (eddy_owns_block_of_cells(storage))
-        free(storage->value.cells);
+        eddy_block_give(storage->value.cells, storage->capacity * eddy_type_size(storage->value.type));
     if (storage->base)
         eddy_unref(storage->base);
     if (storage->spans.chunks)

@@ -1,4 +1,5 @@
 /* Making vectors and tuples, and changing them in place. */
+#include "script/eval/blocks.h"
 #include "script/eval/cells.h"
 #include "script/eval/storage.h"
 
@@ -34,14 +35,13 @@ void eddy_vector_reserve(struct eddy_value *vector, size_t capacity)
     struct storage *storage = (struct storage *)vector;
     if (capacity <= storage->capacity)
         return;
-    size_t size = eddy_type_size(vector->type);
-    char *cells = eddy_realloc(NULL, capacity, size);
-    eddy_prefer_huge_pages(cells, capacity * size);
+    size_t size = eddy_type_size(vector->type), bytes = capacity * size;
+    char *cells = eddy_block_take(&bytes);
     memcpy(cells, vector->cells, vector->count * size);
     if (eddy_owns_block_of_cells(storage))
         free(vector->cells);
     vector->cells = cells;
-    storage->capacity = capacity;
+    storage->capacity = bytes > capacity * size ? bytes / size : capacity;
 }
 
 /* Each move of a large vector faults in fresh pages, whereas room that is never written takes no memory. */
