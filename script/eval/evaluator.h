@@ -33,6 +33,7 @@ struct eddy_eval {
     unsigned generation;
     struct eddy_value *thrown; /* the text of the last throw, until it is caught */
     struct eddy_shortcuts *shortcuts;
+    struct eddy_kept_kernels *kept_kernels; /* of its queries */
     atomic_bool cancelled;
     bool forked;
     bool may_have_appended; /* since the host last settled */

@@ -2,6 +2,7 @@
 #include "script/eval/builtins/builtins.h"
 #include "script/ops/ops.h"
 #include "script/plan/native.h"
+#include "script/sql/sql.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -289,6 +290,7 @@ void eddy_eval_free(struct eddy_eval *eval)
     eddy_names_release(&eval->resolved);
     eddy_unref(eval->thrown);
     eddy_shortcuts_free(eval->shortcuts);
+    eddy_kept_kernels_free(eval->kept_kernels);
     free(eval);
 }
 

@@ -85,8 +85,8 @@ const char *eddy_default_name(const struct eddy_query *query, const struct eddy_
         if (size > EDDY_MAX_NAME / 2)
             return operand;
         char *name = eddy_arena_alloc(query->arena, size);
-        snprintf(name, size, "%s_%s", node->operator_text ? operand : function,
-                 node->operator_text ? function : operand);
+        char *end = stpcpy(name, node->operator_text ? operand : function);
+        stpcpy(stpcpy(end, "_"), node->operator_text ? function : operand);
         return name;
     }
     return function;

@@ -1,6 +1,8 @@
 /* Deciding how each item of a stage is computed. */
 #include "script/sql/stage.h"
 
+#include "script/sql/kept.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,7 +170,9 @@ int eddy_stage_plan(struct eddy_stage *stage, enum eddy_plan_mode mode, bool len
         if (used[k])
             stage->inputs[stage->input_count++] = k;
     }
-    if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = build(stage))) {
+    if (count_of(stage, EDDY_BY_KERNEL) > 0 && !eddy_take_kept_kernel(stage) && !(stage->kernel = build(stage))) {
+        free(stage->kept); /* it describes items that will now go to the evaluator */
+        stage->kept = NULL;
         EDDY_TRY(sort_out(stage, lenient));
         if (count_of(stage, EDDY_BY_KERNEL) > 0 && !(stage->kernel = build(stage)))
             return -query->err->code;
@@ -186,10 +190,8 @@ void eddy_stage_clear(struct eddy_stage *stage)
 {
     for (size_t i = 0; i < stage->state_count && stage->kernel->buffer_count > 0; i++)
         eddy_kernel_release(stage->kernel, stage->states + i * stage->kernel->state_size);
-    if (stage->kernel)
-        eddy_kernel_free(stage->kernel);
+    eddy_retire_kernel(stage);
     free(stage->states);
-    eddy_buffer_free(&stage->output_types);
     for (size_t i = 0; i < stage->count; i++) {
         eddy_item_set_result(&stage->items[i], NULL);
         stage->items[i].origin = EDDY_BY_KERNEL;

@@ -261,9 +261,22 @@ TEST(a_number_that_is_assigned_anew_leaves_its_copies_alone)
     assert_script("v = 1 2 3; w = v; v[1] = 7; (v[1] + w[1], v[3], v[-1] + 1, v[0 2] * 2)", "(9,,,[2,6])");
 }
 
+TEST(a_repeated_query_follows_whatever_has_changed)
+{
+    assert_script("def q(t, k): exec cumsum(abs(x) * k) from t where x != 0\n"
+                  "a = table(-1 2 0 as x); b = table(0.5 -1.5 as x); c = table(7 8 as y, 3 4 as x)\n"
+                  "(q(a, 2), q(a, 2), q(a, 3), q(a, 0.5), q(b, 2), q(c, 2), q(table(5 6 as k, 1 1 as x), 2), q(a, 2))",
+                  "([2,6],[2,6],[3,9],[0.5,1.5],[1,4],[6,14],[5,11],[2,6])");
+    assert_script("t = table(`a`b`a as s, 1 2 3 as x); r = []\n"
+                  "for (f in (sum, max)) for (w in `a`b) r.append!(exec f(x) from t where s = w group by s)\n"
+                  "for (i in 0:2) r.append!(exec sum(x) + strlen(s) from t group by s); r",
+                  "([4],[2],[3],[2],[5,3],[5,3])");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_repeated_query_follows_whatever_has_changed),
         cmocka_unit_test(an_operator_gives_a_number_what_it_gives_an_element),
         cmocka_unit_test(a_number_that_is_assigned_anew_leaves_its_copies_alone),
         cmocka_unit_test(vectors_are_values_and_tables_are_handles),
