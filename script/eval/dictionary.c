@@ -99,15 +99,21 @@ static eddy_cell key_cell(const struct eddy_value *keys, size_t index)
 }
 
 /* Gives `keys` the elements of `values`, or each of them `values` itself if it is `whole`. */
-static void store(struct eddy_dictionary *self, const struct eddy_value *keys, struct eddy_value *values, bool whole)
+static void store(struct eddy_dictionary *self, struct eddy_value *keys, struct eddy_value *values, bool whole)
 {
     pthread_mutex_lock(&self->lock);
     struct eddy_value *held = eddy_value_own(&self->values);
+    uint32_t *positions = NULL;
+    if (keys->count >= EDDY_MANY_KEYS && keys->type == self->key_type) {
+        positions = eddy_realloc(NULL, keys->count, sizeof *positions);
+        eddy_value_own(&self->keys);
+        eddy_index_number(&self->index, &(struct eddy_keys){&self->keys, &keys, 1}, 0, keys->count, positions);
+        eddy_vector_resize(held, self->keys->count);
+    }
     for (size_t i = 0; i < keys->count; i++) {
-        eddy_cell key = key_cell(keys, i);
-        uint32_t position = add(self, key, held->count);
+        uint32_t position = positions ? positions[i] : add(self, key_cell(keys, i), held->count);
         if (position == held->count) {
-            eddy_vector_push(eddy_value_own(&self->keys), key);
+            eddy_vector_push(eddy_value_own(&self->keys), key_cell(keys, i));
             eddy_vector_resize(held, held->count + 1);
         }
         if (self->value_type == EDDY_ANY)
@@ -115,6 +121,7 @@ static void store(struct eddy_dictionary *self, const struct eddy_value *keys, s
         else
             eddy_vector_set(held, position, eddy_value_cell(values, whole ? 0 : i));
     }
+    free(positions);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -146,30 +153,54 @@ static struct eddy_value *value_at(const struct eddy_dictionary *self, uint32_t 
     return eddy_scalar_new(type, eddy_cell_null(type));
 }
 
-static struct eddy_value *values_of(const struct eddy_dictionary *self, const struct eddy_value *keys)
+/* The caller frees the positions. Each different symbol's text is looked up once. */
+static uint32_t *find_all(const struct eddy_dictionary *self, struct eddy_value *keys)
+{
+    uint32_t *positions = eddy_realloc(NULL, keys->count, sizeof *positions);
+    if (keys->count < EDDY_MANY_KEYS) {
+        for (size_t i = 0; i < keys->count; i++)
+            positions[i] = find(self, key_cell(keys, i));
+    } else if (keys->type == self->key_type) {
+        eddy_index_find_all(&self->index, &(struct eddy_keys){&self->keys, &keys, 1}, 0, keys->count, positions);
+    } else {
+        EDDY_HELD struct eddy_value *symbols = eddy_vector_new(keys->type, 0);
+        struct eddy_index seen = {0};
+        eddy_index_number(&seen, &(struct eddy_keys){&symbols, &keys, 1}, 0, keys->count, positions);
+        eddy_index_free(&seen);
+        uint32_t *found = eddy_realloc(NULL, symbols->count, sizeof *found);
+        for (size_t i = 0; i < symbols->count; i++)
+            found[i] = find(self, key_cell(symbols, i));
+        for (size_t i = 0; i < keys->count; i++)
+            positions[i] = found[positions[i]];
+        free(found);
+    }
+    return positions;
+}
+
+static struct eddy_value *values_of(const struct eddy_dictionary *self, struct eddy_value *keys)
 {
     if (keys->form == EDDY_SCALAR)
         return value_at(self, find(self, key_cell(keys, 0)));
-    uint32_t *positions = eddy_realloc(NULL, keys->count, sizeof *positions);
-    for (size_t i = 0; i < keys->count; i++)
-        positions[i] = find(self, key_cell(keys, i));
+    uint32_t *positions = find_all(self, keys);
     struct eddy_value *values = eddy_vector_gather(self->values, positions, keys->count);
     free(positions);
     return values;
 }
 
-static struct eddy_value *presence_of(const struct eddy_dictionary *self, const struct eddy_value *keys)
+static struct eddy_value *presence_of(const struct eddy_dictionary *self, struct eddy_value *keys)
 {
     struct eddy_value *found = eddy_vector_new(EDDY_BOOL, keys->count);
+    uint32_t *positions = find_all(self, keys);
     for (size_t i = 0; i < keys->count; i++)
-        ((int8_t *)found->cells)[i] = find(self, key_cell(keys, i)) != EDDY_ABSENT;
+        ((int8_t *)found->cells)[i] = positions[i] != EDDY_ABSENT;
+    free(positions);
     found->form = keys->form;
     return found;
 }
 
-static struct eddy_value *
-look_up(struct eddy_dictionary *self, struct eddy_value *key,
-        struct eddy_value *(*answer)(const struct eddy_dictionary *, const struct eddy_value *), struct eddy_error *err)
+static struct eddy_value *look_up(struct eddy_dictionary *self, struct eddy_value *key,
+                                  struct eddy_value *(*answer)(const struct eddy_dictionary *, struct eddy_value *),
+                                  struct eddy_error *err)
 {
     EDDY_HELD struct eddy_value *keys = convert_keys(self, key, err);
     if (!keys)

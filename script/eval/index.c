@@ -177,6 +177,9 @@ EDDY_INLINE bool same_string(eddy_span a, eddy_span b)
 EDDY_INLINE void check_column(const struct block *block, eddy_type type, const void *cells, const void *held)
 {
     uint32_t *positions = block->positions;
+    for (size_t i = 0; type == EDDY_STRING && i < block->count; i++)
+        if (positions[i] != EDDY_ABSENT)
+            __builtin_prefetch(((const eddy_span *)held)[positions[i]].data);
     for (size_t i = 0, first = block->first, count = block->count; i < count; i++) {
         if (positions[i] == EDDY_ABSENT)
             continue;
@@ -192,9 +195,13 @@ EDDY_INLINE void check_column(const struct block *block, eddy_type type, const v
     }
 }
 
-/* Finds the rows whose key is the first with its hash, which is nearly all that are there. */
-static void find_most(const struct eddy_index *index, const struct eddy_keys *keys, struct block *block)
+/* Starts a block, and finds the rows whose key is the first with its hash: nearly all that are there. */
+static void find_most(const struct eddy_index *index, const struct eddy_keys *keys, struct block *block, size_t first,
+                      size_t left, uint32_t *positions)
 {
+    block->first = first;
+    block->count = MIN(left, BLOCK_ROWS);
+    block->positions = positions;
     const struct eddy_index_slot *slots = index->slots;
     size_t mask = index->size - 1, count = block->count;
     memset(block->hashes, 0, count * sizeof *block->hashes);
@@ -203,7 +210,6 @@ static void find_most(const struct eddy_index *index, const struct eddy_keys *ke
     for (size_t i = 0; mask >= SPARSE_SLOTS && i < count; i++)
         __builtin_prefetch(&slots[block->hashes[i] & mask]);
     /* Each round takes one step for the rows that are still open: a loop for each row would mispredict. */
-    uint32_t *positions = block->positions;
     uint8_t open[BLOCK_ROWS];
     size_t open_count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -234,18 +240,33 @@ static struct eddy_key key_at(const struct eddy_keys *keys, size_t row, eddy_cel
     return (struct eddy_key){keys->columns, cells, keys->count};
 }
 
+void eddy_index_find_all(const struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
+                         uint32_t *positions)
+{
+    eddy_cell cells[keys->count];
+    struct block block;
+    if (index->size == 0)
+        memset(positions, 0xff, count * sizeof *positions);
+    for (size_t done = 0; index->size > 0 && done < count; done += BLOCK_ROWS) {
+        find_most(index, keys, &block, first + done, count - done, positions + done);
+        for (size_t i = 0; i < block.count; i++) {
+            if (block.positions[i] != EDDY_ABSENT)
+                continue;
+            struct eddy_key key = key_at(keys, block.first + i, cells);
+            block.positions[i] = probe(index, &key, block.hashes[i])->position_after - 1;
+        }
+    }
+}
+
 void eddy_index_number(struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
                        uint32_t *positions)
 {
     eddy_cell cells[keys->count];
     struct block block;
     for (size_t done = 0; done < count; done += BLOCK_ROWS) {
-        block.first = first + done;
-        block.count = MIN(count - done, BLOCK_ROWS);
-        block.positions = positions + done;
         while (index->size <= 8 * index->count && index->size < SPARSE_SLOTS)
             grow(index);
-        find_most(index, keys, &block);
+        find_most(index, keys, &block, first + done, count - done, positions + done);
         for (size_t i = 0; i < block.count; i++) {
             if (block.positions[i] != EDDY_ABSENT)
                 continue;

@@ -33,7 +33,13 @@ struct eddy_keys {
     size_t count;
 };
 
-/* The positions of `count` keys from row `first` on. New ones are appended to the columns. */
+/* From about so many keys, the next two are quicker than one call for each. */
+enum { EDDY_MANY_KEYS = 32 };
+
+/* The positions of `count` keys from row `first` on, or EDDY_ABSENT. */
+void eddy_index_find_all(const struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
+                         uint32_t *positions);
+/* The same, but new keys are appended to the columns. */
 void eddy_index_number(struct eddy_index *index, const struct eddy_keys *keys, size_t first, size_t count,
                        uint32_t *positions);
 

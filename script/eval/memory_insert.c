@@ -26,16 +26,33 @@ static eddy_cell source_cell(const struct source *source, size_t row)
     return eddy_cell_load(source->type, source->first + row * source->stride);
 }
 
+static void append_cells(struct eddy_value *vector, const struct source *source, size_t first, size_t count)
+{
+    if (!eddy_type_inline_length(source->type))
+        eddy_vector_append(vector, source->first + first * source->stride, source->stride, count);
+    else
+        for (size_t row = first; row < first + count; row++)
+            eddy_vector_push(vector, source_cell(source, row));
+}
+
 static void append_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
 {
-    for (size_t i = 0; i < width; i++) {
-        if (!eddy_type_inline_length(sources[i].type))
-            eddy_vector_append(self->columns[i], sources[i].first, sources[i].stride, count);
-        else
-            for (size_t row = 0; row < count; row++)
-                eddy_vector_push(self->columns[i], source_cell(&sources[i], row));
-    }
+    for (size_t i = 0; i < width; i++)
+        append_cells(self->columns[i], &sources[i], 0, count);
     self->rows += count;
+}
+
+static void place_many_rows(struct eddy_table *self, const struct source *sources, size_t first, size_t count,
+                            uint32_t *positions)
+{
+    struct keys *keys = self->keys;
+    EDDY_HELD struct eddy_value *given = eddy_tuple_new(keys->count);
+    for (size_t k = 0; k < keys->count; k++) {
+        given->items[k] = eddy_vector_new(keys->vectors[k]->type, 0);
+        append_cells(given->items[k], &sources[keys->columns[k]], first, count);
+    }
+    eddy_index_number(&keys->index, &(struct eddy_keys){keys->vectors, given->items, keys->count}, 0, count, positions);
+    self->rows = keys->vectors[0]->count;
 }
 
 /* Finds where each of the rows from `first` goes, and gives a new key its row. */
@@ -46,6 +63,10 @@ static void place_rows(struct eddy_table *self, const struct source *sources, si
     struct eddy_key key = {keys->vectors, keys->cells, keys->count};
     for (size_t k = 0; k < keys->count; k++)
         keys->vectors[k] = self->columns[keys->columns[k]];
+    if (count >= EDDY_MANY_KEYS) {
+        place_many_rows(self, sources, first, count, positions);
+        return;
+    }
     for (size_t row = 0; row < count; row++) {
         for (size_t k = 0; k < keys->count; k++)
             keys->cells[k] = source_cell(&sources[keys->columns[k]], first + row);
@@ -53,16 +74,14 @@ static void place_rows(struct eddy_table *self, const struct source *sources, si
         if (positions[row] < self->rows)
             continue;
         self->rows++;
-        for (size_t k = 0; k < keys->count; k++) {
-            eddy_vector_resize(keys->vectors[k], self->rows); /* a column may be listed twice */
-            eddy_vector_set(keys->vectors[k], positions[row], keys->cells[k]);
-        }
+        for (size_t k = 0; k < keys->count; k++)
+            eddy_vector_push(keys->vectors[k], keys->cells[k]);
     }
 }
 
 static void upsert_rows(struct eddy_table *self, const struct source *sources, size_t width, size_t count)
 {
-    uint32_t positions[256];
+    uint32_t positions[1024];
     for (size_t first = 0; first < count; first += EDDY_COUNT(positions)) {
         size_t chunk = MIN(count - first, EDDY_COUNT(positions));
         place_rows(self, sources, first, chunk, positions);

@@ -47,8 +47,14 @@ static struct eddy_table *table_new(struct layout *layout, size_t rows)
 static struct keys *keys_new(const size_t *columns, size_t count)
 {
     struct keys *keys = eddy_alloc(1, sizeof *keys);
-    keys->count = count;
-    keys->columns = memcpy(eddy_alloc(count, sizeof *columns), columns, count * sizeof *columns);
+    keys->columns = eddy_alloc(count, sizeof *columns);
+    for (size_t i = 0; i < count; i++) {
+        size_t k = 0;
+        while (k < keys->count && keys->columns[k] != columns[i])
+            k++;
+        keys->columns[k] = columns[i]; /* one that is listed twice counts once */
+        keys->count += k == keys->count;
+    }
     keys->vectors = eddy_alloc(count, sizeof *keys->vectors);
     keys->cells = eddy_alloc(count, sizeof *keys->cells);
     return keys;
@@ -217,6 +223,17 @@ void eddy_memory_reserve(struct eddy_value *table, size_t rows)
         eddy_vector_reserve(eddy_value_own(&table->table->columns[i]), rows);
 }
 
+/* Puts the rows of `keys->vectors` in the index, and returns how many differ. */
+static size_t number_rows(struct keys *keys, size_t rows)
+{
+    EDDY_HELD struct eddy_value *seen = eddy_tuple_new(keys->count), *positions = eddy_vector_new(EDDY_INT, rows);
+    for (size_t k = 0; k < keys->count; k++)
+        eddy_vector_reserve(seen->items[k] = eddy_vector_new(keys->vectors[k]->type, 0), rows);
+    eddy_index_number(&keys->index, &(struct eddy_keys){seen->items, keys->vectors, keys->count}, 0, rows,
+                      positions->cells);
+    return keys->index.count;
+}
+
 /* Indexes the rows of `contents` by the columns that `self` has as its keys. */
 static struct keys *index_keys(const struct eddy_table *self, const struct eddy_table *contents, struct eddy_error *err)
 {
@@ -232,16 +249,9 @@ static struct keys *index_keys(const struct eddy_table *self, const struct eddy_
         keys->columns[k] = (size_t)(field - schema->fields);
         keys->vectors[k] = contents->columns[keys->columns[k]];
     }
-    for (uint32_t row = 0; row < contents->rows; row++) {
-        for (size_t k = 0; k < keys->count; k++)
-            keys->cells[k] = eddy_value_cell(keys->vectors[k], row);
-        if (eddy_index_add(&keys->index, &(struct eddy_key){keys->vectors, keys->cells, keys->count}, row) != row) {
-            eddy_fail(err, EINVAL, "two rows would have the same key in column '%s'",
-                      schema->fields[keys->columns[0]].name);
-            goto free_keys;
-        }
-    }
-    return keys;
+    if (number_rows(keys, contents->rows) == contents->rows)
+        return keys;
+    eddy_fail(err, EINVAL, "two rows would have the same key in column '%s'", schema->fields[keys->columns[0]].name);
 free_keys:
     keys_free(keys);
     return NULL;

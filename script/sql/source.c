@@ -129,6 +129,25 @@ static struct reader reader_of(struct eddy_row_source *source, bool *used, eddy_
     return reader;
 }
 
+/* What is computed on the way from a long table then stays in the cache. */
+static int stream_slices(struct reader *reader)
+{
+    struct eddy_view whole;
+    eddy_view_of_table(&whole, reader->source->table);
+    int status = 0;
+    for (size_t first = 0; first < whole.rows && status == 0; first += PIECE_ROWS) {
+        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, PIECE_ROWS));
+        status = pass_piece_on(reader);
+    }
+    eddy_view_free(&whole);
+    return status;
+}
+
+static int read_pieces(struct reader *reader)
+{
+    return reader->source->query.in_memory ? stream_slices(reader) : scan(reader);
+}
+
 struct collector {
     struct eddy_view *view;
     size_t most;
@@ -162,7 +181,8 @@ static int collect(void *context, struct eddy_view *piece)
 int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view)
 {
     size_t applied = 0;
-    if (source->query.in_memory) {
+    bool may_stop_early = most < PIECE_ROWS && source->query.rows > PIECE_ROWS && !source->needs_vectors;
+    if (source->query.in_memory && !may_stop_early) {
         eddy_view_of_table(view, source->table);
     } else {
         for (size_t i = 0; source->needs_vectors && i < source->condition_count; i++)
@@ -172,7 +192,7 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
         struct reader reader = reader_of(source, used, collect, &collector);
         if (source->condition_count == 0 && most < PIECE_ROWS)
             reader.piece_rows = most > 0 ? most : 1;
-        int status = scan(&reader);
+        int status = read_pieces(&reader);
         if (status < 0 && !(status == -ECANCELED && view->rows >= collector.most))
             return status;
         applied = reader.condition_count;
@@ -182,25 +202,11 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
     return 0;
 }
 
-/* What is computed on the way from a long table to its aggregates then stays in the cache. */
-static int stream_slices(struct reader *reader)
-{
-    struct eddy_view whole;
-    eddy_view_of_table(&whole, reader->source->table);
-    int status = 0;
-    for (size_t first = 0; first < whole.rows && status == 0; first += PIECE_ROWS) {
-        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, PIECE_ROWS));
-        status = pass_piece_on(reader);
-    }
-    eddy_view_free(&whole);
-    return status;
-}
-
 int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context)
 {
     if ((!source->query.in_memory || source->query.rows > PIECE_ROWS) && !source->needs_vectors) {
         struct reader reader = reader_of(source, used, take, context);
-        return source->query.in_memory ? stream_slices(&reader) : scan(&reader);
+        return read_pieces(&reader);
     }
     struct eddy_view view;
     int status = eddy_row_source_load(source, used, SIZE_MAX, &view);

@@ -139,12 +139,29 @@ TEST(pruning_keeps_the_rows_that_a_limit_would)
 {
     assert_agree("select top 50 row, tag, -qty as q from stored where row % 3 > 0 order by q, word desc",
                  "head((select row, tag, -qty as q from t where row % 3 > 0 order by q, word desc), 50)");
+    assert_agree("select top 70 tag, cumsum(x) from t where qty = 3, prev(x) > 0",
+                 "head((select tag, cumsum(x) from t where qty = 3, prev(x) > 0), 70)");
     assert_agree("select top 9 tag from t order by x * qty", "head((select tag from t order by x * qty), 9)");
     assert_agree("select top 9 cumsum(qty) from stored order by x", "head((select cumsum(qty) from t order by x), 9)");
     assert_agree("select row, tag from stored context by sym csort qty limit -3",
                  "select row, tag from t context by sym csort qty having row >= 0 limit -3");
     assert_agree("select top 2 row, x * 2 from t context by hot, word",
                  "select top 2 row, x * 2 from t context by hot, word having row >= 0");
+}
+
+TEST(many_keys_at_once_are_found_as_single_ones_are)
+{
+    assert_agree("k = keyedTable(`tag`word`tag, t); delete from k where qty < 9; k.append!(t[0:5000])\n"
+                 "select row from k order by tag, word",
+                 "k = select * from t context by tag, word limit -1; k = select * from k where qty >= 9\n"
+                 "k.append!(t[0:5000]); select row from k context by tag, word limit -1");
+    assert_agree("keys = (t.tag, t.id, t.x, t.sym); found = table(0..1999 as i)\n"
+                 "for (k in keys) { d = dict(k[0:200], 0..199); d.erase!(k[0:50]); d[k[30:1000]] = 30..999\n"
+                 "    found['c' + string(cols(found))] = d[k[0:2000]] }\nfound",
+                 "found = table(0..1999 as i)\n"
+                 "for (k in keys) { d = dict(k[0:1], [0]); for (i in 0:200) d[k[i]] = i; d.erase!(k[0:50])\n"
+                 "    for (i in 30:1000) d[k[i]] = i\n"
+                 "    found['c' + string(cols(found))] = each(at{d}, k[0:2000]) }\nfound");
 }
 
 TEST(the_failure_is_that_of_one_thread)
@@ -207,6 +224,7 @@ int main(void)
         cmocka_unit_test(groups_found_by_sorting_are_those_found_by_hashing),
         cmocka_unit_test(aggregates_beside_rows_are_what_the_evaluator_gives),
         cmocka_unit_test(pruning_keeps_the_rows_that_a_limit_would),
+        cmocka_unit_test(many_keys_at_once_are_found_as_single_ones_are),
         cmocka_unit_test(the_failure_is_that_of_one_thread),
         cmocka_unit_test(functions_that_act_meet_the_groups_in_order),
         cmocka_unit_test(few_rows_and_a_pinned_thread_get_no_threads),
