@@ -94,7 +94,7 @@ def compare(eddy: str, cores: set[int], all_cores: bool) -> None:
         ).split() if importlib.util.find_spec("polars") else []
     for number, workload in enumerate(workloads):
         title = workload.title + (f", {len(cores)} cores" if all_cores else ", one core" if workload.uses_cores else "")
-        count = rows if workload.unit == "ns/row" else workload.count
+        count = workload.turns or rows
         for who, times in ("Eddy", ours), (workload.peer, theirs):
             if times:
                 print(title, "script", workload.unit, who, f"{int(times[number]) / count:.4g}", sep="\t", flush=True)

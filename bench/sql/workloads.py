@@ -54,7 +54,7 @@ class Workload(NamedTuple):
     peer_code: str
     peer: str = "Polars"
     unit: str = "ns/row"
-    count: int = ROWS
+    turns: int = 0  # that a time is divided by, if not by the rows
     uses_cores: bool = True
 
 
