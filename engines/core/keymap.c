@@ -331,7 +331,7 @@ static void search_hashed(struct eddy_keymap *map, const struct eddy_field *fiel
     }
 }
 
-void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+void eddy_keymap_number_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                              const struct eddy_rows *rows, bool adds, uint32_t *keys)
 {
     struct eddy_rows cells = {rows->first + columns->fields[0].offset, rows->stride, rows->count};
@@ -345,15 +345,21 @@ void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_colu
         memset(keys, 0, rows->count * sizeof *keys);
     else
         search_hashed(map, columns->fields, rows, adds, keys);
-    if (map->end * map->entry_size > NEAR_ENTRY_BYTES)
-        for (size_t i = 0; i < cells.count; i++)
+}
+
+void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                             const struct eddy_rows *rows, bool adds, uint32_t *keys)
+{
+    eddy_keymap_number_rows(map, columns, rows, adds, keys);
+    if (map->end * map->entry_size > NEAR_ENTRY_BYTES && !map->is_transient)
+        for (size_t i = 0; i < rows->count; i++)
             fetch_item(map->entries, map->entry_size, keys[i]);
 }
 
 uint32_t eddy_keymap_search(struct eddy_keymap *map, const struct eddy_key_columns *columns, const void *row, bool adds)
 {
     uint32_t key;
-    eddy_keymap_search_rows(map, columns, &(struct eddy_rows){(char *)row, 0, 1}, adds, &key);
+    eddy_keymap_number_rows(map, columns, &(struct eddy_rows){(char *)row, 0, 1}, adds, &key);
     return key;
 }
 

@@ -93,7 +93,10 @@ static inline uint32_t eddy_keymap_add(struct eddy_keymap *map, const struct edd
     return __builtin_expect(key != EDDY_NO_KEY, 1) ? key : eddy_keymap_search(map, columns, row, true);
 }
 
-/* eddy_keymap_search for each row, and starts fetching their entries if the map is large. */
+/* eddy_keymap_search for each row. */
+void eddy_keymap_number_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
+                             const struct eddy_rows *rows, bool adds, uint32_t *keys);
+/* The same, and starts fetching their entries if the map is large. */
 void eddy_keymap_search_rows(struct eddy_keymap *map, const struct eddy_key_columns *columns,
                              const struct eddy_rows *rows, bool adds, uint32_t *keys);
 

@@ -8,18 +8,12 @@ enum { FETCH_ROWS_AHEAD = 8, FETCH_ENTRY_AHEAD = 20, LEAST_PLAIN = 16, MOST_PLAI
 
 /* What the loop reads, in a local, since the compiler must assume that any store changes the join. */
 struct layout {
-    char *entries;
-    size_t entry_size, rows_at[2], row_size[2], time_at[2];
+    size_t rows_at[2], row_size[2], time_at[2];
 };
 
 EDDY_INLINE struct eddy_deque *rows_of(const struct layout *layout, struct eddy_ordered_key *key, size_t port)
 {
     return (struct eddy_deque *)((char *)key + layout->rows_at[port]);
-}
-
-EDDY_INLINE struct eddy_ordered_key *key_of(const struct layout *layout, uint32_t number)
-{
-    return (struct eddy_ordered_key *)(layout->entries + number * layout->entry_size);
 }
 
 EDDY_INLINE int64_t time_of(const struct eddy_join *join, const struct layout *layout, size_t port, const char *row,
@@ -91,11 +85,11 @@ EDDY_INLINE int take_right(struct eddy_join *join, const struct layout *layout, 
     return keep(join, layout, right, EDDY_RIGHT, row, is_plain, err);
 }
 
-EDDY_INLINE void fetch_entry(const struct layout *layout, uint32_t number, size_t port)
+EDDY_INLINE void fetch_entry(const struct layout *layout, struct eddy_ordered_key *key, size_t port)
 {
-    __builtin_prefetch(key_of(layout, number), 1);
+    __builtin_prefetch(key, 1);
     if (port == EDDY_RIGHT)
-        __builtin_prefetch(rows_of(layout, key_of(layout, number), EDDY_RIGHT), 1);
+        __builtin_prefetch(rows_of(layout, key, EDDY_RIGHT), 1);
 }
 
 EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const struct eddy_rows *input, bool is_plain,
@@ -103,25 +97,30 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
 {
     struct eddy_join *join = &ordered->join;
     uint32_t numbers[EDDY_ENGINE_CHUNK];
-    eddy_keymap_search_rows(&join->map, &join->sides[port].keys, input, true, numbers);
+    eddy_keymap_number_rows(&join->map, &join->sides[port].keys, input, true, numbers);
     const struct eddy_rows rows = eddy_side_rows(&join->sides[port], input, 0);
     const struct eddy_join_side *left = &join->sides[EDDY_LEFT], *right = &join->sides[EDDY_RIGHT];
-    const struct layout layout = {join->map.entries,
-                                  join->map.entry_size,
-                                  {ordered->rows_at[EDDY_LEFT], ordered->rows_at[EDDY_RIGHT]},
-                                  {left->kept.row_size, right->kept.row_size},
-                                  {left->time.offset, right->time.offset}};
-    size_t last = rows.count - 1;
-    for (size_t i = 0; i < MIN(rows.count, FETCH_ENTRY_AHEAD); i++)
-        fetch_entry(&layout, numbers[i], port);
-    for (size_t i = 0; i <= last; i++) {
-        fetch_entry(&layout, numbers[MIN(i + FETCH_ENTRY_AHEAD, last)], port);
-        struct eddy_ordered_key *ahead = key_of(&layout, numbers[MIN(i + FETCH_ROWS_AHEAD, last)]);
+    size_t left_at = sizeof(struct eddy_ordered_key);
+    const struct layout layout = {
+        {left_at, is_plain ? left_at + sizeof(struct eddy_deque) : ordered->rows_at[EDDY_RIGHT]},
+        {left->kept.row_size, right->kept.row_size},
+        {left->time.offset, right->time.offset}};
+    struct eddy_ordered_key *keys[EDDY_ENGINE_CHUNK + FETCH_ENTRY_AHEAD];
+    char *entries = join->map.entries;
+    for (size_t i = 0, size = join->map.entry_size; i < rows.count; i++)
+        keys[i] = (struct eddy_ordered_key *)(entries + numbers[i] * size);
+    for (size_t i = 0; i < FETCH_ENTRY_AHEAD; i++) {
+        keys[rows.count + i] = keys[0];
+        fetch_entry(&layout, keys[i], port);
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        fetch_entry(&layout, keys[i + FETCH_ENTRY_AHEAD], port);
+        struct eddy_ordered_key *ahead = keys[i + FETCH_ROWS_AHEAD];
         eddy_deque_fetch_back(rows_of(&layout, ahead, port));
         if (port == EDDY_RIGHT)
             eddy_deque_fetch_front(rows_of(&layout, ahead, EDDY_LEFT));
         const char *row = eddy_row_at(&rows, i);
-        struct eddy_ordered_key *key = key_of(&layout, numbers[i]);
+        struct eddy_ordered_key *key = keys[i];
         int64_t time = time_of(join, &layout, port, row, is_plain);
         if (__builtin_expect(time == EDDY_NULL_INT || eddy_biased(time) < key->newest[port], 0)) {
             EDDY_TRY(eddy_ordered_reject(ordered, port, eddy_row_at(input, i), time, err));
