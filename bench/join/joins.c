@@ -49,9 +49,6 @@ static void open_pipeline(void)
     feed_ring("timed", "`time`sym`price`quote, [TIMESTAMP, SYMBOL, DOUBLE, DOUBLE]");
     feed_ring("keyed", "`sym`price`quote, [SYMBOL, DOUBLE, DOUBLE]");
     feed_ring("both", "`sym`time`other`price`quote, [SYMBOL, TIMESTAMP, TIMESTAMP, DOUBLE, DOUBLE]");
-    feed_ring("timedText", "`time`sym`price`quote, [TIMESTAMP, STRING, DOUBLE, DOUBLE]");
-    feed_ring("keyedText", "`sym`price`quote, [STRING, DOUBLE, DOUBLE]");
-    feed_ring("bothText", "`sym`time`other`price`quote, [STRING, TIMESTAMP, TIMESTAMP, DOUBLE, DOUBLE]");
 }
 
 static void make_feeds(const struct feed_shape *shape)
@@ -145,6 +142,9 @@ int main(int argc, char **argv)
         return 0;
     }
     open_pipeline();
+    feed_ring("timedText", "`time`sym`price`quote, [TIMESTAMP, STRING, DOUBLE, DOUBLE]");
+    feed_ring("keyedText", "`sym`price`quote, [STRING, DOUBLE, DOUBLE]");
+    feed_ring("bothText", "`sym`time`other`price`quote, [STRING, TIMESTAMP, TIMESTAMP, DOUBLE, DOUBLE]");
     for (enum shape shape = 0; shape < SHAPES; shape++)
         time_shape(shape);
     workbench_close();

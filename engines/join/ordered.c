@@ -209,7 +209,7 @@ EDDY_INLINE int take_rows(struct eddy_ordered_join *ordered, size_t port, const 
     const struct eddy_join_side *side = &join->sides[port];
     int64_t arrival = ordered->by_arrival ? arrival_time(ordered) : join->engine.now.steady;
     uint32_t numbers[EDDY_ENGINE_CHUNK];
-    eddy_keymap_search_rows(&join->map, &side->keys, rows, true, numbers);
+    eddy_keymap_number_rows(&join->map, &side->keys, rows, true, numbers);
     const struct eddy_rows kept = eddy_side_rows(side, rows, arrival);
     for (size_t i = 0; i < rows->count; i++) {
         if (i + FETCH_ENTRY_AHEAD < rows->count) {

@@ -22,18 +22,6 @@ struct eddy_window_metrics {
     struct eddy_value *fills;
 };
 
-static void flatten(struct eddy_value *metrics, struct eddy_buffer *expressions, struct eddy_call *call)
-{
-    for (size_t i = 0; metrics && metrics->form == EDDY_TUPLE && i < metrics->count; i++)
-        flatten(metrics->items[i], expressions, call);
-    if (metrics && metrics->form == EDDY_CODE && metrics->code->kind == EDDY_AST_LIST)
-        eddy_buffer_append(expressions, metrics->code->children, metrics->code->count * sizeof metrics->code);
-    else if (metrics && metrics->form == EDDY_CODE)
-        eddy_buffer_append(expressions, &metrics->code, sizeof metrics->code);
-    else if (!metrics || metrics->form != EDDY_TUPLE)
-        eddy_arg_fail(call, "metrics", "must be metacode, such as <[price, sum(qty)]>");
-}
-
 /* The planner would give one its vector meaning inside an aggregate. Joins allow that only in a defg. */
 static void refuse_state_functions(struct eddy_call *call, const struct eddy_ast *node)
 {
@@ -48,20 +36,12 @@ static void refuse_state_functions(struct eddy_call *call, const struct eddy_ast
         refuse_state_functions(call, node->children[i]);
 }
 
-static const struct eddy_term *plan_metric(struct eddy_plan *plan, const struct eddy_ast *expression,
-                                           struct eddy_error *err)
+static void check_metrics(struct eddy_call *call, const struct eddy_value *metrics, size_t depth)
 {
-    struct eddy_value *code EDDY_HELD = eddy_code_new(expression);
-    return eddy_plan_metrics(plan, code, err);
-}
-
-static bool is_vector(struct eddy_join *join, struct eddy_call *call, const struct eddy_ast *expression)
-{
-    struct eddy_error err;
-    struct eddy_plan *trial = eddy_engine_plan(&join->engine, call, EDDY_PLAN_GROUPS);
-    bool uses_bare_column = !plan_metric(trial, expression, &err) && err.code == EDOM;
-    eddy_plan_free(trial);
-    return uses_bare_column;
+    if (metrics->form == EDDY_CODE)
+        refuse_state_functions(call, metrics->code);
+    for (size_t i = 0; metrics->form == EDDY_TUPLE && i < metrics->count && depth < EDDY_MAX_NESTING; i++)
+        check_metrics(call, metrics->items[i], depth + 1);
 }
 
 static int plan_value(struct eddy_window_metrics *metrics, struct eddy_call *call, struct eddy_plan *plan,
@@ -88,23 +68,23 @@ static void build_kernels(struct eddy_window_metrics *metrics, struct eddy_call 
     eddy_plan_keep_one_state(scalars);
     eddy_join_lead_columns(join, scalars, &columns, true);
 
-    struct eddy_buffer expressions = {0};
-    flatten(eddy_arg(call, "metrics"), &expressions, call);
-    for (size_t at = 0; at < expressions.length && !call->failed; at += sizeof(struct eddy_ast *)) {
-        const struct eddy_ast *expression = *(const struct eddy_ast **)(expressions.data + at);
-        refuse_state_functions(call, expression);
-        if (call->failed)
-            break;
-        bool per_row = is_vector(join, call, expression);
-        const struct eddy_term *list = plan_metric(per_row ? vectors : scalars, expression, call->err);
-        call->failed = !list;
-        for (size_t i = 0; !call->failed && i < list->item_count; i++, engine->metric_count++) {
-            call->failed =
-                per_row && plan_value(metrics, call, vectors, list->items[i], eddy_columns_count(&columns)) < 0;
-            eddy_columns_add(&columns, per_row ? NULL : list->items[i], "the metrics");
-        }
+    struct eddy_value *given = eddy_arg(call, "metrics");
+    struct eddy_row_metrics rows = {.plan = vectors};
+    struct eddy_buffer terms = {0};
+    if (given)
+        check_metrics(call, given, 0);
+    else
+        eddy_arg_fail(call, "metrics", "is required");
+    call->failed = call->failed || eddy_plan_metrics_apart(scalars, given, &terms, &rows, call->err) < 0;
+    const struct eddy_term *const *value = (const struct eddy_term **)rows.terms.data;
+    EDDY_EACH (const struct eddy_term *, term, terms) {
+        if (!*term && !call->failed)
+            call->failed = plan_value(metrics, call, vectors, *value++, eddy_columns_count(&columns)) < 0;
+        eddy_columns_add(&columns, *term, "the metrics");
+        engine->metric_count++;
     }
-    eddy_buffer_free(&expressions);
+    eddy_buffer_free(&terms);
+    eddy_buffer_free(&rows.terms);
     eddy_join_build(join, call, (struct eddy_plan *[]){scalars, vectors, NULL}, &columns);
     if (metrics->values.count > 0)
         metrics->vectors = eddy_engine_kernel(engine, call, vectors);

@@ -96,6 +96,7 @@ struct eddy_plan {
     size_t shared_count, shared_capacity;
     struct eddy_buffer key;
 
+    struct eddy_row_metrics *row_metrics; /* during eddy_plan_metrics_apart */
     struct eddy_context context;
     struct eddy_loop *loop;
     const struct eddy_activation *active; /* the innermost user function */

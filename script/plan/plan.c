@@ -146,6 +146,14 @@ static void flatten_code(struct eddy_plan *plan, const struct eddy_ast *code, bo
         return;
     }
     flatten_term(plan, plan_whole(plan, code), flat);
+    struct eddy_row_metrics *rows = plan->row_metrics;
+    if (rows && plan->status == -EDOM) {
+        size_t known = rows->terms.length;
+        flatten_code(rows->plan, code, is_nested, &rows->terms);
+        plan->status = rows->plan->status;
+        for (; known < rows->terms.length; known += sizeof(struct eddy_term *))
+            eddy_push_pointer(flat, NULL);
+    }
     if (plan->status < 0)
         eddy_ast_blame(code, plan->err);
 }
@@ -175,6 +183,16 @@ const struct eddy_term *eddy_plan_metrics(struct eddy_plan *plan, struct eddy_va
                                                                      EDDY_ITEM_COUNT(flat, struct eddy_term *), 0);
     eddy_buffer_free(&flat);
     return list;
+}
+
+int eddy_plan_metrics_apart(struct eddy_plan *plan, struct eddy_value *metrics, struct eddy_buffer *terms,
+                            struct eddy_row_metrics *rows, struct eddy_error *err)
+{
+    plan->err = rows->plan->err = err;
+    plan->row_metrics = rows;
+    flatten_metrics(plan, metrics, terms);
+    plan->row_metrics = NULL;
+    return plan->status;
 }
 
 int eddy_plan_store(struct eddy_plan *plan, const struct eddy_term *term, size_t stream,

@@ -58,6 +58,15 @@ const struct eddy_term *eddy_plan_expression(struct eddy_plan *plan, const struc
 bool eddy_lists_metrics(const struct eddy_ast *node, bool is_nested);
 /* Plans metacode, or a tuple of it, as one flat list with a term for each result. */
 const struct eddy_term *eddy_plan_metrics(struct eddy_plan *plan, struct eddy_value *metrics, struct eddy_error *err);
+/* The metrics of a group that have a value for each of its rows: a plan for them, and pointers to their terms. */
+struct eddy_row_metrics {
+    struct eddy_plan *plan;
+    struct eddy_buffer terms;
+};
+/* As eddy_plan_metrics, but appends pointers to `terms`. A metric with a column outside any aggregate is not refused:
+ * it is planned in `rows`, and its place in `terms` is NULL. */
+int eddy_plan_metrics_apart(struct eddy_plan *plan, struct eddy_value *metrics, struct eddy_buffer *terms,
+                            struct eddy_row_metrics *rows, struct eddy_error *err);
 /* Stores `term` in this column of an output stream, converted as an insert would; a refusal names the column. */
 int eddy_plan_store(struct eddy_plan *plan, const struct eddy_term *term, size_t stream,
                     const struct eddy_field *column, struct eddy_error *err);

@@ -101,6 +101,18 @@ TEST(a_left_column_may_stand_inside_an_aggregate_and_beside_a_vector)
                         ",[],\n2.75,\"[1.75,2.75]\",2.25\n2.75,\"[1.75,2.75]\",3.25\n");
 }
 
+TEST(a_window_join_reads_lists_of_metrics_as_other_engines_do)
+{
+    rig_run(
+        *state,
+        "wide = table(1:0, `time`sym`w`each`most`pick, [TIMESTAMP, SYMBOL, INT[], DOUBLE[], DOUBLE, DOUBLE[]])\n"
+        "e = createNearestJoinEngine(`j, trades, quotes, wide, 2, <[[1, 2], [bid, max(bid)], iif(px > bid, px, bid)]>, "
+        "`sym, `time)\n"
+        "put(e, true, 5, `A, 1.5); put(e, false, 1 2 6, `A`A`A, 1.25 2.25 4.25)");
+    assert_string_equal(rig_rows(*state, "select w, each, most, pick from wide"),
+                        "\"[1,2]\",\"[1.25,2.25]\",2.25,\"[1.5,2.25]\"\n");
+}
+
 TEST(keys_match_across_integer_widths_and_text_types)
 {
     rig_run(*state, "l = table(1:0, `n`s, [INT, SYMBOL]); r = table(1:0, `m`t`x, [LONG, STRING, INT])\n"
@@ -238,6 +250,7 @@ int main(void)
         RIGGED(rejects_have_both_sides_columns_and_the_reason),
         RIGGED(flush_rejects_rows_that_have_no_partner_to_be_written_with),
         RIGGED(a_left_column_may_stand_inside_an_aggregate_and_beside_a_vector),
+        RIGGED(a_window_join_reads_lists_of_metrics_as_other_engines_do),
         RIGGED(keys_match_across_integer_widths_and_text_types),
         RIGGED(a_join_keeps_only_the_columns_that_it_reads),
         RIGGED(a_row_on_which_a_metric_fails_is_rejected_whole),
