@@ -236,6 +236,18 @@ TEST(memory_is_flat_over_ten_times_the_rows)
     assert_in_range(rig_counts(*state, "w").memory, memory, memory + 1024);
 }
 
+TEST(aggregates_of_an_array_column_take_all_its_elements)
+{
+    struct rig *rig = *state;
+    rig_run(rig, "ticks = table(1:0, `time`sym`qty, [DATETIME, SYMBOL, INT[]])\n"
+                 "out = table(1:0, `time`sym`sum`squares`mean`most`least, [DATETIME, SYMBOL, LONG, DOUBLE, DOUBLE, "
+                 "INT, INT])\n" SERIES MINUTES "metrics=<[sum(qty), sum2(qty), avg(qty), max(qty), min(qty)]>)\n"
+                 "e.append!(table(take(2024.01.01T09:30:00, 4) as time, `A`A`A`B as sym,"
+                 "array(INT[], 0).append!([2 1, [3, NULL, 8], [int()], [int()]]) as qty)); flushStreamEngine(e)");
+    assert_string_equal(rig_rows(rig, "select sym, sum, squares, mean, most, least from out"),
+                        "A,14,78,3.5,8,1\nB,,,,,\n");
+}
+
 TEST(an_array_key_gives_a_row_for_each_element)
 {
     rig_run(
@@ -365,6 +377,7 @@ int main(void)
         RULE(sessions_that_meet_at_midnight_are_one_also_for_times_of_day),
         RULE(a_purge_frees_keys_and_changes_no_value),
         RULE(memory_is_flat_over_ten_times_the_rows),
+        RULE(aggregates_of_an_array_column_take_all_its_elements),
         RULE(an_array_key_gives_a_row_for_each_element),
         RULE(a_window_whose_metric_fails_is_rejected_and_the_rest_go_on),
         RULE(one_wrong_time_does_not_fill_for_ever),

@@ -6,6 +6,7 @@
 #include "script/ops/stateful/windows.h"
 
 #include <math.h>
+#include <string.h>
 
 #define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
 EDDY_DEFINE_VECTOR_STEP_AS(eddy_finish_warm_up, eddy_warm_up_number, 2);
@@ -229,9 +230,29 @@ static const struct eddy_term *bind_extent(struct eddy_binding *binding, enum ed
     return apply_statistic(&frame);
 }
 
+/* An aggregate of all the elements of an array column, from one of each cell. */
+static const struct eddy_term *over_cells(struct eddy_binding *binding, const char *whole, const char *each,
+                                          const struct eddy_term *x)
+{
+    return eddy_apply(binding, whole, eddy_apply(binding, each, x));
+}
+
 const struct eddy_term *eddy_bind_aggregate(struct eddy_binding *binding)
 {
-    return bind_extent(binding, EDDY_WHOLE_GROUP);
+    static const char *const in_two_stages[][3] = {
+        {"sum", "sum", "rowSum"}, {"sum2", "sum", "rowSum2"}, {"max", "max", "rowMax"}, {"min", "min", "rowMin"}};
+    struct eddy_frame frame = eddy_read_frame(binding, EDDY_WHOLE_GROUP);
+    if (!frame.x || !eddy_type_is_array(frame.x->type) || eddy_bind_failed(binding))
+        return apply_statistic(&frame);
+    const char *name = binding->op->name;
+    for (size_t i = 0; i < EDDY_COUNT(in_two_stages); i++)
+        if (strcmp(name, in_two_stages[i][0]) == 0)
+            return over_cells(binding, in_two_stages[i][1], in_two_stages[i][2], frame.x);
+    if (strcmp(name, "avg") != 0 && strcmp(name, "mean") != 0)
+        return apply_statistic(&frame);
+    const struct eddy_term *x = eddy_cast(binding, frame.x, EDDY_ARRAY(EDDY_DOUBLE));
+    return eddy_apply(binding, "ratio", over_cells(binding, "sum", "rowSum", x),
+                      over_cells(binding, "sum", "rowCount", x));
 }
 
 const struct eddy_term *eddy_bind_cumulative(struct eddy_binding *binding)
