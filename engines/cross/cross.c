@@ -95,7 +95,7 @@ static void keep_state(struct eddy_cross *cross)
     struct eddy_engine *engine = &cross->engine;
     eddy_layout_add_held_row(&cross->latest.layout, &engine->inputs[0]);
     if (cross->context.count > 0)
-        cross->group_at = eddy_layout_add_bytes(&cross->latest.layout, 2 * sizeof(uint32_t));
+        cross->group_at = eddy_layout_add_bytes(&cross->latest.layout, sizeof(struct eddy_membership));
     eddy_keymap_init(&cross->latest, &cross->keys);
     eddy_engine_keep_keymap(engine, &cross->latest);
     eddy_layout_add_bytes(&cross->contexts.layout, sizeof(bool));

@@ -11,6 +11,11 @@ struct eddy_cross_group {
     struct eddy_buffer keys; /* of its rows, rising */
 };
 
+struct eddy_membership {
+    uint32_t number_after; /* the group's number plus one; 0 for a new key */
+    uint32_t position;     /* where the key last was there */
+};
+
 struct eddy_cross {
     struct eddy_engine engine;
 
@@ -27,7 +32,7 @@ struct eddy_cross {
 
     /* Kept. */
     struct eddy_keymap latest;   /* an entry starts with the key's row */
-    size_t group_at;             /* in an entry: its group's number plus one, and where it last was there */
+    size_t group_at;             /* in an entry: its struct eddy_membership */
     struct eddy_keymap contexts; /* an entry is whether the group got a row since the last calculation */
     struct eddy_whole_deque held;
     struct {

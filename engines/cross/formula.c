@@ -122,51 +122,19 @@ static int evaluate_one(struct eddy_formula *formula, const struct eddy_evaluate
     return 0;
 }
 
-static int evaluate(struct eddy_formula *formula, const struct eddy_section *section, size_t *rows,
-                    struct eddy_error *err)
+int eddy_formula_run_evaluated(struct eddy_formula *formula, const struct eddy_evaluated *metrics, size_t count,
+                               const struct eddy_rows *section, size_t *rows, struct eddy_error *err)
 {
     struct eddy_view view;
     eddy_view_start(&view, formula->input, formula->used);
-    eddy_view_append(&view, &section->rows);
+    eddy_view_append(&view, section);
     int status = 0;
-    for (size_t i = 0; i < formula->evaluated_count && status == 0; i++) {
-        if (evaluate_one(formula, &formula->evaluated[i], &view, rows, err) < 0)
-            status = eddy_ast_blame(formula->evaluated[i].expression, err);
+    for (size_t i = 0; i < count && status == 0; i++) {
+        if (evaluate_one(formula, &metrics[i], &view, rows, err) < 0)
+            status = eddy_ast_blame(metrics[i].expression, err);
     }
     eddy_view_free(&view);
     return status;
-}
-
-/* Numbers count up from 1, and all else is NULL. */
-static int evaluate_sample(struct eddy_formula *formula, const struct eddy_evaluated *metric, size_t count,
-                           struct eddy_error *err)
-{
-    const struct eddy_schema *input = formula->input;
-    struct eddy_rows rows = {eddy_alloc(count, input->row_size), input->row_size, count};
-    for (size_t i = 0; i < count; i++) {
-        eddy_row_set_null(input, eddy_row_at(&rows, i));
-        for (const struct eddy_field *field = input->fields; field < input->fields + input->count; field++) {
-            if (eddy_type_lane(field->type) == EDDY_LANE_FLOAT)
-                eddy_field_store(field, eddy_row_at(&rows, i), (eddy_cell){.f = (double)i + 1});
-            else if (field->type == EDDY_INT || field->type == EDDY_LONG)
-                eddy_field_store(field, eddy_row_at(&rows, i), (eddy_cell){.i = (int64_t)i + 1});
-        }
-    }
-    struct eddy_view view;
-    eddy_view_start(&view, input, formula->used);
-    eddy_view_append(&view, &rows);
-    int status = evaluate_one(formula, metric, &view, &count, err);
-    eddy_view_free(&view);
-    free(rows.first);
-    return status;
-}
-
-int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err)
-{
-    struct eddy_error few;
-    bool always_fails = evaluate_sample(formula, metric, 2, &few) < 0 &&
-                        evaluate_sample(formula, metric, 500, err) < 0 && strcmp(few.message, err->message) == 0;
-    return always_fails ? eddy_ast_blame(metric->expression, err) : 0;
 }
 
 int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *section, const void *time, size_t *rows,
@@ -188,7 +156,10 @@ int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *sectio
     if (formula->last->state_size > 0)
         eddy_kernel_reset(formula->last, formula->last_state);
     *rows = formula->per_key ? section->rows.count : 1;
-    return formula->evaluated_count > 0 ? evaluate(formula, section, rows, err) : 0;
+    return formula->evaluated_count > 0
+               ? eddy_formula_run_evaluated(formula, formula->evaluated, formula->evaluated_count, &section->rows, rows,
+                                            err)
+               : 0;
 }
 
 int eddy_formula_write(struct eddy_formula *formula, const struct eddy_section *section, size_t first,

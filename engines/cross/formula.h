@@ -59,6 +59,8 @@ void eddy_formula_of_metrics(struct eddy_formula *formula, struct eddy_engine *e
                              eddy_type time, const struct eddy_key_columns *context);
 /* Its output is one BOOL. */
 void eddy_formula_of_filter(struct eddy_formula *formula, struct eddy_engine *engine, struct eddy_call *call);
+/* Whether a metric only computes, the same way on any rows, so that a trial does no harm and proves something. */
+bool eddy_formula_may_try(const struct eddy_formula *formula, const struct eddy_ast *metric);
 /* Fails if this metric fails in the same way on two made-up sections, and so would on any. */
 int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err);
 /* Accepts a zeroed one. */
@@ -67,6 +69,9 @@ void eddy_formula_free(struct eddy_formula *formula);
 /* The state of one level's aggregates over a section that has rows, until it changes. NULL after a failure. */
 char *eddy_formula_total(struct eddy_formula *formula, size_t level, struct eddy_section *section,
                          struct eddy_error *err);
+/* Runs these metrics in the evaluator, into `columns`. Sets `rows` if one gives a value for each key. */
+int eddy_formula_run_evaluated(struct eddy_formula *formula, const struct eddy_evaluated *metrics, size_t count,
+                               const struct eddy_rows *section, size_t *rows, struct eddy_error *err);
 /* Begins a calculation on a section that has rows, and tells how many it gives: one, or one for each.
  * `time` is a stored cell, which must last until the rows are written. */
 int eddy_formula_begin(struct eddy_formula *formula, struct eddy_section *section, const void *time, size_t *rows,

@@ -321,29 +321,13 @@ static struct lifter lift_all(struct eddy_formula *formula, struct eddy_engine *
     return lifter;
 }
 
-/* Whether it only computes, so that a trial on made-up rows does no harm. */
-static bool is_pure(const struct lifter *lifter, const struct eddy_ast *node)
-{
-    bool pure = node->kind != EDDY_AST_FUNCTION && node->kind != EDDY_AST_QUERY;
-    for (size_t i = 0; i < node->count && pure; i++)
-        pure = is_pure(lifter, node->children[i]);
-    if (node->kind != EDDY_AST_NAME)
-        return pure;
-    struct eddy_error unknown;
-    EDDY_HELD struct eddy_value *variable = eddy_eval_variable(lifter->formula->eval, node->name),
-                                *named = eddy_eval_function(lifter->formula->eval, node, &unknown);
-    const struct eddy_function *function = named ? named->function : NULL;
-    return (!variable || eddy_value_has_cells(variable)) &&
-           (!function || function->op || (function->builtin && eddy_builtin_is_pure(function->builtin)));
-}
-
 static void add_evaluated(const struct lifter *lifter, const struct metric *metric, size_t first_column, size_t width)
 {
     struct eddy_formula *formula = lifter->formula;
     formula->evaluated = eddy_realloc(formula->evaluated, formula->evaluated_count + 1, sizeof *formula->evaluated);
     formula->evaluated[formula->evaluated_count++] =
         (struct eddy_evaluated){eddy_with_star_named(&lifter->query, metric->written), first_column, width};
-    if (first_column + width <= formula->output->count && is_pure(lifter, metric->written))
+    if (first_column + width <= formula->output->count && eddy_formula_may_try(formula, metric->written))
         lifter->call->failed =
             eddy_formula_try(formula, &formula->evaluated[formula->evaluated_count - 1], lifter->call->err) < 0;
 }

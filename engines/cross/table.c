@@ -14,9 +14,14 @@ static void show_keys(struct eddy_cross *cross, size_t count)
     cross->whole.rows = (struct eddy_rows){cross->latest.entries, cross->latest.entry_size, count};
 }
 
-static uint32_t *group_slot(const struct eddy_cross *cross, uint32_t key)
+static struct eddy_membership *membership_of(const struct eddy_cross *cross, uint32_t key)
 {
-    return (uint32_t *)(eddy_keymap_entry(&cross->latest, key) + cross->group_at);
+    return (struct eddy_membership *)(eddy_keymap_entry(&cross->latest, key) + cross->group_at);
+}
+
+static uint32_t group_of(const struct eddy_cross *cross, uint32_t key)
+{
+    return membership_of(cross, key)->number_after - 1;
 }
 
 static struct eddy_cross_group *group_numbered(struct eddy_cross *cross, uint32_t number)
@@ -67,36 +72,49 @@ static void leave_group(struct eddy_cross *cross, uint32_t number, uint32_t key)
         eddy_keymap_remove(&cross->contexts, number);
 }
 
-/* Gives the key's position in its group. */
-static size_t place_in_group(struct eddy_cross *cross, uint32_t key, const char *row)
+/* False if only a search of the groups can tell. */
+static bool keeps_context(const struct eddy_cross *cross, const char *old, const char *row)
 {
-    uint32_t number = eddy_keymap_add(&cross->contexts, &cross->context, row), *slot = group_slot(cross, key);
-    if (*slot == number + 1) {
-        const struct eddy_rows *rows = &cross->groups[number].section.rows;
-        const uint32_t *keys = (const uint32_t *)cross->groups[number].keys.data;
-        if (slot[1] >= rows->count || keys[slot[1]] != key)
-            slot[1] = (uint32_t)position_in(&cross->groups[number], key);
-        size_t position = slot[1];
-        eddy_row_copy(eddy_row_at(rows, position), row, rows->stride);
-        return position;
+    bool same = true;
+    for (const struct eddy_field *field = cross->context.fields; field < cross->context.fields + cross->context.count;
+         field++) {
+        size_t size = eddy_type_size(field->type);
+        same &= size <= sizeof(int64_t) &&
+                eddy_load_int(size, old + field->offset) == eddy_load_int(size, row + field->offset);
     }
-    if (*slot)
-        leave_group(cross, *slot - 1, key);
-    *slot = number + 1;
-    return join_group(cross, number, key);
+    return same;
+}
+
+/* Gives the key's position in its group. */
+static size_t place_in_group(struct eddy_cross *cross, uint32_t key, const char *row, bool stays)
+{
+    struct eddy_membership *member = membership_of(cross, key);
+    uint32_t number = stays ? member->number_after - 1 : eddy_keymap_add(&cross->contexts, &cross->context, row);
+    if (member->number_after != number + 1) {
+        if (member->number_after)
+            leave_group(cross, member->number_after - 1, key);
+        *member = (struct eddy_membership){number + 1, (uint32_t)join_group(cross, number, key)};
+        return member->position;
+    }
+    const struct eddy_cross_group *group = &cross->groups[number];
+    if (member->position >= group->section.rows.count || ((const uint32_t *)group->keys.data)[member->position] != key)
+        member->position = (uint32_t)position_in(group, key);
+    eddy_row_copy(eddy_row_at(&group->section.rows, member->position), row, group->section.rows.stride);
+    return member->position;
 }
 
 struct eddy_section *eddy_cross_place(struct eddy_cross *cross, uint32_t key, const char *row, size_t *position)
 {
     char *kept = eddy_keymap_entry(&cross->latest, key);
+    bool stays = cross->context.count > 0 && membership_of(cross, key)->number_after && keeps_context(cross, kept, row);
     eddy_held_row_set(kept, &cross->engine.inputs[0], row);
     show_keys(cross, MAX(cross->whole.rows.count, (size_t)key + 1));
     if (cross->context.count == 0) {
         *position = key;
         return &cross->whole;
     }
-    *position = place_in_group(cross, key, cross->engine.inputs[0].span_count ? kept : row);
-    return &cross->groups[*group_slot(cross, key) - 1].section;
+    *position = place_in_group(cross, key, cross->engine.inputs[0].span_count ? kept : row, stays);
+    return &cross->groups[group_of(cross, key)].section;
 }
 
 static void store_in_group(struct eddy_cross *cross, uint32_t key, const char *row)
@@ -104,7 +122,7 @@ static void store_in_group(struct eddy_cross *cross, uint32_t key, const char *r
     size_t position;
     struct eddy_section *section = eddy_cross_place(cross, key, row, &position);
     eddy_section_note(section, position);
-    uint32_t number = *group_slot(cross, key) - 1;
+    uint32_t number = group_of(cross, key);
     bool *updated = (bool *)eddy_keymap_entry(&cross->contexts, number);
     if (cross->updated_groups_only && !*updated) {
         *updated = true;
@@ -149,8 +167,8 @@ void eddy_cross_rebuild(struct eddy_engine *engine)
         cross->groups[number].keys.length = 0;
     }
     for (uint32_t key = 0; cross->context.count > 0 && key < cross->latest.end; key++) {
-        join_group(cross, *group_slot(cross, key) - 1, key);
-        cross->groups[*group_slot(cross, key) - 1].section.all_changed = true;
+        join_group(cross, group_of(cross, key), key);
+        cross->groups[group_of(cross, key)].section.all_changed = true;
     }
     for (uint32_t number = 0; number < cross->contexts.end; number++) {
         if (*eddy_keymap_entry(&cross->contexts, number))

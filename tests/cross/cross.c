@@ -116,6 +116,21 @@ TEST(a_failed_metric_is_rejected_and_the_engine_goes_on)
     assert_int_equal(rig_counts(rig, "e").failed, 1);
 }
 
+TEST(a_faulty_user_function_is_refused_at_creation_unless_it_may_act_or_branch)
+{
+    rig_run(rig, "def lowest(v){ return sort(v)[0] }\n"
+                 "def wrong(v, text){ low = lowest(v); return low * sort(text)[0] }\n"
+                 "def wary(v){ if (lowest(v) < 10) throw \"too low\"\n return lowest(v) }");
+    assert_contains(rig_refusal(rig, "createCrossSectionalEngine(`e, <wrong(x, grp)>, ticks, out, `sym)"), "mul");
+    const char *const accepted[] = {"<lowest(x)>", "<wary(x)>"};
+    for (size_t i = 0; i < EDDY_COUNT(accepted); i++) {
+        create(accepted[i], BY_DATA "triggeringPattern=`perRow");
+        insert(1, "a", 12);
+        rig_run(rig, "dropStreamEngine(e)");
+    }
+    assert_string_equal(rig_rows(rig, "select v from out"), "12\n12\n");
+}
+
 TEST(elapsed_columns_follow_the_metrics)
 {
     rig_run(rig, "out = table(1:0, `ts`v`us`n, [TIMESTAMP, DOUBLE, LONG, INT])");
@@ -200,6 +215,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_evaluator_runs_what_no_kernel_can_with_the_variables_of_creation, start,
                                         finish),
         cmocka_unit_test_setup_teardown(a_failed_metric_is_rejected_and_the_engine_goes_on, start, finish),
+        cmocka_unit_test_setup_teardown(a_faulty_user_function_is_refused_at_creation_unless_it_may_act_or_branch,
+                                        start, finish),
         cmocka_unit_test_setup_teardown(elapsed_columns_follow_the_metrics, start, finish),
         cmocka_unit_test_setup_teardown(bad_parameters_are_refused_by_name, start, finish),
         cmocka_unit_test_setup_teardown(a_restart_from_a_snapshot_changes_nothing, start, finish),
