@@ -21,7 +21,7 @@ if iceoryx_daemon.found()
 endif
 
 aeron_daemon = find_program('aeronmd', required: false)
-if aeron_daemon.found()
+if aeron_daemon.found() and not meson.is_cross_build()
   aeron_prefix = import('fs').parent(import('fs').parent(aeron_daemon.full_path()))
   aeron_flags = ['-isystem', aeron_prefix / 'include/aeron']
   if cc.has_header('aeronc.h', args: aeron_flags)
