@@ -1,2 +1,2 @@
 executable('bench_language', 'language.c', dependencies: [script_dep, dependency('jemalloc')])
-executable('factors', 'factors.c', dependencies: workbench_dep)
+executable('factors', 'factors.c', 'published.c', dependencies: workbench_dep)
