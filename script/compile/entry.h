@@ -87,7 +87,7 @@ struct eddy_linked_step {
 /* What every kernel really is. */
 struct eddy_running_kernel {
     struct eddy_kernel kernel;
-    struct eddy_run run;    /* its scratch arena is reset after each row, or chunk of rows */
+    struct eddy_run run;    /* its scratch arena is reset only between rows */
     struct eddy_arena kept; /* the spans in the outputs of one call */
     char *work;             /* the state of loops over array cells */
     /* For generated code, by number. */
@@ -112,9 +112,10 @@ EDDY_INLINE void eddy_begin_call(struct eddy_running_kernel *running, struct edd
         eddy_arena_reset(&running->kept);
 }
 
-EDDY_INLINE void eddy_end_rows(struct eddy_running_kernel *running)
+/* Not after every row, which would cost a call each time. */
+EDDY_INLINE void eddy_end_row(struct eddy_running_kernel *running)
 {
-    if (running->run.scratch.used > 0)
+    if (__builtin_expect(running->run.scratch.used > 4096, 0))
         eddy_arena_reset(&running->run.scratch);
 }
 

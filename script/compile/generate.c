@@ -101,7 +101,7 @@ void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_ker
 
     EDDY_EACH (char *, header, generator.headers)
         eddy_buffer_printf(out, "#include \"%s\"\n", *header);
-    eddy_buffer_printf(out, "%s", generator.body.data);
+    eddy_buffer_printf(out, "%s%s", generator.turns.length ? generator.turns.data : "", generator.body.data);
     running->constants = eddy_arena_copy(&plan->arena, generator.constants.data, generator.constants.length);
     running->linked = eddy_arena_copy(&plan->arena, generator.linked.data, generator.linked.length);
     running->saved_count = generator.saved_count;
@@ -109,6 +109,7 @@ void eddy_generate(const struct eddy_schedule *schedule, struct eddy_running_ker
     eddy_buffer_free(&generator.headers);
     eddy_buffer_free(&generator.constants);
     eddy_buffer_free(&generator.linked);
+    eddy_buffer_free(&generator.turns);
     eddy_buffer_free(&generator.body);
     free(generator.places);
 }

@@ -19,6 +19,8 @@ struct eddy_generator {
     const struct eddy_schedule *schedule;
     const struct eddy_program *program;
     struct eddy_buffer headers, constants, linked, body;
+    struct eddy_buffer turns;       /* functions for one turn of a loop over elements, which come before the body */
+    struct eddy_buffer *outer;      /* while one is written: the terms of its row that it reads */
     struct eddy_term_place *places; /* by term */
     uint32_t part, part_count, saved_count;
     bool inlines_state;

@@ -129,9 +129,10 @@ int eddy_interpret(struct eddy_running_kernel *running, struct eddy_routine *rou
             pass.states = states + pass.first;
         run_routine(routine, &pass);
         size_t used = running->run.scratch.used;
-        if (used > 0)
+        if (used > 0) {
             routine->chunk = MAX(MIN(SCRATCH_BYTES * pass.count / used, routine->capacity), 1);
-        eddy_end_rows(running);
+            eddy_arena_reset(&running->run.scratch);
+        }
     }
     return running->run.status;
 }

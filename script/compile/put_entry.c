@@ -26,7 +26,7 @@ static void put_parts(struct eddy_generator *generator, const char *name, const 
     for (uint32_t part = 1; part <= generator->part_count; part++)
         PUT("%s%u(running, &running->run, constants, %s, rows, %s, %s);\n", name, part, state, next, later);
     if (uses_scratch(generator->program))
-        PUT("eddy_end_rows(running);\n");
+        PUT("eddy_end_row(running);\n");
 }
 
 /* Copies the cells that the program reads into a row, which the compiler then keeps in registers. */

@@ -30,6 +30,9 @@ static void put_value(struct eddy_generator *generator, const struct eddy_term *
     struct eddy_term_place *place = &generator->places[term->origin.id];
     if (term->constant && eddy_type_lane(term->type) == EDDY_LANE_INT && term->type != EDDY_SYMBOL) {
         put_integer(generator, term->cell.i);
+    } else if (generator->outer && !eddy_term_has(term, EDDY_PER_ELEMENT)) {
+        PUT("outer[%zu].%c", EDDY_ITEM_COUNT(*generator->outer, void *), member_of(term->type));
+        eddy_push_pointer(generator->outer, term);
     } else if (term->constant) {
         if (!place->saved) {
             eddy_buffer_append(&generator->constants, &term->cell, sizeof term->cell);
@@ -188,56 +191,107 @@ static bool is_side_by_side(const struct eddy_node *loop)
     return suits;
 }
 
-static void put_loop_start(struct eddy_generator *generator, const struct eddy_node *loop)
+static void put_full_array(struct eddy_generator *generator, const struct eddy_term *array)
 {
-    PUT("size_t length = 0;\n");
-    for (size_t k = 0; k < loop->source_count; k++) {
-        PUT("length = eddy_common_length(run, length, ");
-        put_length(generator, loop->uses[loop->input_count + k]);
-        PUT(");\n");
+    PUT("eddy_full_length(run, %u, ", array->type);
+    put_value(generator, array);
+    PUT(", length)");
+}
+
+/* Computes element `at`, and feeds it to the loop's aggregate or stores it in `cells`. */
+static void put_turn(struct eddy_generator *generator, const struct eddy_node *loop)
+{
+    for (size_t i = 0; i < loop->body_count; i++) {
+        const struct eddy_node *node = loop->body[i];
+        declare_results(generator, node);
+        if (node->kind != EDDY_NODE_ELEMENT) {
+            put_call(generator, node, false);
+            continue;
+        }
+        PUT("v%u_0 = eddy_element_load(%u, ", node->id, node->uses[0]->type);
+        if (generator->outer)
+            put_value(generator, node->uses[0]);
+        else
+            PUT("array%u", node->id);
+        PUT(", at).%c;\n", member_of(node->results->type));
     }
+    if (loop->step) {
+        put_call(generator, loop, false);
+        return;
+    }
+    eddy_type element = loop->uses[0]->type;
+    PUT("eddy_cell_store(%u, cells + at * %zu, (eddy_cell)", element, eddy_type_size(element));
+    put_cell(generator, loop->uses[0]);
+    PUT(");\n");
+}
+
+static void swap_body_and_turns(struct eddy_generator *generator)
+{
+    struct eddy_buffer body = generator->body;
+    generator->body = generator->turns;
+    generator->turns = body;
+}
+
+/* The turn is a function of its own, or GCC would keep a copy of its cells for each lane. */
+static void put_turns_side_by_side(struct eddy_generator *generator, const struct eddy_node *loop)
+{
+    struct eddy_buffer outer = {0};
+    swap_body_and_turns(generator);
+    generator->outer = &outer;
+    generator->side_by_side = true;
+    PUT("EDDY_INLINE void turn%u_%d(const eddy_cell *outer, char *cells, size_t at, struct eddy_run *run)\n{\n",
+        loop->id, generator->program->emits);
+    put_turn(generator, loop);
+    PUT("}\n");
+    generator->side_by_side = false;
+    generator->outer = NULL;
+    swap_body_and_turns(generator);
+
+    PUT("const eddy_cell outer[] = {");
+    EDDY_EACH (const struct eddy_term *, term, outer) {
+        PUT("{.%c = ", member_of((*term)->type));
+        (eddy_type_is_array((*term)->type) ? put_full_array : put_value)(generator, *term);
+        PUT("}, ");
+    }
+    PUT("{0}};\nEDDY_SIDE_BY_SIDE\nfor (size_t at = 0; at < length; at++)\nturn%u_%d(outer, cells, at, run);\n",
+        loop->id, generator->program->emits);
+    eddy_buffer_free(&outer);
+}
+
+static void put_turns_in_order(struct eddy_generator *generator, const struct eddy_node *loop)
+{
     for (size_t i = 0; i <= loop->body_count; i++) {
         const struct eddy_node *node = i < loop->body_count ? loop->body[i] : loop;
         if (node->kind == EDDY_NODE_ELEMENT) {
-            PUT("const eddy_span array%u = eddy_full_length(run, %u, ", node->id, node->uses[0]->type);
-            put_value(generator, node->uses[0]);
-            PUT(", length);\n");
+            PUT("const eddy_span array%u = ", node->id);
+            put_full_array(generator, node->uses[0]);
+            PUT(";\n");
         } else if (has_local_state(node) && node->step->buffers) {
             put_state_reset(generator, node);
         } else if (has_local_state(node)) {
             PUT("int64_t state%u[%zu] = {0};\n", node->id, node->state_size / sizeof(int64_t));
         }
     }
+    PUT("for (size_t at = 0; at < length; at++) {\n");
+    put_turn(generator, loop);
+    PUT("}\n");
 }
 
 static void put_loop(struct eddy_generator *generator, const struct eddy_node *loop)
 {
-    PUT("{\n");
-    put_loop_start(generator, loop);
-    eddy_type element = loop->step ? EDDY_VOID : loop->uses[0]->type;
+    PUT("{\nsize_t length = 0;\n");
+    for (size_t k = 0; k < loop->source_count; k++) {
+        PUT("length = eddy_common_length(run, length, ");
+        put_length(generator, loop->uses[loop->input_count + k]);
+        PUT(");\n");
+    }
     if (!loop->step)
-        PUT("char *cells = eddy_arena_alloc(&run->scratch, length * %zu);\n", eddy_type_size(element));
-    generator->side_by_side = is_side_by_side(loop);
-    PUT("%s\nfor (size_t at = 0; at < length; at++) {\n", generator->side_by_side ? "EDDY_SIDE_BY_SIDE" : "");
-    for (size_t i = 0; i < loop->body_count; i++) {
-        const struct eddy_node *node = loop->body[i];
-        declare_results(generator, node);
-        if (node->kind == EDDY_NODE_ELEMENT)
-            PUT("v%u_0 = eddy_element_load(%u, array%u, at).%c;\n", node->id, node->uses[0]->type, node->id,
-                member_of(node->results->type));
-        else
-            put_call(generator, node, false);
-    }
-    generator->side_by_side = false;
-    if (loop->step) {
-        put_call(generator, loop, false);
-        PUT("}\n");
+        PUT("char *cells = eddy_arena_alloc(&run->scratch, length * %zu);\n", eddy_type_size(loop->uses[0]->type));
+    (is_side_by_side(loop) ? put_turns_side_by_side : put_turns_in_order)(generator, loop);
+    if (loop->step)
         put_call(generator, loop, true);
-    } else {
-        PUT("eddy_cell_store(%u, cells + at * %zu, (eddy_cell)", element, eddy_type_size(element));
-        put_cell(generator, loop->uses[0]);
-        PUT(");\n}\nv%u_0 = (eddy_span){cells, length};\n", loop->id);
-    }
+    else
+        PUT("v%u_0 = (eddy_span){cells, length};\n", loop->id);
     PUT("}\n");
 }
 

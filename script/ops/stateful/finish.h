@@ -28,9 +28,13 @@ EDDY_INLINE void eddy_finish_quotient(EDDY_STEP_PARAMS)
 EDDY_INLINE double eddy_correlation(double products, double x_squares, double y_squares)
 {
     double both = x_squares * y_squares;
-    double spread =
-        __builtin_isnormal(both) ? __builtin_sqrt(both) : __builtin_sqrt(x_squares) * __builtin_sqrt(y_squares);
-    double r = eddy_finite(products / eddy_finite(spread));
+    if (__builtin_expect(both >= 0x1p-1022 && both < __builtin_inf(), 1))
+        products /= __builtin_sqrt(both);
+    else
+        products /= eddy_finite(__builtin_sqrt(x_squares) * __builtin_sqrt(y_squares));
+    if (__builtin_expect(__builtin_fabs(products) <= 1, 1))
+        return products;
+    double r = eddy_finite(products);
     return r > 1 ? 1 : r < -1 ? -1 : r;
 }
 

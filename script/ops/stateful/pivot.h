@@ -131,7 +131,7 @@ EDDY_INLINE struct eddy_centred eddy_slide_pivot(enum eddy_powers powers, const 
     if (__builtin_expect(!eddy_word_is_null(x_type, old_x), 1))
         eddy_add_powers(powers, site, sums, old_x, old_y, -1);
     struct eddy_centred centred = eddy_centre(powers, sums);
-    if (__builtin_expect(!eddy_sums_are_sound(powers, sums, &centred), 0))
+    if (EDDY_RARELY(!eddy_sums_are_sound(powers, sums, &centred)))
         centred = eddy_move_pivot(powers, x_type, y_type, sums, turn->slots, turn->filled, slot);
     return centred;
 }
@@ -191,18 +191,9 @@ EDDY_INLINE void eddy_recent_comoments(EDDY_STEP_PARAMS)
 EDDY_INLINE void eddy_recent_mean_deviation(EDDY_STEP_PARAMS)
 {
     struct eddy_turn turn;
-    double shift = eddy_slide_pivot(EDDY_SECOND_POWERS, site, state, in, &turn).shift_x, sum = 0;
+    double shift = eddy_slide_pivot(EDDY_SECOND_POWERS, site, state, in, &turn).shift_x;
     const struct eddy_power_sums *sums = turn.own;
-    const double *values = &turn.slots->f, pivot = sums->x.pivot.f;
-    size_t at = 0;
-    eddy_four_doubles parts = {0};
-    for (; at + 4 <= turn.filled; at += 4) {
-        eddy_four_doubles four = *(const eddy_four_doubles *)(values + at);
-        parts += (eddy_four_doubles)((eddy_four_masks)(four - pivot - shift) & INT64_MAX & (four == four));
-    }
-    for (; at < turn.filled; at++)
-        sum += values[at] == values[at] ? __builtin_fabs(values[at] - pivot - shift) : 0;
-    out[0].f = eddy_finite((sum + (parts[0] + parts[2]) + (parts[1] + parts[3])) / (double)sums->count);
+    out[0].f = eddy_finite(eddy_distances(&turn.slots->f, turn.filled, sums->x.pivot.f, shift) / (double)sums->count);
 }
 
 /* The accumulator's own step, for cells whose first elements are no good as pivots. */

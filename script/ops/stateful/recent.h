@@ -3,7 +3,9 @@
 #ifndef EDDY_SCRIPT_OPS_STATEFUL_RECENT_H
 #define EDDY_SCRIPT_OPS_STATEFUL_RECENT_H
 
-#include "script/ops/stateful/number.h"
+#include "script/ops/stateful/lanes.h"
+
+#define EDDY_RARELY(condition) __builtin_expect_with_probability(condition, 0, 0.999)
 
 enum {
     /* Up to this many rows, a window lies in the key's state itself. */
@@ -60,7 +62,7 @@ EDDY_INLINE struct eddy_turn eddy_take_slot(const struct eddy_site *site, void *
     struct eddy_buffer *buffer = state;
     struct eddy_recent *recent = eddy_recent_of(site, state);
     uint32_t next = recent->next, filled = recent->filled;
-    bool grows = __builtin_expect(filled < window, 0);
+    bool grows = EDDY_RARELY(filled < window);
     if (grows && window > EDDY_SHORT_WINDOW)
         eddy_buffer_extend(buffer, width * sizeof(eddy_word));
     eddy_word *slots = (eddy_word *)(window > EDDY_SHORT_WINDOW ? buffer->data : (char *)(recent + 1) + own_size);
@@ -168,43 +170,31 @@ EDDY_INLINE void eddy_recent_standing(EDDY_STEP_PARAMS)
     out[2].i = (int64_t)filled - skipped - above;
 }
 
-typedef double eddy_four_doubles __attribute__((vector_size(32), aligned(8)));
-typedef int64_t eddy_four_masks __attribute__((vector_size(32)));
-
 /* Takes (X, weights), and gives the weighted mean and the count of values. The slots are kept oldest first, so that a
  * result does not depend on where the ring stands. */
 EDDY_INLINE void eddy_recent_weighted(EDDY_STEP_PARAMS)
 {
-    size_t window = (size_t)EDDY_SITE_WINDOW(site), at = 0;
+    size_t window = (size_t)EDDY_SITE_WINDOW(site);
     struct eddy_turn turn = eddy_take_slot(site, state, sizeof(int64_t), 1, eddy_null_word(EDDY_DOUBLE));
-    int64_t *is_full = turn.own, count = 0;
+    int64_t *is_full = turn.own;
     double *values = &turn.slots->f;
-    if (__builtin_expect(*is_full, 1))
-        __builtin_memmove(values, values + 1, (window - 1) * sizeof *values);
-    *is_full = turn.filled == window;
-    size_t older = turn.filled - 1;
     const double *weights = (const double *)in[1].s.data + (window - turn.filled);
-    eddy_four_doubles sums = {0}, totals = {0};
-    eddy_four_masks counts = {0};
-    for (; at + 4 <= older; at += 4) {
-        eddy_four_doubles weight = *(const eddy_four_doubles *)(weights + at);
-        eddy_four_doubles product = *(const eddy_four_doubles *)(values + at) * weight;
-        eddy_four_masks present = product == product;
-        sums += (eddy_four_doubles)((eddy_four_masks)product & present);
-        totals += (eddy_four_doubles)((eddy_four_masks)weight & present);
-        counts -= present;
+    /* The older rows before they move: reading a vector that spans two fresh stores would stall. */
+    size_t older = turn.filled - 1;
+    struct eddy_weighted total = eddy_weigh(values + *is_full, weights, older);
+    if (*is_full && window > 16) {
+        __builtin_memmove(values, values + 1, (window - 1) * sizeof *values);
+    } else if (*is_full) {
+#pragma GCC unroll 16
+        for (size_t at = 1; at < window; at++)
+            values[at - 1] = values[at];
     }
-    double sum = (sums[0] + sums[2]) + (sums[1] + sums[3]), total = (totals[0] + totals[2]) + (totals[1] + totals[3]);
-    for (values[older] = in[0].f; at <= older; at++) {
-        double product = values[at] * weights[at];
-        if (product == product) {
-            sum += product;
-            total += weights[at];
-            count++;
-        }
-    }
-    out[0].f = eddy_finite(sum / eddy_finite(total));
-    out[1].i = count + counts[0] + counts[1] + counts[2] + counts[3];
+    values[older] = in[0].f;
+    *is_full = turn.filled == window;
+    eddy_weighted_add(site, &total, (eddy_cell[]){{.f = in[0].f}, {.f = weights[older]}}, out, run);
+    eddy_weighted_result(site, &total, in, out, run);
+    out[0].f = eddy_finite(out[0].f / out[1].f);
+    out[1].i = total.count;
 }
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 #define EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 
-#include "script/ops/stateful/accumulators.h"
+#include "script/ops/stateful/lanes.h"
 #include "script/ops/stateful/moments.h"
 
 /* The most bytes that an accumulator may have. */
@@ -158,15 +158,22 @@ EDDY_INLINE void eddy_add_element(struct eddy_parts parts, const struct eddy_sit
 
 void eddy_refuse_cells(struct eddy_run *run, size_t length, size_t other);
 
-/* Of two cells, an empty one is NULL. `state` is an empty accumulator. */
+/* Of two cells, an empty one is NULL. */
+EDDY_INLINE size_t eddy_paired_length(struct eddy_run *run, size_t length, size_t other)
+{
+    if (__builtin_expect(length == other, 1))
+        return length;
+    if (length > 0 && other > 0)
+        eddy_refuse_cells(run, length, other);
+    return 0;
+}
+
+/* `state` is an empty accumulator. */
 EDDY_INLINE void eddy_whole_cell(struct eddy_parts parts, EDDY_STEP_PARAMS)
 {
-    size_t length = in[0].s.length, other = in[parts.input_count - 1].s.length;
-    if (__builtin_expect(length != other && length > 0 && other > 0, 0))
-        eddy_refuse_cells(run, length, other);
-    const eddy_cell arrays[] = {{.s = {in[0].s.data, length}}, {.s = {in[parts.input_count - 1].s.data, other}}};
+    const eddy_cell arrays[] = {{.s = in[0].s}, {.s = in[parts.input_count - 1].s}};
+    size_t length = eddy_paired_length(run, arrays[0].s.length, arrays[1].s.length);
     const struct eddy_site doubles = {{EDDY_DOUBLE, EDDY_DOUBLE, EDDY_SITE_OPTIONS(site)}, .x = {1, 1}};
-    length = length == other ? length : 0;
     if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE && (parts.input_count == 1 || EDDY_SITE_Y_TYPE(site) == EDDY_DOUBLE)) {
         for (size_t i = 0; i < length; i++)
             eddy_add_element(parts, &doubles, state, arrays, i);
@@ -201,18 +208,41 @@ EDDY_INLINE void eddy_cell_so_far(struct eddy_parts parts, EDDY_STEP_PARAMS)
                      frame_state, in, out, run); \
     }
 
-/* Defines NAME_short_window, NAME_sliding_window and NAME_whole_cell. */
-#define EDDY_IN_FRAMES(name, inputs) \
+/* Defines NAME_short_window and NAME_sliding_window. */
+#define EDDY_IN_WINDOWS(name, inputs) \
     EDDY_IN_FRAME(name, short_window, inputs, state) \
-    EDDY_IN_FRAME(name, sliding_window, inputs, state) \
+    EDDY_IN_FRAME(name, sliding_window, inputs, state)
+
+/* And NAME_whole_cell. */
+#define EDDY_IN_FRAMES(name, inputs) \
+    EDDY_IN_WINDOWS(name, inputs) \
     EDDY_IN_FRAME(name, whole_cell, inputs, &(struct name){0})
 
 EDDY_IN_FRAMES(eddy_count, 1)
 EDDY_IN_FRAMES(eddy_integer_sum, 1)
-EDDY_IN_FRAMES(eddy_float_sum, 1)
-EDDY_IN_FRAMES(eddy_weighted, 2)
 EDDY_IN_FRAMES(eddy_extreme, 1)
 EDDY_IN_FRAMES(eddy_moments, 1)
 EDDY_IN_FRAMES(eddy_comoments, 2)
+EDDY_IN_WINDOWS(eddy_float_sum, 1)
+EDDY_IN_WINDOWS(eddy_weighted, 2)
+
+EDDY_INLINE void eddy_float_sum_whole_cell(EDDY_STEP_PARAMS)
+{
+    struct eddy_float_sum total = {0};
+    if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE) {
+        total = eddy_sum_of(in[0].s.data, in[0].s.length);
+    } else {
+        for (size_t i = 0; i < in[0].s.length; i++)
+            eddy_float_sum_add(site, &total, (eddy_cell[]){eddy_element_load(EDDY_FLOAT, in[0].s, i)}, out, run);
+    }
+    eddy_float_sum_result(site, &total, in, out, run);
+}
+
+EDDY_INLINE void eddy_weighted_whole_cell(EDDY_STEP_PARAMS)
+{
+    struct eddy_weighted total =
+        eddy_weigh(in[0].s.data, in[1].s.data, eddy_paired_length(run, in[0].s.length, in[1].s.length));
+    eddy_weighted_result(site, &total, in, out, run);
+}
 
 #endif

@@ -10,8 +10,14 @@ EDDY_INLINE void eddy_row_pack(EDDY_STEP_PARAMS)
     eddy_type element = eddy_type_element((eddy_type)site->n[0]);
     size_t count = (size_t)site->n[1], size = eddy_type_size(element);
     char *elements = eddy_arena_alloc(&run->scratch, count * size);
+    /* Doubles are read two at a time, and such a load would stall behind two stores. */
+    typedef double two_doubles __attribute__((vector_size(16), aligned(8)));
+    size_t paired = element == EDDY_DOUBLE ? count / 2 * 2 : 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < paired; i += 2)
+        *(two_doubles *)(elements + i * size) = (two_doubles){in[i].f, in[i + 1].f};
 #pragma GCC unroll 16
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = paired; i < count; i++)
         eddy_cell_store(element, elements + i * size, in[i]);
     out->s = (eddy_span){elements, count};
 }
