@@ -1,7 +1,12 @@
 /* The reactive engine, by append! into a ring, against loops that have no NULLs and no care for rounding. */
 #include "bench/engines/workbench.h"
 
+#include "base/clock.h"
+#include "bench/figure.h"
+#include "engines/core/engines.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { ROWS = 10000000, WINDOW = 20 };
@@ -67,6 +72,38 @@ static void mean_and_deviation(void)
 
 #define ENGINE(metrics) "e = createReactiveStateEngine(`e, " metrics ", ticks, out, `sym)"
 
+/* As a subscription feeds an engine when rows come singly: each is a batch. */
+static void compare_single_rows(const char *title)
+{
+    struct figure figure = {title, "script", "ns/row"};
+    for (int round = 0; round < 3 && workbench_picks(title); round++) {
+        struct eddy_error err;
+        workbench_run(ENGINE("<[price, trend(price)]>"));
+        struct eddy_value *engine EDDY_HELD = workbench_value("e");
+        struct eddy_sink *input = eddy_engine_input(eddy_engine_of(engine, &(size_t){0}), 0, &err);
+        int64_t start = eddy_monotonic_ns();
+        for (size_t i = 0; i < ROWS; i++) {
+            struct {
+                int64_t time;
+                eddy_symbol sym;
+                double price;
+                int64_t qty;
+            } tick = {ticks.time[i], ticks.sym[i], ticks.price[i], ticks.qty[i]};
+            if (input->write(input, &(struct eddy_rows){(char *)&tick, sizeof tick, 1}, &err) < 0 ||
+                input->end_batch(input, &err) < 0) {
+                eddy_error_print(&err, stderr);
+                exit(1);
+            }
+        }
+        int64_t middle = eddy_monotonic_ns();
+        nested_ema();
+        figure_print(figure, "Eddy", (double)(middle - start) / ROWS, 0);
+        figure_print(figure, "C loop", (double)(eddy_monotonic_ns() - middle) / ROWS, 0);
+        eddy_sink_close(input);
+        workbench_run("dropStreamEngine(e)");
+    }
+}
+
 int main(void)
 {
     workbench_open();
@@ -76,12 +113,13 @@ int main(void)
                   "    return ema(d, 10) - ema(d, 20) }",
                   WORKBENCH_RING);
     const struct workload workloads[] = {
-        {"nested ema", ROWS, ENGINE("<[price, trend(price)]>"), "e.append!(ticks)", nested_ema},
-        {"mavg + mstd of 20", ROWS, ENGINE("<[mavg(price, 20), mstd(price, 20)]>"), "e.append!(ticks)",
+        {"reactive engine, nested ema", ROWS, ENGINE("<[price, trend(price)]>"), "e.append!(ticks)", nested_ema},
+        {"reactive engine, mavg + mstd of 20", ROWS, ENGINE("<[mavg(price, 20), mstd(price, 20)]>"), "e.append!(ticks)",
          mean_and_deviation},
     };
     for (size_t i = 0; i < EDDY_COUNT(workloads); i++)
         workbench_compare(&workloads[i]);
+    compare_single_rows("reactive engine, nested ema, batches of one row");
     workbench_close();
     return 0;
 }

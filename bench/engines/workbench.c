@@ -52,6 +52,13 @@ void workbench_run(const char *format, ...)
     va_end(args);
 }
 
+struct eddy_value *workbench_value(const char *expression)
+{
+    struct eddy_value *value = eddy_pipeline_run(embedded.pipeline, "bench", expression, &err);
+    require(value);
+    return value;
+}
+
 const void *workbench_cells(const char *format, ...)
 {
     va_list args;

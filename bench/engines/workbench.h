@@ -19,6 +19,8 @@ void workbench_open(void);
 void workbench_close(void);
 /* Ends the program if the script fails. */
 void workbench_run(const char *format, ...) EDDY_PRINTF(1);
+/* Counted. */
+struct eddy_value *workbench_value(const char *expression);
 /* The cells of a vector that a variable of the script keeps alive. */
 const void *workbench_cells(const char *format, ...) EDDY_PRINTF(1);
 /* Also sets the script's variable `name` to a table of them: time, sym, price, qty. */

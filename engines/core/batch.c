@@ -57,22 +57,29 @@ static int refuse_loop(const struct eddy_engine *engine, struct eddy_error *err)
                      engine->name);
 }
 
-/* Every output's batch is ended, whatever fails: one may hold a lock until then. */
-static inline int end(struct eddy_engine *engine, int status, struct eddy_error *err)
+static inline int leave(struct eddy_engine *engine, int status, struct eddy_error *err)
 {
-    EDDY_EACH (struct eddy_output *, output, engine->outputs) {
-        if ((*output)->in_batch) {
-            (*output)->in_batch = false;
-            status = eddy_sink_finish((*output)->sink, status, err);
-        }
-    }
     engine->busy = false;
     if (__builtin_expect(status < 0, 0))
         eddy_engine_note_error(engine, err);
     return status;
 }
 
-static int end_open_batch(struct eddy_engine *engine, struct eddy_error *err)
+/* Every output's batch is ended, whatever fails: one may hold a lock until then. */
+static inline int end(struct eddy_engine *engine, int status, struct eddy_error *err)
+{
+    EDDY_EACH (struct eddy_output *, output, engine->outputs) {
+        if ((*output)->in_batch) {
+            (*output)->in_batch = false;
+            struct eddy_sink *sink = (*output)->sink;
+            status =
+                __builtin_expect(status >= 0, 1) ? sink->end_batch(sink, err) : eddy_sink_finish(sink, status, err);
+        }
+    }
+    return leave(engine, status, err);
+}
+
+EDDY_INLINE int end_open_batch(struct eddy_engine *engine, struct eddy_error *err)
 {
     engine->in_batch = false;
     engine->busy = true;
@@ -112,15 +119,31 @@ EDDY_INLINE int take(struct input *input, const struct eddy_rows *rows, const st
         engine->batch_rows += some;
         engine->counts.rows_in[input->port] += some;
     }
-    engine->busy = false;
-    if (__builtin_expect(status < 0, 0))
-        eddy_engine_note_error(engine, err);
-    return status;
+    return leave(engine, status, err);
 }
 
+static __attribute__((noinline)) int write_any(struct input *input, const struct eddy_rows *rows,
+                                               struct eddy_error *err)
+{
+    return take(input, rows, NULL, rows->count, err);
+}
+
+/* A live feed mostly brings short batches, whose rows go straight on. */
 static int write_input(struct eddy_sink *sink, const struct eddy_rows *rows, struct eddy_error *err)
 {
-    return take((struct input *)sink, rows, NULL, rows->count, err);
+    struct input *input = (struct input *)sink;
+    struct eddy_engine *engine = input->engine;
+    size_t count = rows->count, port = input->port;
+    bool is_usual = !(engine->busy | engine->dropped | engine->in_batch | engine->needs_clock | engine->is_timed);
+    if (__builtin_expect(!is_usual || count - 1 >= EDDY_ENGINE_CHUNK, 0))
+        return write_any(input, rows, err);
+    engine->batch_rows = 0;
+    engine->batch_port = port;
+    input->in_batch = engine->in_batch = engine->busy = true;
+    int status = engine->kind->push(engine, port, rows, err);
+    engine->batch_rows = count;
+    engine->counts.rows_in[port] += count;
+    return leave(engine, status, err);
 }
 
 static int write_input_columns(struct eddy_sink *sink, const struct eddy_column_rows *rows, struct eddy_error *err)

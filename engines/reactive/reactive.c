@@ -13,6 +13,7 @@ struct reactive {
     struct eddy_engine engine;
     struct eddy_kernel *kernel;
     bool has_filter;
+    bool is_plain;             /* every row gives a result, and nothing else is done with it */
     struct eddy_keymap states; /* an entry starts with the kernel's state */
     struct eddy_key_columns keys;
     struct eddy_key_columns lone_key; /* as it lies in a column of its own */
@@ -64,14 +65,17 @@ static size_t keep_passed(const struct eddy_rows *room, const int8_t *verdicts, 
     return kept;
 }
 
-static int reject_of_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, size_t index,
-                             struct eddy_error *err)
+/* Row `index` of `columns` if that is set, else of `rows`. */
+static int reject(struct eddy_engine *engine, const struct eddy_rows *rows, const struct eddy_column_rows *columns,
+                  size_t index, struct eddy_error *err)
 {
+    if (!columns)
+        return eddy_engine_reject_failed(engine, 0, eddy_row_at(rows, index), err);
     const struct eddy_schema *schema = &engine->inputs[0];
     int64_t row[schema->row_size / sizeof(int64_t) + 1];
     for (size_t k = 0; k < schema->count; k++) {
         size_t size = eddy_type_size(schema->fields[k].type);
-        memcpy((char *)row + schema->fields[k].offset, rows->cells[k] + (rows->first + index) * size, size);
+        memcpy((char *)row + schema->fields[k].offset, columns->cells[k] + (columns->first + index) * size, size);
     }
     return eddy_engine_reject_failed(engine, 0, row, err);
 }
@@ -119,21 +123,33 @@ EDDY_INLINE int react(struct reactive *reactive, const struct eddy_rows *rows, c
         size_t failed = done + kernel->failed_row;
         EDDY_TRY(commit(reactive, room, failed - done, states + done, verdicts, err));
         *err = failure;
-        EDDY_TRY(columns ? reject_of_columns(engine, columns, failed, err)
-                         : eddy_engine_reject_failed(engine, 0, eddy_row_at(rows, failed), err));
+        EDDY_TRY(reject(engine, rows, columns, failed, err));
         done = failed + 1;
     }
     return 0;
 }
 
+static __attribute__((noinline)) int push_any(struct reactive *reactive, const struct eddy_rows *rows,
+                                              struct eddy_error *err)
+{
+    return react(reactive, rows, NULL, err);
+}
+
+/* A live feed comes a row at a time, and every step between a tick and its signal counts. */
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     (void)port;
     struct reactive *reactive = (struct reactive *)engine;
-    /* A live feed comes a row at a time, and with the count known every loop folds away. */
-    if (rows->count == 1)
-        return react(reactive, &(const struct eddy_rows){rows->first, rows->stride, 1}, NULL, err);
-    return react(reactive, rows, NULL, err);
+    if (rows->count != 1 || !reactive->is_plain)
+        return push_any(reactive, rows, err);
+    char *row = rows->first;
+    char *state = eddy_keymap_entry(&reactive->states, eddy_keymap_add(&reactive->states, &reactive->keys, row));
+    __builtin_prefetch(state, 1); /* while the output makes room */
+    struct eddy_rows room;
+    EDDY_TRY(eddy_output_claim(engine->output, 1, &room, err));
+    struct eddy_stream streams[] = {[INPUT] = {row, 0}, [OUTPUT] = {room.first, 0}};
+    reactive->kernel->step(reactive->kernel, &state, streams, 1, err);
+    return eddy_output_commit(engine->output, 1, err);
 }
 
 static int push_columns(struct eddy_engine *engine, const struct eddy_column_rows *rows, struct eddy_error *err)
@@ -219,6 +235,7 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
     mark_unread_columns(reactive);
     eddy_layout_add_kernel(&reactive->states.layout, reactive->kernel);
     plan_purge(reactive, call);
+    reactive->is_plain = !reactive->kernel->fallible && !reactive->has_filter && !reactive->purge_filter;
     eddy_keymap_init(&reactive->states, &reactive->keys);
     eddy_engine_keep_keymap(engine, &reactive->states);
     return 0;
