@@ -334,7 +334,8 @@ EDDY_INLINE double digits_of(int64_t number)
     SHORT_AND_LONG(F, skew, "moving", "mskew(x, #)", W, moving(s, W, SKEW, X, 0)) \
     SHORT_AND_LONG(F, correlation, "moving", "mcorr(x, y, #)", 2 * W, moving(s, W, CORRELATION, X, Y)) \
     SHORT_AND_LONG(F, greatest, "moving", "mmax(x, #)", 2 * QUEUE(W), greatest(s, W, s->seen++, X)) \
-    F(weighted, "moving", "mavg(x, 1..#)", SHORT, W, weighted_mean(s, W, X)) \
+    F(short_weighted, "moving", "mavg(x, 1..#)", SHORT, W, weighted_mean(s, W, X)) \
+    F(long_weighted, "moving", "mavg(x, 1..#)", LONG, W, linear_mean(s, W, X)) \
     SHORT_AND_LONG(F, timed_move, "time-moving", "tmove(t, x, #)", 2 * QUEUE(W), timed_move(s, W, T, X)) \
     SHORT_AND_LONG(F, timed_mean, "time-moving", "tmavg(t, x, #)", 2 * QUEUE(W), timed(s, W, MEAN, T, X)) \
     SHORT_AND_LONG(F, timed_deviation, "time-moving", "tmstd(t, x, #)", 2 * QUEUE(W), timed(s, W, DEVIATION, T, X)) \

@@ -1,5 +1,6 @@
 /* The evaluator's containers against plain C on the same data, and its statements against one another. */
 #include "base/clock.h"
+#include "bench/figure.h"
 #include "script/eval/eval.h"
 
 #include <stdlib.h>
@@ -34,7 +35,9 @@ static double time_script(const char *script, size_t count)
 
 static void report(const char *what, double ns, const char *reference, double reference_ns)
 {
-    printf("%-44s %7.1f ns  %5.2f x %s\n", what, ns, ns / reference_ns, reference);
+    struct figure figure = {what, "script", "ns/row"};
+    figure_print(figure, "Eddy", ns, 0);
+    figure_print(figure, reference, reference_ns, 0);
 }
 
 static int compare_at(const void *a, const void *b, void *keys)
@@ -49,9 +52,9 @@ static void time_sorts(void)
     int64_t start = eddy_monotonic_ns();
     qsort_r(positions->cells, ROWS, sizeof(uint32_t), compare_at, prices->cells);
     double reference = since(start, ROWS);
-    report("isort of DOUBLEs, a row", time_script("isort(t.price)", ROWS), "qsort of DOUBLEs", reference);
-    report("isort of LONGs under a million, a row", time_script("isort(t.qty)", ROWS), "qsort of DOUBLEs", reference);
-    report("isort of 4,000 symbols, a row", time_script("isort(t.sym)", ROWS), "qsort of DOUBLEs", reference);
+    report("isort of DOUBLEs", time_script("isort(t.price)", ROWS), "qsort of DOUBLEs", reference);
+    report("isort of LONGs under a million", time_script("isort(t.qty)", ROWS), "qsort of DOUBLEs", reference);
+    report("isort of 4,000 symbols", time_script("isort(t.sym)", ROWS), "qsort of DOUBLEs", reference);
 }
 
 struct tick {
@@ -93,19 +96,19 @@ static double time_sink(struct eddy_value *table, struct eddy_sink *sink)
 
 static void time_rows(void)
 {
-    static const char reference[] = "a C loop from columns to rows";
+    static const char reference[] = "C loop from columns to rows";
     struct eddy_error err;
     EDDY_HELD struct eddy_value *table = run("t"), *copy = eddy_table_new(eddy_table_schema(table));
     double by_hand = time_by_hand(table);
     struct eddy_staged_sink staged;
     eddy_staged_sink_init(&staged, eddy_table_schema(table), &err);
     staged.sink.write = discard;
-    report("four columns to a sink, a row", time_sink(table, &staged.sink), reference, by_hand);
+    report("four columns to a sink", time_sink(table, &staged.sink), reference, by_hand);
     free(staged.stage.first);
     struct eddy_sink *sink = eddy_table_sink(copy, &err);
-    report("and on into a growing table", time_sink(table, sink), reference, by_hand);
+    report("four columns into a growing table", time_sink(table, sink), reference, by_hand);
     eddy_sink_close(sink);
-    report("into a table keyed by symbol", time_script("keyedTable(`sym, t)", ROWS), reference, by_hand);
+    report("four columns into a table keyed by symbol", time_script("keyedTable(`sym, t)", ROWS), reference, by_hand);
     report("STRINGs appended as SYMBOLs", time_script("array(SYMBOL).append!(names)", ROWS), reference, by_hand);
 }
 
@@ -116,7 +119,9 @@ static void time_statements(void)
     double reference = time_script("for (i in 0:turns) {}", TURNS);
     for (size_t i = 0; i < EDDY_COUNT(statements); i++) {
         char *loop = eddy_format("s = 0l; for (i in 0:turns) %s", statements[i]);
-        report(statements[i], time_script(loop, TURNS), "an empty turn of the loop", reference);
+        char *title = eddy_format("in a script's loop: %s", statements[i]);
+        report(title, time_script(loop, TURNS), "an empty turn of the loop", reference);
+        free(title);
         free(loop);
     }
 }

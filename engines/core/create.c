@@ -17,14 +17,14 @@ struct side {
     size_t port;
 };
 
-static const struct eddy_class side_class;
+static const struct eddy_class engine_class, side_class;
 
 struct eddy_engine *eddy_engine_of(const struct eddy_value *value, size_t *port)
 {
     const struct side *side = (struct side *)eddy_object_of(value, &side_class);
     if (port)
         *port = side ? side->port : 0;
-    return (struct eddy_engine *)eddy_object_of(side ? side->engine : value, &eddy_engine_class);
+    return (struct eddy_engine *)eddy_object_of(side ? side->engine : value, &engine_class);
 }
 
 static struct eddy_sink *open_port(struct eddy_engine *engine, size_t port, struct eddy_error *err)
@@ -117,11 +117,11 @@ static void destroy_engine(struct eddy_object *object)
     free(engine);
 }
 
-const struct eddy_class eddy_engine_class = {.name = "engine",
-                                             .schema = engine_schema,
-                                             .open_sink = engine_sink,
-                                             .scan = scan_engine,
-                                             .destroy = destroy_engine};
+static const struct eddy_class engine_class = {.name = "engine",
+                                               .schema = engine_schema,
+                                               .open_sink = engine_sink,
+                                               .scan = scan_engine,
+                                               .destroy = destroy_engine};
 
 struct eddy_value *eddy_engine_value(const struct eddy_engine *engine)
 {
@@ -298,7 +298,7 @@ struct eddy_value *eddy_engine_create(struct eddy_call *call)
     struct eddy_engines *engines = eddy_call_context(call);
     const struct eddy_engine_kind *kind = call->function->builtin->data;
     struct eddy_engine *engine = eddy_alloc_lines(kind->size);
-    engine->object.class = &eddy_engine_class;
+    engine->object.class = &engine_class;
     engine->kind = kind;
     engine->runtime = engines->runtime;
     engine->host = engines->host;

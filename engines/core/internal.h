@@ -29,7 +29,6 @@ struct eddy_snapshot_files {
     int64_t saved_at; /* local ms */
 };
 
-extern const struct eddy_class eddy_engine_class;
 extern const struct eddy_builtin eddy_core_builtins[], eddy_stat_builtins[];
 
 int eddy_engines_add(struct eddy_engines *engines, struct eddy_engine *engine, struct eddy_error *err);

@@ -10,9 +10,9 @@
 #include <xxhash.h>
 
 enum {
-    /* Rows times nodes. The interpreter loses a nanosecond or two on each, and the compiler takes a tenth of a second.
-     */
-    WORTH_A_LOOKUP = 500 * 1000,
+    /* Rows times effort. The interpreter loses about a nanosecond on each; the compiler takes a tenth of a second, and
+     * a look into the cache a third of a millisecond. */
+    WORTH_A_LOOKUP = 1000 * 1000,
     WORTH_COMPILING = 30 * 1000 * 1000,
     MOST_COMPILED_NODES = 20000,
 };
@@ -120,7 +120,7 @@ static bool repays_compiling(const struct eddy_buffer *source, double work)
 
 static bool use_compiler(struct executor *executor, size_t rows)
 {
-    double work = (double)rows * (double)executor->schedule.size;
+    double work = (double)rows * (double)executor->schedule.effort;
     if (!executor->may_compile || work < WORTH_A_LOOKUP || executor->schedule.size > MOST_COMPILED_NODES)
         return false;
     static atomic_flag said = ATOMIC_FLAG_INIT;

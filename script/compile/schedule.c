@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { LARGEST_SMALL_STATE = 64 };
+enum { LARGEST_SMALL_STATE = 64, EFFORT_ALONE = 8 };
 
 struct walk {
     struct eddy_plan *plan;
@@ -100,6 +100,7 @@ static bool lengths_may_differ(const struct eddy_node *loop)
 static void note_step(struct eddy_schedule *schedule, const struct eddy_node *node)
 {
     schedule->size++;
+    schedule->effort += node->kind == EDDY_NODE_LOOP || node->flags & EDDY_PER_ELEMENT ? EFFORT_ALONE : 1;
     schedule->fallible |= (node->step && node->step->fallible) || lengths_may_differ(node);
     schedule->needs_evaluator |= node->step && node->step->impure;
     schedule->feeds_back |= node->writer != NULL;
@@ -164,6 +165,7 @@ void eddy_schedule(struct eddy_schedule *schedule, struct eddy_plan *plan)
     }
     complete_program(&walk, &schedule->step);
     lay_out(schedule, &walk);
+    schedule->effort *= schedule->feeds_back ? EFFORT_ALONE : 1;
     eddy_buffer_free(&walk.reached);
     free(walk.seen_in);
 }

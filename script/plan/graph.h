@@ -3,6 +3,7 @@
 #ifndef EDDY_SCRIPT_PLAN_GRAPH_H
 #define EDDY_SCRIPT_PLAN_GRAPH_H
 
+#include "script/eval/index.h"
 #include "script/plan/plan.h"
 
 enum { EDDY_MAX_PLAN_TERMS = 1 << 18 };
@@ -92,8 +93,10 @@ struct eddy_plan {
     struct eddy_arena arena;
     struct eddy_buffer nodes, values, streams; /* of pointers, counted values, and struct eddy_plan_stream */
     uint32_t term_count;
-    struct eddy_shared *shared; /* a hash table of all that is made once */
-    size_t shared_count, shared_capacity;
+    /* All that is made once: the bytes that describe each, and the place that has it. */
+    struct eddy_index shared_index;
+    struct eddy_value *shared_keys;
+    struct eddy_buffer shared_places;
     struct eddy_buffer key;
 
     struct eddy_row_metrics *row_metrics; /* during eddy_plan_metrics_apart */

@@ -25,7 +25,8 @@ void eddy_plan_free(struct eddy_plan *plan)
     eddy_buffer_free(&plan->nodes);
     eddy_buffer_free(&plan->key);
     eddy_arena_free(&plan->arena);
-    free(plan->shared);
+    eddy_index_free(&plan->shared_index);
+    eddy_buffer_free(&plan->shared_places);
     free(plan);
 }
 

@@ -4,19 +4,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 /* A larger or deeper constant tuple is still a constant, but has no items. */
 enum { LARGEST_LIST = EDDY_MAX_COLUMNS, DEEPEST_LIST = 4 };
-
-struct eddy_shared {
-    uint64_t hash;
-    struct shared_entry {
-        const void *made;
-        size_t key_size;
-        char key[];
-    } * entry;
-};
 
 void *eddy_plan_alloc(struct eddy_plan *plan, size_t count, size_t size)
 {
@@ -51,43 +41,19 @@ const struct eddy_term *eddy_plan_failed(struct eddy_plan *plan)
     return NULL;
 }
 
-static struct eddy_shared *find_shared(const struct eddy_plan *plan, uint64_t hash, const void *key, size_t size)
-{
-    for (size_t at = hash;; at++) {
-        struct eddy_shared *place = &plan->shared[at & (plan->shared_capacity - 1)];
-        if (!place->entry ||
-            (place->hash == hash && place->entry->key_size == size && memcmp(place->entry->key, key, size) == 0))
-            return place;
-    }
-}
-
-static void grow_shared(struct eddy_plan *plan)
-{
-    struct eddy_shared *old = plan->shared;
-    size_t old_capacity = plan->shared_capacity;
-    plan->shared_capacity = old_capacity ? 4 * old_capacity : 32;
-    plan->shared = eddy_alloc(plan->shared_capacity, sizeof *plan->shared);
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i].entry)
-            *find_shared(plan, old[i].hash, old[i].entry->key, old[i].entry->key_size) = old[i];
-    free(old);
-}
-
 const void **eddy_plan_share(struct eddy_plan *plan)
 {
-    if (2 * plan->shared_count >= plan->shared_capacity)
-        grow_shared(plan);
-    size_t size = plan->key.length;
-    uint64_t hash = XXH3_64bits(plan->key.data, size);
-    struct eddy_shared *place = find_shared(plan, hash, plan->key.data, size);
-    if (!place->entry) {
-        *place = (struct eddy_shared){hash, eddy_plan_alloc(plan, 1, sizeof *place->entry + size)};
-        place->entry->key_size = size;
-        memcpy(place->entry->key, plan->key.data, size);
-        plan->shared_count++;
+    if (!plan->shared_keys)
+        plan->shared_keys = eddy_plan_keep(plan, eddy_vector_new(EDDY_BLOB, 0));
+    eddy_cell key = {.s = {plan->key.data, plan->key.length}};
+    uint32_t fresh = (uint32_t)plan->shared_keys->count;
+    uint32_t position = eddy_index_add(&plan->shared_index, &(struct eddy_key){&plan->shared_keys, &key, 1}, fresh);
+    if (position == fresh) {
+        eddy_vector_push(plan->shared_keys, key);
+        eddy_push_pointer(&plan->shared_places, eddy_plan_alloc(plan, 1, sizeof(void *)));
     }
     plan->key.length = 0;
-    return &place->entry->made;
+    return EDDY_ITEMS(plan->shared_places, const void **)[position];
 }
 
 struct eddy_term *eddy_new_term(struct eddy_plan *plan, eddy_type type)

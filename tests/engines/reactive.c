@@ -48,6 +48,34 @@ TEST(a_row_whose_metric_fails_is_rejected_and_the_rest_go_on)
     assert_int_equal(rig_counts(*state, "r").failed, 1);
 }
 
+/* Cells of unequal lengths fail. A compiled kernel meets them in the middle of a run, of rows or of columns. */
+TEST(rows_around_those_that_fail_give_what_they_would_singly)
+{
+    rig_run(
+        *state,
+        "setRandomSeed(3); ends = cumsum(iif(rand(9, 700) == 0, 3, 2))\n"
+        "books = table(rand(`A`B`C, 700) as sym, 1..700 as n, arrayVector(2 * (1..700), rand(9, 1400)) as a,\n"
+        "    arrayVector(ends, rand(9, last(ends))) as b)\n"
+        "good = select sym, n, cumsum(n) as seen, rowWsum(a, a) as w from books where rowSize(b) == 2 context by sym\n"
+        "def run(name, books, like, length) {\n"
+        "    out = select * from like where n < 0\n"
+        "    e = createReactiveStateEngine(name, <[n, cumsum(n), rowWsum(a, b)]>, books, out, `sym, <n %% 5 > 0>)\n"
+        "    for (i in 0:(700 / length)) e.append!(books[(i * length):((i + 1) * length)])\n"
+        "    return out\n"
+        "}");
+    char *singly = strdup(rig_rows(*state, "run(`singly, books, good, 1)"));
+    char *rejects = strdup(rig_rows(*state, "select count(*) from books where rowSize(b) == 3"));
+    assert_string_equal(rig_rows(*state, "run(`rows, books, good, 7)"), singly);
+    assert_string_equal(rig_rows(*state, "run(`columns, books, good, 350)"), singly);
+    assert_string_equal(rig_rows(*state, "select count(*) from columns_rejects"), rejects);
+    free(rejects);
+    rejects = strdup(rig_rows(*state, "select sym, n, a, b, reason from singly_rejects"));
+    assert_string_equal(rig_rows(*state, "select sym, n, a, b, reason from rows_rejects"), rejects);
+    assert_string_equal(rig_rows(*state, "select sym, n, a, b, reason from columns_rejects"), rejects);
+    free(rejects);
+    free(singly);
+}
+
 TEST(elapsed_columns_count_the_rows_of_the_whole_batch)
 {
     rig_run(*state, "out = table(1:0, `sym`us`n`total, [SYMBOL, LONG, INT, LONG])\n" TOTAL
@@ -146,6 +174,7 @@ int main(void)
         RIGGED(null_is_a_key_and_thousands_of_keys_keep_their_own_state),
         RIGGED(keys_are_purged_only_when_a_tenth_of_them_match),
         RIGGED(a_row_whose_metric_fails_is_rejected_and_the_rest_go_on),
+        RIGGED(rows_around_those_that_fail_give_what_they_would_singly),
         RIGGED(elapsed_columns_count_the_rows_of_the_whole_batch),
         RIGGED(a_chained_engine_gets_one_batch_for_each),
         RIGGED(an_engine_that_feeds_itself_is_told_so),

@@ -5,7 +5,7 @@
 
 #include "base/symbols.h"
 
-enum { ROWS = 300, KEYS = 3, METRICS = 12, DEPTH = 3 };
+enum { ROWS = 300, KEYS = 3, MOST_METRICS = 12 };
 
 static const char functions[] =
     "def clip(x, lo=-1.5, hi=2.5) { if (x < lo) return double(lo)\n y = double(x)\n if (y > hi) y = hi\n return y }\n"
@@ -76,18 +76,73 @@ static const char *const forms[] = {"($ + $)",
                                     "rowAvg(movingWindowData($, #))"};
 static const char *const leaves[] = {"x", "y", "x", "i", "l", "f", "book[1]", "weights[s]", "(x + 0.1)", "(i % 3)"};
 
-static void draw_expression(struct eddy_buffer *out, uint64_t *seed, int depth)
+/* What has vector instructions. */
+static const char *const vector_forms[] = {"($ + $)",
+                                           "($ - $)",
+                                           "($ * $)",
+                                           "($ \\ $)",
+                                           "(-$)",
+                                           "abs($)",
+                                           "sqrt($)",
+                                           "signum(double($))",
+                                           "iif($ > $, $, $)",
+                                           "iif($ <= $ or $ == $, $, $)",
+                                           "max($, $)",
+                                           "nullFill($, 1)",
+                                           "double($)",
+                                           "float($)",
+                                           "(bool($) and not($))",
+                                           "isNull($)",
+                                           "short(i + s * bool($))",
+                                           "((l ^ i) & (s | isValid($)))",
+                                           "(l * i + ($ != $))"};
+static const char *const vector_leaves[] = {"x", "y", "f", "l", "i", "s", "(x - y)", "(l - 1)"};
+
+struct grammar {
+    const char *const *forms, *const *leaves;
+    size_t form_count, leaf_count;
+    int depth, metrics;
+};
+
+static const struct grammar everything = {forms, leaves, EDDY_COUNT(forms), EDDY_COUNT(leaves), 3, MOST_METRICS};
+/* Few enough nodes for a kernel's dense loop. */
+static const struct grammar vectors = {
+    vector_forms, vector_leaves, EDDY_COUNT(vector_forms), EDDY_COUNT(vector_leaves), 2, 4};
+
+static void draw_expression(struct eddy_buffer *out, const struct grammar *grammar, uint64_t *seed, int depth)
 {
-    if (depth == 0 || (depth < DEPTH && draw(seed, 5) == 0)) {
-        eddy_buffer_printf(out, "%s", leaves[draw(seed, EDDY_COUNT(leaves))]);
+    if (depth == 0 || (depth < grammar->depth && draw(seed, 5) == 0)) {
+        eddy_buffer_printf(out, "%s", grammar->leaves[draw(seed, grammar->leaf_count)]);
         return;
     }
-    for (const char *at = forms[draw(seed, EDDY_COUNT(forms))]; *at; at++) {
+    for (const char *at = grammar->forms[draw(seed, grammar->form_count)]; *at; at++) {
         if (*at == '$')
-            draw_expression(out, seed, depth - 1);
+            draw_expression(out, grammar, seed, depth - 1);
         else
             eddy_buffer_printf(out, "%c", *at == '#' ? (char)('2' + draw(seed, 6)) : *at);
     }
+}
+
+struct metrics {
+    struct eddy_buffer each[MOST_METRICS], items; /* the latter is ", A as m0, B as m1" and so on */
+    int count;
+};
+
+static struct metrics draw_metrics(const struct grammar *grammar, uint64_t *seed)
+{
+    struct metrics metrics = {.count = grammar->metrics};
+    for (int i = 0; i < metrics.count; i++) {
+        draw_expression(&metrics.each[i], grammar, seed, grammar->depth);
+        eddy_buffer_printf(&metrics.items, ", %s as m%d", metrics.each[i].data, i);
+    }
+    return metrics;
+}
+
+static void free_metrics(struct metrics *metrics)
+{
+    for (int i = 0; i < metrics->count; i++)
+        eddy_buffer_free(&metrics->each[i]);
+    eddy_buffer_free(&metrics->items);
 }
 
 static void make_ticks(struct rig *rig, uint64_t *seed)
@@ -130,9 +185,9 @@ static void make_ticks(struct rig *rig, uint64_t *seed)
     eddy_sink_close(sink);
 }
 
-static void expect_same(struct rig *rig, const char *where, char *const *metrics)
+static void expect_same(struct rig *rig, const char *where, const struct metrics *metrics)
 {
-    for (int i = 0; i < METRICS; i++) {
+    for (int i = 0; i < metrics->count; i++) {
         char query[64];
         snprintf(query, sizeof query, "select id, m%d from expected order by id", i);
         char *expected = strdup(rig_rows(rig, query));
@@ -144,7 +199,7 @@ static void expect_same(struct rig *rig, const char *where, char *const *metrics
         while (at > 0 && got[at - 1] != '\n')
             at--;
         if (strcmp(expected, got) != 0)
-            fail_msg("%s\n%s gave\n%.60s\nand not\n%.60s", metrics[i], where, got + at, expected + at);
+            fail_msg("%s\n%s gave\n%.60s\nand not\n%.60s", metrics->each[i].data, where, got + at, expected + at);
         free(expected);
     }
 }
@@ -179,28 +234,71 @@ static void check_seed(uint64_t seed, bool compile)
 {
     struct rig *rig = rig_new();
     make_ticks(rig, &seed);
-    char *metrics[METRICS];
-    struct eddy_buffer items = {0};
-    for (int i = 0; i < METRICS; i++) {
-        struct eddy_buffer metric = {0};
-        draw_expression(&metric, &seed, DEPTH);
-        metrics[i] = metric.data;
-        eddy_buffer_printf(&items, ", %s as m%d", metric.data, i);
-    }
+    struct metrics metrics = draw_metrics(&everything, &seed);
+    const char *items = metrics.items.data;
     setenv("EDDY_EXECUTOR", "interpreted", 1);
-    rig_run(rig, "expected = select k, id%s from ticks context by k", items.data);
-    run_on_vectors(rig, items.data);
-    expect_same(rig, "each key's vectors", metrics);
-    run_engine(rig, items.data, &seed, draw(&seed, 2) ? 6 : 2 * ROWS);
-    expect_same(rig, "an interpreted engine", metrics);
+    rig_run(rig, "expected = select k, id%s from ticks context by k", items);
+    run_on_vectors(rig, items);
+    expect_same(rig, "each key's vectors", &metrics);
+    run_engine(rig, items, &seed, draw(&seed, 2) ? 6 : 2 * ROWS);
+    expect_same(rig, "an interpreted engine", &metrics);
     if (compile) {
         setenv("EDDY_EXECUTOR", "compiled", 1);
-        run_engine(rig, items.data, &seed, 40);
-        expect_same(rig, "a compiled engine", metrics);
+        run_engine(rig, items, &seed, 40);
+        expect_same(rig, "a compiled engine", &metrics);
     }
-    for (int i = 0; i < METRICS; i++)
-        free(metrics[i]);
-    eddy_buffer_free(&items);
+    free_metrics(&metrics);
+    rig_free(rig);
+}
+
+/* The ends of each type's range, and integers that a double must round. */
+static void make_edges(struct rig *rig, uint64_t seed)
+{
+    rig_run(rig,
+            "setRandomSeed(%ju); n = %d\n"
+            "def pick(values, n): values[rand(size(values) + 1, n)]\n"
+            "reals = [0.0, -1 * 0.0, 1, -2.5, 0.1, 1e308, -1e308, 5e-324, 1e-160, 3e38, 16777217] <- rand(9.0, 9)\n"
+            "longs = [0, 1, -1, 9007199254740993, 9223372036854775807, -9223372036854775807, 4294967295, -4294967297]\n"
+            "ticks = table(rand(%d, n) as k, 0..(n - 1) as id, pick(reals, n) as x, pick(reals, n) as y,\n"
+            "    float(pick(reals, n)) as f, pick(longs <- rand(9000000000000000000, 8), n) as l,\n"
+            "    pick([0, 1, -3, 65536, 2147483647, -2147483647], n) as i, short(pick([0, 2, 32767, -32767], n)) as s)",
+            (uintmax_t)seed, ROWS, KEYS);
+}
+
+/* With each column cut into cells of 1 to 24 elements, which are 300 in all. */
+static void run_on_cells(struct rig *rig, const struct metrics *metrics)
+{
+    rig_run(rig,
+            "def cut24(column): arrayVector(cumsum(1..24), column)\n"
+            "cells = table(cut24(ticks.x) as x, cut24(ticks.y) as y, cut24(ticks.f) as f, cut24(ticks.l) as l,\n"
+            "    cut24(ticks.i) as i, cut24(ticks.s) as s)\n"
+            "r = select x%s from cells\n"
+            "out = table(ticks.id as id, flatten(r.m0) as m0, flatten(r.m1) as m1, flatten(r.m2) as m2, flatten(r.m3) "
+            "as m3)",
+            metrics->items.data);
+}
+
+static void check_vectors(uint64_t seed, bool compile)
+{
+    struct rig *rig = rig_new();
+    make_edges(rig, seed);
+    struct metrics metrics = draw_metrics(&vectors, &seed);
+    setenv("EDDY_EXECUTOR", "interpreted", 1);
+    rig_run(rig, "expected = select k, id%s from ticks", metrics.items.data);
+    run_engine(rig, metrics.items.data, &seed, 1);
+    expect_same(rig, "single rows, interpreted", &metrics);
+    run_on_cells(rig, &metrics);
+    expect_same(rig, "cells, interpreted", &metrics);
+    if (compile) {
+        setenv("EDDY_EXECUTOR", "compiled", 1);
+        rig_run(rig, "out = select k, id%s from ticks", metrics.items.data);
+        expect_same(rig, "a compiled query", &metrics);
+        run_on_cells(rig, &metrics);
+        expect_same(rig, "cells, compiled", &metrics);
+        run_engine(rig, metrics.items.data, &seed, 12);
+        expect_same(rig, "a compiled engine", &metrics);
+    }
+    free_metrics(&metrics);
     rig_free(rig);
 }
 
@@ -223,11 +321,19 @@ TEST(compiled_equals_interpreted)
         check_seed(~seed, true);
 }
 
+/* An engine's kernel has no vector instructions, so it stands for the plain steps. */
+TEST(vector_instructions_change_no_bit)
+{
+    for (uint64_t seed = 0; seed < rounds(20); seed++)
+        check_vectors(seed, seed % 4 == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stream_equals_batch_and_vectors),
         cmocka_unit_test(compiled_equals_interpreted),
+        cmocka_unit_test(vector_instructions_change_no_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

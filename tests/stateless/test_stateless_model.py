@@ -6,7 +6,8 @@ import itertools
 import math
 import operator
 import random
-from decimal import ROUND_DOWN, Decimal, localcontext
+import re
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal, localcontext
 
 import pytest
 
@@ -107,6 +108,30 @@ def test_decimals_are_exact(eddy, executor):
     with localcontext() as context:
         context.prec = 80
         check_pairs(eddy, executor, "DECIMAL64(3)", list(map(Decimal, values)), {**models, **comparisons()})
+
+
+def test_decimals_are_exact_on_both_sides_of_64_bits(eddy, executor):
+    finer = "decimal128(b, 9)"
+    models = {f"a + {finer}": strict(operator.add), f"{finer} - a": strict(lambda a, b: b - a),
+              f"(a < {finer})": lambda a, b: lowest_null(a) < lowest_null(b), "a * decimal128(b / 2, 0)": strict(
+                  lambda a, b: a * (b / 2).quantize(Decimal("0.1"), ROUND_DOWN).quantize(1, ROUND_HALF_UP)),
+              "decimal64(a, 3)": lambda a, b: a if a is not None and abs(a) < 10 ** 15 else None}
+    values = [sign * (2 ** 63 + more) for sign in (1, -1) for more in (-1, 0, 1)] + [10 ** 16, 10 ** 16 - 1, -7]
+    with localcontext() as context:
+        context.prec = 80
+        check_pairs(eddy, executor, "DECIMAL128(1)", [Decimal(value) / 10 for value in values], models)
+
+
+def test_patterns_and_sets_match_their_models(eddy, executor):
+    draw = random.Random(8)
+    texts = ["".join(draw.choices("abé", k=draw.randrange(1, 7))) for _ in range(400)]
+    patterns = ["".join(draw.choices("abé%%?", k=draw.randrange(1, 6))) for _ in texts]
+    members = texts[:40]
+    script = table({"s": ("SYMBOL", texts), "p": ("STRING", patterns)})
+    script += f"members = {column('STRING', members)}\nselect s like p as a, s in members as b from t"
+    assert rows_of(eddy, script, executor) == [
+        [bool(re.fullmatch(pattern.replace("?", ".").replace("%", ".*"), text)), text in members]
+        for text, pattern in zip(texts, patterns)]
 
 
 def random_table(kinds, count):

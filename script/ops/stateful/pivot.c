@@ -6,14 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-void eddy_sum_afresh(struct eddy_float_total *total, const eddy_word *slots, size_t filled, size_t width)
-{
-    struct eddy_float_total fresh = {0};
-    for (size_t i = 0; i < filled && total->count > 0; i++)
-        eddy_float_total_add(&fresh, slots[i * width].f, 1);
-    *total = fresh;
-}
-
 EDDY_INLINE struct eddy_power_sums sum_around(enum eddy_powers powers, const struct eddy_site *site,
                                               const eddy_word *pivot, const eddy_word *slots, size_t filled)
 {

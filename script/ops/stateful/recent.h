@@ -148,6 +148,24 @@ EDDY_INLINE void eddy_recent_float_sum(EDDY_STEP_PARAMS)
     out[0].f = eddy_slide_total(turn.own, turn, 1, in[0].f);
 }
 
+struct eddy_sides {
+    int64_t below, above;
+};
+
+EDDY_INLINE struct eddy_sides eddy_count_sides(const int64_t *keys, size_t count, int64_t key)
+{
+    int64_t below = 0, above = 0;
+#pragma omp simd reduction(+ : below, above)
+    for (size_t i = 0; i < count; i++) {
+        below += keys[i] < key;
+        above += keys[i] > key;
+    }
+    return (struct eddy_sides){below, above};
+}
+
+/* The same, with the widest vectors that the processor has. */
+struct eddy_sides eddy_count_many_sides(const int64_t *keys, size_t count, int64_t key);
+
 /* Of the window's ranked rows: all, those below this one, and those not above it. NULLs are ranked, as the lowest,
  * unless EDDY_SKIP_NULL. Counting is quicker than keeping the rows in order. */
 EDDY_INLINE void eddy_recent_standing(EDDY_STEP_PARAMS)
@@ -155,13 +173,10 @@ EDDY_INLINE void eddy_recent_standing(EDDY_STEP_PARAMS)
     struct eddy_turn turn = eddy_take_slot(site, state, sizeof(int64_t), 1, (eddy_word){INT64_MAX});
     int64_t key = (int64_t)(eddy_short_key(EDDY_SITE_X_TYPE(site), in[0]) ^ EDDY_SIGN_BIT), old = turn.slot->i;
     /* With the row that leaves still there: reading a vector just after storing part of it would stall. */
-    int64_t below = -(old < key), above = -(old > key), *keys = &turn.slots->i;
     size_t filled = turn.filled;
-    _Pragma("omp simd reduction(+ : below, above)") for (size_t i = 0; i < filled; i++)
-    {
-        below += keys[i] < key;
-        above += keys[i] > key;
-    }
+    struct eddy_sides sides = EDDY_SITE_WINDOW(site) > 32 ? eddy_count_many_sides(&turn.slots->i, filled, key)
+                                                          : eddy_count_sides(&turn.slots->i, filled, key);
+    int64_t below = sides.below - (old < key), above = sides.above - (old > key);
     turn.slot->i = key;
     int64_t nulls = *(int64_t *)turn.own += (key == EDDY_NULL_INT) - (old == EDDY_NULL_INT);
     int64_t skipped = EDDY_SITE_OPTIONS(site) & EDDY_SKIP_NULL ? nulls : 0;

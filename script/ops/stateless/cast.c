@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "script/ops/stateless/decimal.h"
 #include "script/ops/stateless/rules.h"
+#include "script/plan/plan.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -290,11 +291,23 @@ static const struct eddy_term *cast_to_count(struct eddy_binding *binding, const
     return narrowed(binding, term, type);
 }
 
+static const struct eddy_term *cast_constants(struct eddy_binding *binding, const struct eddy_term *vector,
+                                              eddy_type element)
+{
+    struct eddy_error err;
+    EDDY_HELD struct eddy_value *cast = eddy_value_cast(vector->constant, element, &err);
+    return cast ? eddy_constant(binding, EDDY_ARRAY(element), (eddy_cell){.s = {cast->cells, cast->count}}) : vector;
+}
+
 static const struct eddy_term *cast_array(struct eddy_binding *binding, const struct eddy_term *term, eddy_type type)
 {
     eddy_type element = eddy_type_element(type);
     size_t length = eddy_type_inline_length(term->type), room = eddy_type_inline_length(type);
-    if (eddy_type_element(term->type) != element)
+    /* Loops over cells are not folded, and this one would run for every row. */
+    if (eddy_type_element(term->type) != element && term->constant && eddy_type_is_numeric(term->constant->type) &&
+        eddy_type_is_numeric(element))
+        term = cast_constants(binding, term, element);
+    if (term && eddy_type_element(term->type) != element)
         term = eddy_apply(binding, "cast", term, eddy_constant(binding, EDDY_INT, (eddy_cell){.i = element}));
     if (!term || !eddy_type_is_array(type) || term->type == type)
         return term;

@@ -3,14 +3,16 @@
 #include "base/symbols.h"
 #include "script/ops/ops.h"
 #include "script/ops/stateless/rules.h"
-#include "script/plan/plan.h"
+#include "script/plan/graph.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 /* So few values are compared one by one. */
 enum { FEW_VALUES = 4 };
+enum { SPARSE_SLOTS = 8192, MOST_INTERNED = 4096 };
 
 /* A set is one block, without pointers: 2^n[1] slots, then the bytes of wide values. n[0] is the type, and n[2] tells
  * whether NULL is in it. */
@@ -43,7 +45,7 @@ EDDY_INLINE size_t find_slot(const struct eddy_site *site, eddy_cell cell, uint6
     return at;
 }
 
-static void in_set(EDDY_STEP_PARAMS)
+EDDY_INLINE void in_set(EDDY_STEP_PARAMS)
 {
     uint64_t word;
     if (eddy_cell_is_null((eddy_type)site->n[0], in[0]))
@@ -52,14 +54,16 @@ static void in_set(EDDY_STEP_PARAMS)
         out->i = ((const struct slot *)site->data)[find_slot(site, in[0], &word)].end != 0;
 }
 
-EDDY_OUT_OF_LINE(in_set);
+#define EDDY_STEP_HEADER NULL
+EDDY_DEFINE_STEP(in_set, 1, 1);
 
 static const struct eddy_term *look_up(struct eddy_binding *binding, const struct eddy_term *x,
                                        const struct eddy_value *values)
 {
     eddy_type result = EDDY_BOOL;
     struct eddy_node_spec spec = {&in_set_step, &x, 1, &result, 1, .site = EDDY_SITE(values->type, 1)};
-    while ((size_t)1 << spec.site.n[1] < 2 * values->count)
+    /* A small set is sparse, so that a value which is not in it nearly always meets a free slot. */
+    while ((size_t)1 << spec.site.n[1] < MAX(2 * values->count, MIN(32 * values->count, SPARSE_SLOTS)))
         spec.site.n[1]++;
     struct eddy_buffer block = {0};
     memset(eddy_buffer_extend(&block, sizeof(struct slot) << spec.site.n[1]), 0, sizeof(struct slot) << spec.site.n[1]);
@@ -105,8 +109,10 @@ static const struct eddy_term *in_vector(struct eddy_binding *binding, struct ed
             found = or_equal(binding, found, eddy_constant(binding, values->type, eddy_value_cell(values, i)));
         return found;
     }
-    /* Symbols go by their text: a set of ids would mean something else after a restart. */
-    type = type == EDDY_SYMBOL ? EDDY_STRING : type == EDDY_FLOAT ? EDDY_DOUBLE : type;
+    /* Where state is saved, symbols go by their text: a set of ids would mean something else after a restart. */
+    bool by_id = x->type == EDDY_SYMBOL && eddy_type_is_string(values->type) && !binding->plan->portable &&
+                 (values->type == EDDY_SYMBOL || values->count <= MOST_INTERNED);
+    type = by_id ? EDDY_SYMBOL : type == EDDY_SYMBOL ? EDDY_STRING : type == EDDY_FLOAT ? EDDY_DOUBLE : type;
     struct eddy_error err;
     EDDY_HELD struct eddy_value *converted = eddy_value_cast(values, type, &err);
     if (!converted)

@@ -110,6 +110,15 @@ static size_t after_character(eddy_span text, size_t at)
     return at;
 }
 
+/* The first place from `at` on where a pattern that starts with this byte can match. */
+static size_t next_start(eddy_span text, size_t at, char first)
+{
+    if (first == '%' || first == '?' || (first & 0xc0) == 0x80)
+        return at;
+    const char *found = memchr((const char *)text.data + at, first, text.length - at);
+    return found ? (size_t)(found - (const char *)text.data) : text.length;
+}
+
 /* Only the last % is ever retried, so the time is at most the product of the two lengths. */
 static void matches(EDDY_STEP_PARAMS)
 {
@@ -120,11 +129,11 @@ static void matches(EDDY_STEP_PARAMS)
     while (at < in[0].s.length) {
         if (place < end && pattern[place] == '%') {
             retry_place = ++place;
-            retry_at = at;
+            at = retry_at = place == end ? in[0].s.length : next_start(in[0].s, at, pattern[place]);
         } else if (place < end && (pattern[place] == '?' || pattern[place] == text[at])) {
             at = pattern[place++] == '?' ? after_character(in[0].s, at) : at + 1;
         } else if (retry_place > 0) {
-            at = retry_at = after_character(in[0].s, retry_at);
+            at = retry_at = next_start(in[0].s, after_character(in[0].s, retry_at), pattern[retry_place]);
             place = retry_place;
         } else {
             break;
