@@ -10,10 +10,9 @@
 #include <xxhash.h>
 
 enum {
-    /* Rows times effort. The interpreter loses about a nanosecond on each; the compiler takes a tenth of a second, and
-     * a look into the cache a third of a millisecond. */
-    WORTH_A_LOOKUP = 1000 * 1000,
-    WORTH_COMPILING = 30 * 1000 * 1000,
+    /* Rows times effort, in ns: a few looks into the cache, and a run of the compiler. */
+    WORTH_A_LOOKUP = 2 * 1000 * 1000,
+    WORTH_COMPILING = 80 * 1000 * 1000,
     MOST_COMPILED_NODES = 20000,
 };
 

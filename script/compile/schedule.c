@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
-enum { LARGEST_SMALL_STATE = 64, EFFORT_ALONE = 8 };
+enum { LARGEST_SMALL_STATE = 64 };
+
+/* A node that works on a few cells at a time costs most, and one that fills vectors least. */
+enum { SLIGHT_EFFORT = 1, PLAIN_EFFORT = 4, GREAT_EFFORT = 10 };
 
 struct walk {
     struct eddy_plan *plan;
@@ -100,7 +103,9 @@ static bool lengths_may_differ(const struct eddy_node *loop)
 static void note_step(struct eddy_schedule *schedule, const struct eddy_node *node)
 {
     schedule->size++;
-    schedule->effort += node->kind == EDDY_NODE_LOOP || node->flags & EDDY_PER_ELEMENT ? EFFORT_ALONE : 1;
+    schedule->effort += node->kind == EDDY_NODE_LOOP || node->flags & EDDY_PER_ELEMENT ? GREAT_EFFORT
+                        : node->step && !node->step->vector_loop                       ? PLAIN_EFFORT
+                                                                                       : SLIGHT_EFFORT;
     schedule->fallible |= (node->step && node->step->fallible) || lengths_may_differ(node);
     schedule->needs_evaluator |= node->step && node->step->impure;
     schedule->feeds_back |= node->writer != NULL;
@@ -165,7 +170,8 @@ void eddy_schedule(struct eddy_schedule *schedule, struct eddy_plan *plan)
     }
     complete_program(&walk, &schedule->step);
     lay_out(schedule, &walk);
-    schedule->effort *= schedule->feeds_back ? EFFORT_ALONE : 1;
+    if (schedule->feeds_back)
+        schedule->effort = schedule->size * GREAT_EFFORT;
     eddy_buffer_free(&walk.reached);
     free(walk.seen_in);
 }

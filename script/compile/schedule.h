@@ -16,7 +16,7 @@ struct eddy_schedule {
     struct eddy_plan *plan;
     struct eddy_program step, emit;
     size_t size;   /* nodes in both, with their bodies */
-    size_t effort; /* of interpreting a row, in nodes: one in a loop or in a chunk of one row counts for more */
+    size_t effort; /* the nanoseconds that interpreting loses on a row, roughly */
     size_t state_size, work_size;
     size_t *buffer_offsets, buffer_count;
     size_t *work_buffer_offsets, work_buffer_count;

@@ -185,8 +185,15 @@ static void make_ticks(struct rig *rig, uint64_t *seed)
     eddy_sink_close(sink);
 }
 
+/* Only for the statements under test: each slice or comparison would otherwise be a kernel to compile. */
+static void choose_executor(bool compiled)
+{
+    setenv("EDDY_EXECUTOR", compiled ? "compiled" : "interpreted", 1);
+}
+
 static void expect_same(struct rig *rig, const char *where, const struct metrics *metrics)
 {
+    choose_executor(false);
     for (int i = 0; i < metrics->count; i++) {
         char query[64];
         snprintf(query, sizeof query, "select id, m%d from expected order by id", i);
@@ -204,12 +211,12 @@ static void expect_same(struct rig *rig, const char *where, const struct metrics
     }
 }
 
-static void run_engine(struct rig *rig, const char *items, uint64_t *seed, uint64_t longest_batch)
+static void run_engine(struct rig *rig, const char *items, bool compiled, uint64_t *seed, uint64_t longest_batch)
 {
-    rig_run(rig,
-            "out = select * from expected where id < 0\n"
-            "e = createReactiveStateEngine(`e, <[id%s]>, ticks, out, `k)",
-            items);
+    rig_run(rig, "out = select * from expected where id < 0");
+    choose_executor(compiled);
+    rig_run(rig, "e = createReactiveStateEngine(`e, <[id%s]>, ticks, out, `k)", items);
+    choose_executor(false);
     for (uint64_t from = 0, to; from < ROWS; from = to) {
         to = from + 1 + draw(seed, longest_batch);
         rig_run(rig, "e.append!(select * from ticks where id >= %ju, id < %ju)", (uintmax_t)from, (uintmax_t)to);
@@ -233,18 +240,17 @@ static void run_on_vectors(struct rig *rig, const char *items)
 static void check_seed(uint64_t seed, bool compile)
 {
     struct rig *rig = rig_new();
+    choose_executor(false);
     make_ticks(rig, &seed);
     struct metrics metrics = draw_metrics(&everything, &seed);
     const char *items = metrics.items.data;
-    setenv("EDDY_EXECUTOR", "interpreted", 1);
     rig_run(rig, "expected = select k, id%s from ticks context by k", items);
     run_on_vectors(rig, items);
     expect_same(rig, "each key's vectors", &metrics);
-    run_engine(rig, items, &seed, draw(&seed, 2) ? 6 : 2 * ROWS);
+    run_engine(rig, items, false, &seed, draw(&seed, 2) ? 6 : 2 * ROWS);
     expect_same(rig, "an interpreted engine", &metrics);
     if (compile) {
-        setenv("EDDY_EXECUTOR", "compiled", 1);
-        run_engine(rig, items, &seed, 40);
+        run_engine(rig, items, true, &seed, 40);
         expect_same(rig, "a compiled engine", &metrics);
     }
     free_metrics(&metrics);
@@ -266,12 +272,13 @@ static void make_edges(struct rig *rig, uint64_t seed)
 }
 
 /* With each column cut into cells of 1 to 24 elements, which are 300 in all. */
-static void run_on_cells(struct rig *rig, const struct metrics *metrics)
+static void run_on_cells(struct rig *rig, const struct metrics *metrics, bool compiled)
 {
+    rig_run(rig, "def cut24(column): arrayVector(cumsum(1..24), column)\n"
+                 "cells = table(cut24(ticks.x) as x, cut24(ticks.y) as y, cut24(ticks.f) as f, cut24(ticks.l) as l,\n"
+                 "    cut24(ticks.i) as i, cut24(ticks.s) as s)");
+    choose_executor(compiled);
     rig_run(rig,
-            "def cut24(column): arrayVector(cumsum(1..24), column)\n"
-            "cells = table(cut24(ticks.x) as x, cut24(ticks.y) as y, cut24(ticks.f) as f, cut24(ticks.l) as l,\n"
-            "    cut24(ticks.i) as i, cut24(ticks.s) as s)\n"
             "r = select x%s from cells\n"
             "out = table(ticks.id as id, flatten(r.m0) as m0, flatten(r.m1) as m1, flatten(r.m2) as m2, flatten(r.m3) "
             "as m3)",
@@ -281,21 +288,21 @@ static void run_on_cells(struct rig *rig, const struct metrics *metrics)
 static void check_vectors(uint64_t seed, bool compile)
 {
     struct rig *rig = rig_new();
+    choose_executor(false);
     make_edges(rig, seed);
     struct metrics metrics = draw_metrics(&vectors, &seed);
-    setenv("EDDY_EXECUTOR", "interpreted", 1);
     rig_run(rig, "expected = select k, id%s from ticks", metrics.items.data);
-    run_engine(rig, metrics.items.data, &seed, 1);
+    run_engine(rig, metrics.items.data, false, &seed, 1);
     expect_same(rig, "single rows, interpreted", &metrics);
-    run_on_cells(rig, &metrics);
+    run_on_cells(rig, &metrics, false);
     expect_same(rig, "cells, interpreted", &metrics);
     if (compile) {
-        setenv("EDDY_EXECUTOR", "compiled", 1);
+        choose_executor(true);
         rig_run(rig, "out = select k, id%s from ticks", metrics.items.data);
         expect_same(rig, "a compiled query", &metrics);
-        run_on_cells(rig, &metrics);
+        run_on_cells(rig, &metrics, true);
         expect_same(rig, "cells, compiled", &metrics);
-        run_engine(rig, metrics.items.data, &seed, 12);
+        run_engine(rig, metrics.items.data, true, &seed, 12);
         expect_same(rig, "a compiled engine", &metrics);
     }
     free_metrics(&metrics);

@@ -43,12 +43,6 @@ eddy_key eddy_ordered_key(const struct eddy_ordered *rows, size_t rank);
 size_t eddy_ordered_rank(const struct eddy_ordered *rows, eddy_key key, bool inclusive);
 size_t eddy_count_below(const uint64_t *keys, size_t count, uint64_t key, bool inclusive);
 
-static inline bool eddy_fits_sorted_array(const struct eddy_frame *frame, const struct eddy_term *by)
-{
-    return frame->extent == EDDY_LAST_ROWS && frame->window <= EDDY_SHORT_WINDOW &&
-           eddy_type_lane(by->type) != EDDY_LANE_DECIMAL;
-}
-
 /* Shifts the items between two places, so that the one at `from` is gone and `to` is free. */
 static inline void eddy_make_way(void *items, size_t size, size_t from, size_t to)
 {

@@ -10,46 +10,64 @@
 
 enum { TIES_ALL = 256 };
 
-/* The state of a short window is the position of its oldest row, then the keys of its rows in order, the rows' cells in
- * a ring, and for each key the position of its row. A NULL S, or a row that has not come, has the key 0. */
-static size_t short_state_size(const struct eddy_site *site, size_t inputs)
+/* Up to this many top rows, or in a short window, it is quicker to add them afresh than to keep a tree. */
+enum { FEW_TOP_ROWS = 64 };
+
+/* The keys of a window's rows in a ring; the same in order; and the rows' cells in that order. A NULL S has the key 0.
+ * A short window has the three arrays after its struct eddy_recent, and a longer one as buffers before it. */
+enum { RING, KEYS, CELLS, ARRAYS };
+
+struct top_arrays {
+    struct eddy_recent *recent;
+    uint64_t *ring, *keys;
+    char *cells;
+};
+
+static struct top_arrays make_room(size_t window, size_t row_size, void *state)
 {
-    return 8 + roundup((size_t)EDDY_SITE_WINDOW(site) * (8 + inputs * eddy_kept_size(site) + 1), 8);
+    if (window <= EDDY_SHORT_WINDOW) {
+        uint64_t *ring = (uint64_t *)((struct eddy_recent *)state + 1);
+        return (struct top_arrays){state, ring, ring + window, (char *)(ring + 2 * window)};
+    }
+    struct eddy_buffer *buffers = state;
+    struct eddy_recent *recent = (struct eddy_recent *)(buffers + ARRAYS);
+    for (size_t k = 0; k < ARRAYS && recent->filled < window; k++)
+        eddy_buffer_extend(&buffers[k], k == CELLS ? row_size : sizeof(uint64_t));
+    return (struct top_arrays){recent, (uint64_t *)buffers[RING].data, (uint64_t *)buffers[KEYS].data,
+                               buffers[CELLS].data};
 }
 
-/* In a short window it is quicker to add the top rows afresh than to keep a tree. */
-static void short_top_rows(EDDY_STEP_PARAMS)
+static void top_rows_in_array(EDDY_STEP_PARAMS)
 {
     const struct eddy_accumulator *accumulator = eddy_accumulators[EDDY_SITE_ACCUMULATOR(site)];
-    size_t length = (size_t)EDDY_SITE_WINDOW(site), inputs = accumulator->input_count, words = eddy_kept_size(site) / 8;
-    uint64_t *next = state, *keys = next + 1, *ring = keys + length;
-    uint8_t *positions = (uint8_t *)(ring + length * inputs * words);
-    if (positions[0] == positions[1])
-        for (size_t i = 0; i < length; i++)
-            positions[i] = (uint8_t)i;
-
-    uint64_t key = eddy_short_key((eddy_type)SITE_S_TYPE(site), in[inputs]);
+    size_t window = (size_t)EDDY_SITE_WINDOW(site), inputs = accumulator->input_count, kept = eddy_kept_size(site);
+    struct top_arrays rows = make_room(window, inputs * kept, state);
+    uint64_t key = eddy_short_key((eddy_type)SITE_S_TYPE(site), in[inputs]), *oldest = &rows.ring[rows.recent->next];
     key = EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -key : key;
-    size_t from = (size_t)((uint8_t *)memchr(positions, (int)*next, length) - positions);
-    size_t to = eddy_count_below(keys, length, key, !(EDDY_SITE_OPTIONS(site) & EDDY_LATEST_TIE));
-    to -= to > from;
-    eddy_make_way(keys, sizeof *keys, from, to);
-    eddy_make_way(positions, sizeof *positions, from, to);
-    keys[to] = key;
-    positions[to] = (uint8_t)*next;
-    for (size_t k = 0; k < inputs; k++)
-        eddy_keep_cell(ring + (*next * inputs + k) * words, 8 * words, in[k]);
-    *next = *next + 1 == length ? 0 : *next + 1;
 
-    size_t first = keys[0] ? 0 : eddy_count_below(keys, length, 0, true),
-           end = MIN(length, first + (size_t)SITE_TOP(site));
-    while (end < length && (EDDY_SITE_OPTIONS(site) & TIES_ALL) && keys[end] == keys[end - 1])
+    /* A row enters at one end of its ties, and so leaves from the other. */
+    bool latest_first = EDDY_SITE_OPTIONS(site) & EDDY_LATEST_TIE;
+    size_t count = rows.recent->filled;
+    size_t from = count < window ? rows.recent->filled++
+                                 : eddy_count_below(rows.keys, count, *oldest, latest_first) - latest_first;
+    size_t to = eddy_count_below(rows.keys, count, key, !latest_first);
+    to -= to > from;
+    eddy_make_way(rows.keys, sizeof key, from, to);
+    eddy_make_way(rows.cells, inputs * kept, from, to);
+    rows.keys[to] = *oldest = key;
+    for (size_t k = 0; k < inputs; k++)
+        eddy_keep_cell(rows.cells + (to * inputs + k) * kept, kept, in[k]);
+    rows.recent->next = rows.recent->next + 1 == window ? 0 : rows.recent->next + 1;
+
+    count = rows.recent->filled;
+    size_t first = eddy_count_below(rows.keys, count, 0, true), end = MIN(count, first + (size_t)SITE_TOP(site));
+    while (end < count && (EDDY_SITE_OPTIONS(site) & TIES_ALL) && rows.keys[end] == rows.keys[end - 1])
         end++;
     struct eddy_partial total = {0};
     for (size_t i = first; i < end; i++) {
         eddy_cell cells[2];
         for (size_t k = 0; k < inputs; k++)
-            cells[k] = eddy_kept_cell(ring + (positions[i] * inputs + k) * words, 8 * words);
+            cells[k] = eddy_kept_cell(rows.cells + (i * inputs + k) * kept, kept);
         accumulator->whole.step(site, &total, cells, NULL, run);
     }
     accumulator->whole.result(site, &total, NULL, out, run);
@@ -76,21 +94,29 @@ static void top_rows(EDDY_STEP_PARAMS)
 const struct eddy_term *eddy_accumulate_top(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
                                             struct eddy_node_spec spec)
 {
-    static const struct eddy_step short_steps[2] = {
-        {.step_name = "short_top_rows", .step = short_top_rows},
-        {.step_name = "short_top_rows", .step = short_top_rows, .fallible = true}};
-    static const struct eddy_step steps[2] = {
-        {.step_name = "top_rows", .step = top_rows, .buffers = 2},
-        {.step_name = "top_rows", .step = top_rows, .buffers = 2, .fallible = true}};
+#define STEPS(fn, count) \
+    { \
+        {.step_name = #fn, .step = (fn), .buffers = (count)}, \
+        { \
+            .step_name = #fn, .step = (fn), .buffers = (count), .fallible = true \
+        } \
+    }
+    static const struct eddy_step short_steps[2] = STEPS(top_rows_in_array, 0),
+                                  long_steps[2] = STEPS(top_rows_in_array, ARRAYS), tree_steps[2] = STEPS(top_rows, 2);
     const struct eddy_top *top = &frame->top;
     const struct eddy_term *inputs[4] = {spec.inputs[0], spec.inputs[1]};
     inputs[spec.input_count++] = top->by;
     inputs[spec.input_count++] = eddy_frame_clock(frame);
     spec.inputs = inputs;
-    bool is_short = eddy_fits_sorted_array(frame, top->by);
-    spec.step = &(is_short ? short_steps : steps)[accumulator->whole.fallible];
-    spec.state_size =
-        is_short ? short_state_size(&spec.site, accumulator->input_count) : sizeof(struct eddy_tree_window);
+    bool suits_array = frame->extent == EDDY_LAST_ROWS && eddy_type_lane(top->by->type) != EDDY_LANE_DECIMAL;
+    bool is_short = suits_array && frame->window <= EDDY_SHORT_WINDOW;
+    bool is_long =
+        suits_array && frame->window <= EDDY_SCANNED_WINDOW && top->count <= FEW_TOP_ROWS && top->ties != EDDY_KEEP_ALL;
+    size_t row_size = 2 * sizeof(uint64_t) + accumulator->input_count * eddy_kept_size(&spec.site);
+    spec.step = &(is_short ? short_steps : is_long ? long_steps : tree_steps)[accumulator->whole.fallible];
+    spec.state_size = is_short  ? sizeof(struct eddy_recent) + (size_t)frame->window * row_size
+                      : is_long ? sizeof(struct eddy_recent) + ARRAYS * sizeof(struct eddy_buffer)
+                                : sizeof(struct eddy_tree_window);
     EDDY_SITE_OPTIONS(&spec.site) = (top->descending ? EDDY_REVERSED : 0) |
                                     (top->ties == EDDY_KEEP_LATEST ? EDDY_LATEST_TIE : 0) |
                                     (top->ties == EDDY_KEEP_ALL ? TIES_ALL : 0);
