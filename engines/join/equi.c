@@ -45,7 +45,7 @@ static int store(struct equi_join *equi, size_t port, const struct eddy_rows *ro
 {
     struct eddy_keyed_join *keyed = &equi->keyed;
     struct eddy_keyed_chunk chunk;
-    EDDY_TRY(eddy_keyed_read(keyed, port, rows, port, true, &chunk, err));
+    eddy_keyed_read(keyed, port, rows, port, true, &chunk);
     const struct eddy_schema schema = keyed->join.sides[port].kept;
     char *entries = keyed->maps[port]->entries;
     size_t entry_size = keyed->maps[port]->entry_size, row_at = keyed->rows_at[port];
@@ -71,7 +71,7 @@ static int take(struct equi_join *equi, size_t port, const struct eddy_rows *row
     if (keyed->maps[!port]->count == 0)
         return store(equi, port, rows, err);
     struct eddy_keyed_chunk chunk;
-    EDDY_TRY(eddy_keyed_read(keyed, port, rows, !port, false, &chunk, err));
+    eddy_keyed_read(keyed, port, rows, !port, false, &chunk);
     uint8_t unmatched[EDDY_ENGINE_CHUNK];
     size_t count = 0, size = keyed->join.sides[port].kept.row_size;
     uint32_t *listed = list_room(equi, !port, rows->count);
@@ -98,6 +98,7 @@ static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows 
 {
     struct equi_join *equi = (struct equi_join *)engine;
     const struct eddy_join_side *side = &equi->keyed.join.sides[port];
+    EDDY_TRY(eddy_join_admit(&equi->keyed.join, rows->count, err));
     for (size_t first = 0, end; first < rows->count; first = end + 1) {
         int64_t newest = equi->now.newest, oldest = equi->now.listed_from[port], time;
         for (end = first; end < rows->count && (time = eddy_join_time(side, eddy_row_at(rows, end))) != EDDY_NULL_INT;

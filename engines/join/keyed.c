@@ -49,16 +49,13 @@ void eddy_keyed_count(struct eddy_engine *engine, struct eddy_engine_counts *cou
             counts->held_rows[port] += kept_rows(keyed, port, key).count;
 }
 
-int eddy_keyed_read(struct eddy_keyed_join *keyed, size_t port, const struct eddy_rows *rows, size_t holder, bool adds,
-                    struct eddy_keyed_chunk *chunk, struct eddy_error *err)
+void eddy_keyed_read(struct eddy_keyed_join *keyed, size_t port, const struct eddy_rows *rows, size_t holder, bool adds,
+                     struct eddy_keyed_chunk *chunk)
 {
     const struct eddy_join_side *side = &keyed->join.sides[port];
-    if (adds)
-        EDDY_TRY(eddy_join_admit(&keyed->join, rows->count, err));
     eddy_keymap_search_rows(keyed->maps[holder], &side->keys, rows, adds, chunk->keys);
     chunk->port = port;
     chunk->rows = eddy_side_rows(side, rows, keyed->join.engine.now.wall / EDDY_NS_PER_MS);
-    return 0;
 }
 
 /* Where a side keeps its one row for each key. A loop has it in a local, as any store might change the join. */
@@ -101,7 +98,7 @@ static int match_one_by_one(struct eddy_keyed_join *keyed, const struct eddy_key
     int left_out = 0;
     for (size_t i = 0; i < chunk->rows.count; i++) {
         struct eddy_rows others = kept_rows(keyed, !port, chunk->keys[i]);
-        join->failing_port = others.count ? EDDY_LEFT : port;
+        join->failing_port = others.count || keyed->is_inner ? EDDY_LEFT : port;
         if (others.count == 0)
             others = (struct eddy_rows){join->sides[!port].nulls, 0, !keyed->is_inner};
         left_out += others.count == 0;

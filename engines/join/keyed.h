@@ -56,9 +56,9 @@ struct eddy_keyed_chunk {
     uint32_t keys[EDDY_ENGINE_CHUNK];
 };
 
-/* Fills `chunk` with keys of the map that has the rows of `holder`. Fails at the limit on memory if it `adds` keys. */
-int eddy_keyed_read(struct eddy_keyed_join *keyed, size_t port, const struct eddy_rows *rows, size_t holder, bool adds,
-                    struct eddy_keyed_chunk *chunk, struct eddy_error *err);
+/* Fills `chunk` with keys of the map that has the rows of `holder`. */
+void eddy_keyed_read(struct eddy_keyed_join *keyed, size_t port, const struct eddy_rows *rows, size_t holder, bool adds,
+                     struct eddy_keyed_chunk *chunk);
 void eddy_keyed_keep_chunk(struct eddy_keyed_join *keyed, const struct eddy_keyed_chunk *chunk);
 /* Writes each row with each row that the other side keeps, or with NULLs unless the join is inner. Returns how many
  * rows it left out, or a failure. */

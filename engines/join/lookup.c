@@ -37,8 +37,10 @@ static int keep_latest(struct lookup_join *lookup, const struct eddy_keyed_chunk
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
+    if (port == EDDY_RIGHT)
+        EDDY_TRY(eddy_join_admit(&keyed->join, rows->count, err));
     struct eddy_keyed_chunk chunk;
-    EDDY_TRY(eddy_keyed_read(keyed, port, rows, EDDY_RIGHT, port == EDDY_RIGHT, &chunk, err));
+    eddy_keyed_read(keyed, port, rows, EDDY_RIGHT, port == EDDY_RIGHT, &chunk);
     if (port == EDDY_LEFT)
         EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
     else if (keyed->join.sides[EDDY_RIGHT].compares_times)

@@ -40,8 +40,9 @@ static void take_right(struct semi_join *semi, const struct eddy_keyed_chunk *ch
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     struct semi_join *semi = (struct semi_join *)engine;
+    EDDY_TRY(eddy_join_admit(&semi->keyed.join, rows->count, err));
     struct eddy_keyed_chunk chunk;
-    EDDY_TRY(eddy_keyed_read(&semi->keyed, port, rows, port, true, &chunk, err));
+    eddy_keyed_read(&semi->keyed, port, rows, port, true, &chunk);
     if (port == EDDY_LEFT)
         return take_left(&semi->keyed, &chunk, err);
     take_right(semi, &chunk);

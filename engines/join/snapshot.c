@@ -4,8 +4,9 @@
 static int push(struct eddy_engine *engine, size_t port, const struct eddy_rows *rows, struct eddy_error *err)
 {
     struct eddy_keyed_join *keyed = (struct eddy_keyed_join *)engine;
+    EDDY_TRY(eddy_join_admit(&keyed->join, rows->count, err));
     struct eddy_keyed_chunk chunk;
-    EDDY_TRY(eddy_keyed_read(keyed, port, rows, port, true, &chunk, err));
+    eddy_keyed_read(keyed, port, rows, port, true, &chunk);
     eddy_keyed_keep_chunk(keyed, &chunk);
     EDDY_TRY(eddy_keyed_match(keyed, &chunk, err));
     return 0;

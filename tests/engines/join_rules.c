@@ -171,6 +171,30 @@ TEST(the_rows_around_one_that_fails_are_written)
     assert_string_equal(rig_rows(*state, "select long(time) from j_rejects"), "2\n4\n");
 }
 
+TEST(a_failed_pair_is_rejected_as_its_left_row_if_it_has_one)
+{
+    rig_run(*state, "both = table(1:0, `sym`t`u`x, [SYMBOL, TIMESTAMP, TIMESTAMP, DOUBLE])\n"
+                    "def checked(x){ if (x == 8) throw \"eight\"\n return x }\n"
+                    "for (inner in [true, false]) {\n"
+                    "  e = createSnapshotJoinEngine(`j, trades, quotes, both, <checked(bid)>, `sym, `time, "
+                    "keepLeftDuplicates=true, isInnerJoin=inner)\n"
+                    "  put(e, true, 1, `A, 0.5); put(e, false, 2 3, `A`B, 8.0 8.0); dropStreamEngine(e) }");
+    assert_string_equal(rig_rows(*state, "select long(time), sym, px, bid, side from j_rejects"),
+                        "1,A,0.5,,left\n1,A,0.5,,left\n3,B,,8,right\n");
+}
+
+TEST(an_equi_join_at_its_memory_limit_takes_no_row_of_either_side)
+{
+    setenv("EDDY_JOIN_MEMORY_MB", "1", 1);
+    rig_run(*state, "e = createEquiJoinEngine(`j, trades, quotes, out, <[px, bid]>, `sym, `time)");
+    unsetenv("EDDY_JOIN_MEMORY_MB");
+    assert_contains(rig_refusal(*state, "put(e, true, take(1, 200000), string(1..200000), take(1.5, 200000))"),
+                    "memory limit");
+    assert_true(rig_counts(*state, "j").memory < 4 << 20);
+    assert_contains(rig_refusal(*state, "put(e, false, 1, \"1\", 1.5)"), "memory limit");
+    assert_string_equal(rig_rows(*state, RESULT), "");
+}
+
 TEST(check_times_reads_the_query_again_and_replaces_all_rows)
 {
     rig_run(*state, "insert into quotes values(timestamp(0 0), `A`B, 1.5 2.5)\n"
@@ -255,6 +279,8 @@ int main(void)
         RIGGED(a_join_keeps_only_the_columns_that_it_reads),
         RIGGED(a_row_on_which_a_metric_fails_is_rejected_whole),
         RIGGED(the_rows_around_one_that_fails_are_written),
+        RIGGED(a_failed_pair_is_rejected_as_its_left_row_if_it_has_one),
+        RIGGED(an_equi_join_at_its_memory_limit_takes_no_row_of_either_side),
         RIGGED(check_times_reads_the_query_again_and_replaces_all_rows),
         RIGGED(state_stays_bounded_while_both_sides_advance),
         RIGGED(a_silent_side_stops_the_join_at_its_memory_limit),
