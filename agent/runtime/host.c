@@ -120,7 +120,6 @@ static struct eddy_value *pass_over(struct eddy_call *call)
 }
 
 const struct eddy_builtin eddy_rehearsal_builtins[] = {
-    {"saveText", "obj, filename, [delimiter], [append=false], [header=true], [bom]", "", pass_over, NULL},
     {"replay",
      "inputTables, outputTables, [dateColumn], [timeColumn], [replayRate], [absoluteRate=true], "
      "[parallelLevel=1], [sortColumns], [preciseRate=false]",

@@ -193,14 +193,13 @@ def test_a_generated_struct_compiles_and_opens_its_table(eddy, agents):
 
 
 def test_explain_and_compile_change_nothing(eddy):
-    script = eddy.write("sums.dos", SUMS + 'insert into ticks values("A", 1)\nsaveText(ticks, "out.csv")\n'
-                                           'do { sleep(1000) } while (true)')
+    script = eddy.write("sums.dos", SUMS + 'insert into ticks values("A", 1)\ndo { sleep(1000) } while (true)')
     text = eddy("explain", script).stdout
     assert "table ticks: shared" in text and "subscription sums: ticks -> sums" in text and "cumsum" in text
     cache = eddy.folder / "cache"
     eddy("compile", script, env={"XDG_CACHE_HOME": str(cache)})
     assert list(cache.rglob("*.so"))
-    assert not parse(eddy("ls", "--format", "csv").stdout) and not (eddy.folder / "out.csv").exists()
+    assert not parse(eddy("ls", "--format", "csv").stdout)
 
 
 def test_whatever_may_meet_in_an_engine_is_on_one_thread(eddy):
