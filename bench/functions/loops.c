@@ -287,6 +287,11 @@ EDDY_INLINE double digits_of(int64_t number)
     return snprintf(text, sizeof text, "%jd", (intmax_t)number);
 }
 
+EDDY_INLINE double whole(int64_t number)
+{
+    return (double)number;
+}
+
 #define X in->x[i]
 #define Y in->y[i]
 #define T in->t[i]
@@ -301,7 +306,7 @@ EDDY_INLINE double digits_of(int64_t number)
 #define FORMULAS(F) \
     F(spread, "arithmetic", "(x - y) / (x + y)", 0, 0, (X - Y) / (X + Y)) \
     F(amount, "arithmetic", "x * qty", 0, 0, X *(double)QTY) \
-    F(lots, "arithmetic", "qty / 100 + qty % 7", 0, 0, (double)(QTY / 100 + QTY % 7)) \
+    F(lots, "arithmetic", "qty / 100 + qty % 7", 0, 0, whole(QTY / 100 + QTY % 7)) \
     F(choice, "arithmetic", "iif(x > y and qty < 500, x, y)", 0, 0, X > Y && QTY < 500 ? X : Y) \
     F(clamp, "arithmetic", "max(nullFill(x, 0) - y, 0)", 0, 0, MAX((isnan(X) ? 0 : X) - Y, 0)) \
     F(member, "arithmetic", "qty in [1, 10, 100]", 0, 0, QTY == 1 || QTY == 10 || QTY == 100) \
@@ -309,9 +314,9 @@ EDDY_INLINE double digits_of(int64_t number)
     F(logarithm, "math", "log(x)", 0, 0, log(X)) \
     F(power, "math", "pow(x, 1.5)", 0, 0, pow(X, 1.5)) \
     F(rounding, "math", "round(x, 1)", 0, 0, round(X * 10) / 10) \
-    F(clock_hour, "temporal", "hour(time)", 0, 0, (double)(in->time[i] / 3600000 % 24)) \
+    F(clock_hour, "temporal", "hour(time)", 0, 0, whole(in->time[i] / 3600000 % 24)) \
     F(month, "temporal", "monthOfYear(time)", 0, 0, (double)month_of(in->time[i] / 86400000)) \
-    F(minute, "temporal", "long(bar(time, 1m))", 0, 0, (double)(in->time[i] / 60000 * 60000)) \
+    F(minute, "temporal", "long(bar(time, 1m))", 0, 0, whole(in->time[i] / 60000 * 60000)) \
     F(pattern, "text", "text like '%12%'", 0, 0, memmem(TEXT.data, TEXT.length, "12", 2) != NULL) \
     F(capitals, "text", "upper(text) == 'ORDER-12'", 0, 0, is_upper(TEXT, "ORDER-12")) \
     F(whole, "cast", "int(x)", 0, 0, (double)lround(X)) \

@@ -142,13 +142,14 @@ static WINDOW(60, 1) pressures[WORKBENCH_SYMBOLS + 1];
         volatile uint64_t stamp; \
         eddy_symbol sym; \
         double results[count]; \
-    } name[WORKBENCH_RING]
+    }(name)[WORKBENCH_RING]
 RING(narrow, 1);
 RING(wide, FACTORS);
 static uint64_t published;
 
 #define PUBLISH(ring, key) \
-    (ring[published % WORKBENCH_RING].sym = (key), ring[published % WORKBENCH_RING].stamp = published + 1, published++)
+    ((ring)[published % WORKBENCH_RING].sym = (key), (ring)[published % WORKBENCH_RING].stamp = published + 1, \
+     published++)
 #define RESULTS(ring, row) ring[(row) % WORKBENCH_RING].results
 
 void published_start(void)

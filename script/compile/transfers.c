@@ -52,7 +52,7 @@ DEFINE_WIDE(EDDY_DECIMAL64)
 DEFINE_LOOPS(load_any, true, type)
 DEFINE_LOOPS(store_any, false, type)
 
-#define WIDE(as) [as] = {{store_##as, load_##as}},
+#define WIDE(as) [as] = {{store_##as, load_##as}, {NULL, NULL}},
 #define NUMBER(as) [as] = {{store_##as, load_##as}, {store_dense_##as, load_dense_##as}},
 
 static void transfer(bool loads, eddy_type type, int64_t *column, struct eddy_stream cells, size_t count)

@@ -54,6 +54,9 @@ typedef void eddy_loop_fn(const struct eddy_site *site, const struct eddy_step_r
 /* Stands before a loop whose turns are independent, to have it use vector instructions. No other loop of a kernel does,
  * and none is reordered where that would round differently. */
 #define EDDY_SIDE_BY_SIDE _Pragma("omp simd")
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* a loop that it leaves as it is gives the same results */
+#endif
 
 struct eddy_step {
     const char *header; /* that defines the names below; NULL to be called through the pointers, out of line */

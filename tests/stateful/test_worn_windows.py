@@ -90,5 +90,6 @@ def test_row_functions_of_cells_of_any_length(eddy, kind):
     one = {"rowSum": naive.total, "rowAvg": naive.mean, "rowVar": naive.variance}
     two = {"rowWsum": naive.weighted_sum, "rowWavg": naive.weighted_mean, "rowCovar": naive.covariance}
     models = {f"{name}(x)": lambda row, f=model: f(x[cells[row]]) for name, model in one.items()}
-    models.update({f"{name}(x, y)": lambda row, f=model: f(x[cells[row]], y[cells[row]]) for name, model in two.items()})
+    models.update({f"{name}(x, y)": lambda row, f=model: f(x[cells[row]], y[cells[row]])
+                   for name, model in two.items()})
     check_rows(eddy, table, models, list(range(len(ends))))
