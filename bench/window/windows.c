@@ -57,6 +57,9 @@ static const struct trial trials[] = {
     {"sessions, bursts", TICKS(.kind = IN_BURSTS), SESSIONS, sessions, NULL},
     {"1-minute bars, 1 key", {10000000, .keys = 1}, MINUTES(""), minute_bars, NULL},
     {"1-minute bars, batches of 10,000", TICKS(.batch = 10000), MINUTES(""), minute_bars, NULL},
+    {"1-minute bars, subscribed to a stream table", TICKS(.batch = 10000),
+     MINUTES("") "\nsubscribeTable(, `trades, `bars, -1, e, true)", minute_bars,
+     "for (batch in batches) trades.append!(batch)\nunsubscribeTable(, `trades, `bars)"},
     {"1-minute bars, batches of 1", {100000, 4000, .batch = 1}, MINUTES(""), minute_bars, NULL},
     {"5-minute buckets of 1-minute bars",
      {1200000, 4000, .round_ms = 60000},
@@ -78,6 +81,7 @@ int main(void)
                   "    enableTableShareAndCachePurge(streamTable(1:0, `time`sym join names, [TIMESTAMP, SYMBOL] join "
                   "types), name, %d) }\n"
                   "ring(`bars, `open`high`low`close`volume`vwap, [DOUBLE, DOUBLE, DOUBLE, DOUBLE, LONG, DOUBLE])\n"
+                  "ring(`trades, `price`qty, [DOUBLE, LONG])\n"
                   "ring(`values, [`value], [DOUBLE])\n"
                   "ring(`alerts, `index`text, [INT, SYMBOL])\n"
                   "defg middle(x){ return sort(x)[size(x) / 2] }\n"

@@ -282,8 +282,9 @@ int eddy_window_lay_out(struct eddy_window *window, struct eddy_call *call)
     eddy_panes_lay_out(window);
     window->engine.needs_clock |= window->time_column_count == 0 || window->update > 0 ||
                                   window->silence_ns != EDDY_UNSET || window->purge_ns != EDDY_UNSET;
-    if (window->engine.needs_clock || window->gap || window->delay > 0 || window->force != EDDY_UNSET ||
-        window->update == 0)
+    if (window->gap)
+        window->opened_at = eddy_layout_add_bytes(entry, sizeof(int64_t));
+    if (window->engine.needs_clock || window->delay > 0 || window->force != EDDY_UNSET || window->update == 0)
         window->watch_at = eddy_layout_add_bytes(entry, sizeof(struct eddy_window_watch));
     for (size_t i = 0; window->fills && !window->last_output_at && i < window->fill_values->count; i++)
         if (eddy_value_is_void(window->fill_values->items[i]))

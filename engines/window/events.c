@@ -92,7 +92,7 @@ static int enter_window(struct eddy_window *window, struct eddy_window_event *ev
     if (window->update > 0 && step == key->current && time >= interval_end(window, key, key->newest))
         EDDY_TRY(eddy_window_report(window, id, err));
     if (window->gap && step != key->current)
-        eddy_window_watch(window, key)->opened = time;
+        *eddy_window_opened(window, key) = time;
     char *states = eddy_panes_open(window, key, step);
     key->next = MIN(key->next, step);
     key->newest = MAX(key->newest, time);

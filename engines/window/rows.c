@@ -157,7 +157,7 @@ static int join_passing_rows(struct eddy_window *window, const struct eddy_gated
     int64_t horizon = window->horizon, gap = window->gap;
     size_t first = *index, end = first;
     for (; end < rows.count && eddy_pass_gate(rows.states[end], time_at(&rows, end), horizon, gap); end++)
-        __builtin_prefetch(rows.states[end + EDDY_GATE_LOOKAHEAD] - sizeof(struct eddy_gate), 1);
+        __builtin_prefetch((void *)((uintptr_t)rows.states[end + EDDY_GATE_LOOKAHEAD] - sizeof(struct eddy_gate)), 1);
     *index = end;
     struct eddy_rows run = {row_at(&rows, first), rows.rows.stride, end - first};
     if (window->kept_at)

@@ -16,7 +16,7 @@ static int64_t locate(struct eddy_window *window, const struct eddy_window_key *
 /* Only an open session is asked for. */
 static struct eddy_bounds bounds(struct eddy_window *window, const struct eddy_window_key *key, int64_t step)
 {
-    int64_t start = eddy_window_watch(window, key)->opened, end = key->newest + window->gap;
+    int64_t start = *eddy_window_opened(window, key), end = key->newest + window->gap;
     return (struct eddy_bounds){.start = start,
                                 .first = start,
                                 .end = end,

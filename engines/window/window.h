@@ -37,9 +37,8 @@ struct eddy_window_key {
     int64_t newest, limit; /* its struct eddy_gate: a row in between only joins `current` */
 };
 
-/* The part of an entry that only engines with delays, timers or sessions have. Wall-clock times are steady ns. */
+/* The part of an entry that only engines with delays or timers have. Wall-clock times are steady ns. */
 struct eddy_window_watch {
-    int64_t opened;   /* the time of the first row of `current` */
     int64_t reported; /* the window whose early result covers all its rows, or EDDY_NO_STEP */
     int64_t unreported_since, touched;
     bool has_unreported, has_closed;
@@ -113,7 +112,8 @@ struct eddy_window {
 
     struct eddy_keymap entries;
     struct eddy_keymap purged; /* keys alone: unlike a new key, they may not have a row in a forced window */
-    size_t states_size, watch_at, panes_at, kept_at, last_output_at; /* offsets are 0 where there is no such part */
+    size_t states_size, opened_at, watch_at, panes_at, kept_at,
+        last_output_at; /* offsets are 0 where there is no such part */
     struct eddy_layout pane_layout;
     struct eddy_schema kept_schema; /* a row and its struct eddy_kept_steps */
     size_t kept_steps_at;
@@ -160,6 +160,12 @@ static inline struct eddy_window_watch *eddy_window_watch(const struct eddy_wind
                                                           const struct eddy_window_key *key)
 {
     return (struct eddy_window_watch *)((char *)key + window->watch_at);
+}
+
+/* Of a session: the time of the first row of `current`. */
+static inline int64_t *eddy_window_opened(const struct eddy_window *window, const struct eddy_window_key *key)
+{
+    return (int64_t *)((char *)key + window->opened_at);
 }
 
 static inline char *eddy_window_states(const struct eddy_window_key *key)
