@@ -11,7 +11,10 @@ enum { EDDY_LOG_GROUP = 256, EDDY_LOG_MAX_WIDTH = 56, EDDY_LOG_MAX_DIGITS = 9, E
 enum { EDDY_PACK_PLAIN, EDDY_PACK_OFFSETS, EDDY_PACK_DELTAS };
 
 /* Each number is `base` plus `width` bits. With deltas, the numbers are steps from a first word that follows.
- * A float is the result divided by 10 to the power of `digits`. */
+ * A float is the result divided by 10 to the power of `digits`. If that has EDDY_LOG_NUDGED added, the result's two
+ * lowest bits are first taken off, and say how far the double's bits are from the quotient's, plus 2. */
+enum { EDDY_LOG_NUDGED = 128 };
+
 struct __attribute__((packed)) eddy_log_packing {
     uint8_t method, width, digits;
     uint64_t base;
@@ -24,7 +27,8 @@ enum eddy_log_scalar {
     EDDY_SCALAR_64,
     EDDY_SCALAR_FLOAT,
     EDDY_SCALAR_DOUBLE,
-    EDDY_SCALAR_SYMBOL
+    EDDY_SCALAR_SYMBOL,
+    EDDY_SCALAR_NUDGED /* a double while it is unpacked */
 };
 
 /* A column's lanes: `count` scalars side by side from `offset`. A span's only lane is its length. */

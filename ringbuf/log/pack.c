@@ -53,35 +53,44 @@ union word {
     float narrow;
 };
 
-/* Finds the integers that give these floats' very bits when a reader divides them by `scale`, if all have one. */
-EDDY_INLINE bool scale_up(bool single, const int64_t *restrict cells, size_t count, double scale,
-                          int64_t *restrict numbers)
+/* Finds the integers that give these floats' very bits when a reader divides them by 10 to the power of `digits`.
+ * Returns the packing's `digits`, or -1 if some have none. A double that was computed, such as a number of ticks times
+ * their size, is often a bit or two off, and is then nudged. */
+EDDY_INLINE int scale_up(bool single, const int64_t *restrict cells, size_t count, int digits,
+                         int64_t *restrict numbers)
 {
     /* Adding this leaves the nearest integer in the low bits of the sum, if it has no more than 51. */
     const union word rounder = {.wide = 0x1.8p52};
-    uint64_t wrong = 0;
+    double scale = eddy_log_powers_of_ten[digits];
+    uint64_t wrong = 0, inexact = 0, nudges[EDDY_LOG_GROUP];
     for (size_t i = 0; i < count; i++) {
         double value = single ? (union word){.narrow_bits = (int32_t)cells[i]}.narrow : (union word){cells[i]}.wide;
         union word sum = {.wide = value * scale + rounder.wide}, back = {.wide = (sum.wide - rounder.wide) / scale};
         numbers[i] = (int64_t)((uint64_t)sum.bits - rounder.bits);
-        wrong |= (uint64_t)(sum.bits ^ rounder.bits) >> 52;
-        wrong |= cells[i] ^ (single ? (union word){.narrow = (float)back.wide}.narrow_bits : back.bits);
+        uint64_t off = (uint64_t)cells[i] - (single ? (union word){.narrow = (float)back.wide}.narrow_bits : back.bits);
+        nudges[i] = off + 2;
+        inexact |= off;
+        wrong |= (uint64_t)(sum.bits ^ rounder.bits) >> 52 | (single ? off : nudges[i] >> 2);
     }
-    return wrong == 0;
+    if (wrong || !inexact)
+        return wrong ? -1 : digits;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = (int64_t)((uint64_t)numbers[i] << 2 | nudges[i]);
+    return digits + EDDY_LOG_NUDGED;
 }
 
-/* Prices are mostly short decimals. Returns how many digits make them all whole, or -1. */
+/* Prices are mostly short decimals. Returns as scale_up does, for the fewest digits that serve. */
 EDDY_INLINE int find_decimals(bool single, const int64_t *cells, size_t count, int64_t *numbers)
 {
-    for (int digits = 0, attempts = 0; digits <= EDDY_LOG_MAX_DIGITS && attempts < DECIMAL_ATTEMPTS; digits++) {
-        double scale = eddy_log_powers_of_ten[digits];
-        if (!scale_up(single, cells, MIN(count, SAMPLE), scale, numbers))
+    int found = -1;
+    for (int digits = 0, attempts = 0; digits <= EDDY_LOG_MAX_DIGITS && attempts < DECIMAL_ATTEMPTS && found < 0;
+         digits++) {
+        if (scale_up(single, cells, MIN(count, SAMPLE), digits, numbers) < 0)
             continue;
-        if (scale_up(single, cells, count, scale, numbers))
-            return digits;
+        found = scale_up(single, cells, count, digits, numbers);
         attempts++;
     }
-    return -1;
+    return found;
 }
 
 static unsigned width_of(int64_t low, int64_t high)

@@ -40,6 +40,12 @@ EDDY_INLINE bool store(enum eddy_log_scalar scalar, char *cell, uint64_t number,
         *(eddy_symbol *)cell = symbols.ids[number];
     } else if (scalar == EDDY_SCALAR_DOUBLE) {
         *(double *)cell = (double)(int64_t)number / scale;
+    } else if (scalar == EDDY_SCALAR_NUDGED) {
+        union {
+            double value;
+            uint64_t bits;
+        } quotient = {(double)((int64_t)number >> 2) / scale};
+        *(uint64_t *)cell = quotient.bits + (number & 3) - 2;
     } else if (scalar == EDDY_SCALAR_FLOAT) {
         *(float *)cell = (float)((double)(int64_t)number / scale);
     } else {
@@ -97,8 +103,12 @@ EDDY_INLINE bool unpack_bits(enum eddy_log_scalar scalar, bool deltas, struct in
     if (deltas)
         memcpy(&start, header + sizeof packing, sizeof start);
     const char *bits = take(input, (cells.count * packing.width + 7) / 8);
+    bool nudged = scalar == EDDY_SCALAR_DOUBLE && packing.digits & EDDY_LOG_NUDGED;
+    packing.digits -= nudged ? EDDY_LOG_NUDGED : 0;
     if (!bits || packing.width > EDDY_LOG_MAX_WIDTH || packing.digits > EDDY_LOG_MAX_DIGITS)
         return false;
+    if (nudged)
+        return unpack_fields(EDDY_SCALAR_NUDGED, deltas, 1, bits, packing, start, input->symbols, cells);
     /* Four fields of up to 16 bits fit one load: they start on a whole byte, or for an odd width on a half. */
     if (cells.count % 4 == 0 && packing.width <= 16)
         return unpack_fields(scalar, deltas, 4, bits, packing, start, input->symbols, cells);

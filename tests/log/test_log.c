@@ -72,6 +72,8 @@ static void fill_scalar(char *cell, enum eddy_log_scalar scalar, uint64_t *seed,
     static const double odd[] = {NAN, -0.0, INFINITY, 1e300, 5e-324, 0x1p53, -0x1p51, 0.1 + 0.2};
     uint64_t number = number_in_style(seed, style, row);
     double decimal = (double)(int64_t)number / eddy_log_powers_of_ten[style % 7];
+    for (uint64_t nudges = style % 3 == 0 ? draw(seed, 2 + style % 4) : 0; nudges > 0; nudges--)
+        decimal = nextafter(decimal, number % 2 ? INFINITY : -INFINITY);
     if (style % 5 == 4 && draw(seed, 300) == 0)
         decimal = odd[draw(seed, EDDY_COUNT(odd))];
     char name[24];
@@ -215,6 +217,26 @@ TEST(unpacking_stays_in_bounds_on_any_bytes)
         free_model(&model);
     }
     assert_in_range(refused, 1000, 2999);
+}
+
+TEST(prices_that_were_computed_pack_as_decimals)
+{
+    struct eddy_schema schema = {0};
+    eddy_schema_add(&schema, "price", EDDY_DOUBLE, &err);
+    double prices[EDDY_LOG_GROUP], back[EDDY_LOG_GROUP];
+    uint32_t marks[EDDY_LOG_GROUP] = {0};
+    uint64_t seed = 4;
+    for (size_t i = 0; i < EDDY_LOG_GROUP; i++)
+        prices[i] = ((double)draw(&seed, 1000) - 500) * 0.01;
+    char *packed = eddy_alloc(1, eddy_log_pack_bound(&schema, EDDY_LOG_GROUP, 0));
+    struct eddy_rows rows = {(char *)prices, sizeof *prices, EDDY_LOG_GROUP};
+    size_t size = eddy_log_pack(&schema, &rows, marks, NULL, false, packed);
+    assert_in_range(size, 0, 2 * EDDY_LOG_GROUP);
+    rows.first = (char *)back;
+    assert_true(eddy_log_unpack(&schema, packed, size, (struct eddy_log_id_map){0}, &rows, marks));
+    assert_memory_equal(back, prices, sizeof prices);
+    free(packed);
+    eddy_schema_free(&schema);
 }
 
 TEST(a_mixed_row_decodes_to_itself_and_to_no_other_columns)
@@ -420,6 +442,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(every_type_comes_back_bit_for_bit_from_any_offset),
         IN_FOLDER(unpacking_stays_in_bounds_on_any_bytes),
+        IN_FOLDER(prices_that_were_computed_pack_as_decimals),
         IN_FOLDER(a_mixed_row_decodes_to_itself_and_to_no_other_columns),
         IN_FOLDER(a_log_is_read_alone_with_another_dictionary),
         IN_FOLDER(bounds_skip_blocks_with_or_without_the_index),
