@@ -1,5 +1,6 @@
 #include "ringbuf/keys.h"
 
+#include "base/copy.h"
 #include "ringbuf/reader.h"
 
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 
 /* The smallest index is a whole number of the largest pages, so a region's start leaves its low bits free. */
 enum { LEAST_LOG_SIZE = 11, MOST_LOG_SIZE = 40, LOG_SIZE_BITS = 63 };
+enum { KEYS_AHEAD = 12, ROWS_PER_SWEEP = 32, SWEPT_PER_ROW = 8 };
 
 struct eddy_key_hash eddy_key_hash(const struct eddy_ring *ring, const uint32_t *columns, const char *row)
 {
@@ -49,6 +51,14 @@ struct eddy_key_entry *eddy_key_find(const struct eddy_key_table *table, struct 
             break;
     }
     return entry;
+}
+
+/* Fetches the entry of a key that comes soon after the `i`th of `count`. */
+EDDY_INLINE void look_ahead(const struct eddy_key_table *table, const struct eddy_key_entry *keys, size_t i,
+                            size_t count)
+{
+    if (i + KEYS_AHEAD < count)
+        __builtin_prefetch(&table->entries[keys[i + KEYS_AHEAD].hash.high & (table->size - 1)]);
 }
 
 static int64_t time_of(const struct eddy_keys *keys, const char *row)
@@ -169,16 +179,52 @@ static int reserve(struct eddy_keys *keys, uint64_t more, struct eddy_error *err
     return keys->region && state->count + more <= keys->index.size / 2 ? 0 : rebuild(keys, more, err);
 }
 
-static void insert(struct eddy_keys *keys, const struct eddy_key_entry *key)
+/* The first entry on the way to the free one whose key has been forgotten, or else that one. */
+static struct eddy_key_entry *first_spare(const struct eddy_key_table *index, struct eddy_key_hash hash,
+                                          struct eddy_key_entry *free_entry, uint64_t oldest)
+{
+    for (uint64_t at = hash.high;; at++) {
+        struct eddy_key_entry *entry = &index->entries[at & (index->size - 1)];
+        if (entry == free_entry || entry->offset < oldest)
+            return entry;
+    }
+}
+
+/* A crash leaves the entry free, forgotten or whole. */
+static void insert(struct eddy_keys *keys, const struct eddy_key_entry *key, uint64_t oldest)
 {
     struct eddy_key_entry *entry = eddy_key_find(&keys->index, key->hash);
     bool fresh = entry->hash.low == 0;
-    keys->ring->header->keys.count += fresh;
-    entry->hash.high = key->hash.high;
-    entry->offset = key->offset;
+    if (fresh)
+        entry = first_spare(&keys->index, key->hash, entry, oldest);
     entry->time = fresh ? key->time : MAX(entry->time, key->time);
-    atomic_signal_fence(memory_order_seq_cst); /* a crash leaves the entry free or whole */
+    entry->hash.high = key->hash.high;
+    if (entry->hash.low == 0) {
+        keys->ring->header->keys.count++;
+        entry->offset = key->offset;
+    }
+    atomic_signal_fence(memory_order_seq_cst);
     entry->hash.low = key->hash.low;
+    atomic_signal_fence(memory_order_seq_cst);
+    entry->offset = key->offset;
+}
+
+/* Frees the forgotten entries that no search passes on its way to another, in a stretch that moves down the index as
+ * rows come. So a table that forgets as fast as it learns is never rebuilt. */
+static void sweep(struct eddy_keys *keys, uint64_t from, uint64_t to, uint64_t oldest)
+{
+    struct eddy_key_entry *entries = keys->index.entries;
+    uint64_t mask = keys->index.size - 1, freed = 0, *count = &keys->ring->header->keys.count;
+    uint64_t at = -(from / ROWS_PER_SWEEP * ROWS_PER_SWEEP * SWEPT_PER_ROW);
+    uint64_t end = -(to / ROWS_PER_SWEEP * ROWS_PER_SWEEP * SWEPT_PER_ROW);
+    /* Without branches, since each would be a toss of a coin. */
+    for (uint64_t next = at == end ? 0 : entries[at & mask].hash.low; at != end;) {
+        struct eddy_key_entry *entry = &entries[--at & mask];
+        uint64_t low = entry->hash.low, stays = (next | (entry->offset >= oldest)) & 1;
+        freed += low & ~stays & 1;
+        entry->hash.low = next = low & -stays;
+    }
+    *count -= MIN(*count, freed);
 }
 
 static int index_rows(struct eddy_keys *keys, struct eddy_ring_reader *reader, struct eddy_error *err)
@@ -189,7 +235,7 @@ static int index_rows(struct eddy_keys *keys, struct eddy_ring_reader *reader, s
         EDDY_TRY(reserve(keys, delivery.rows.count, err));
         for (size_t i = 0; i < delivery.rows.count; i++) {
             struct eddy_key_entry key = entry_for(keys, eddy_row_at(&delivery.rows, i), delivery.offset + i);
-            insert(keys, &key);
+            insert(keys, &key, oldest_checked(keys));
         }
         keys->ring->header->keys.indexed = delivery.offset + delivery.rows.count;
     }
@@ -229,8 +275,10 @@ int eddy_keys_begin_batch(struct eddy_keys *keys, const struct eddy_rows *batch,
 {
     EDDY_TRY(make_batch_room(keys, batch->count, err));
     memset(keys->rivals.entries, 0, keys->rivals.size * sizeof *keys->rivals.entries);
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = 0; i < batch->count; i++)
         keys->batch[i] = entry_for(keys, eddy_row_at(batch, i), i);
+    for (size_t i = 0; i < batch->count && batch->count > 1; i++) {
+        look_ahead(&keys->rivals, keys->batch, i, batch->count);
         struct eddy_key_entry *best = eddy_key_find(&keys->rivals, keys->batch[i].hash);
         if (best->hash.low != 0 && best->time >= keys->batch[i].time) {
             keys->batch[i].hash.low = 0;
@@ -267,24 +315,30 @@ int eddy_keys_select(struct eddy_keys *keys, const struct eddy_rows *piece, size
     keys->kept.count = 0;
     for (size_t i = 0; i < piece->count; i++) {
         const struct eddy_key_entry *key = &keys->batch[start + i];
+        look_ahead(&keys->index, &keys->batch[start], i, piece->count);
         if (key->hash.low == 0)
             continue;
         const struct eddy_key_entry *known = eddy_key_find(&keys->index, key->hash);
         if (known->hash.low != 0 && known->offset >= oldest && known->time >= key->time)
             continue;
         keys->kept_from[keys->kept.count] = start + i;
-        memcpy(eddy_row_at(&keys->kept, keys->kept.count++), eddy_row_at(piece, i), keys->kept.stride);
+        eddy_copy_row(eddy_row_at(&keys->kept, keys->kept.count++), eddy_row_at(piece, i), keys->kept.stride);
     }
     return 0;
 }
 
 void eddy_keys_record(struct eddy_keys *keys, uint64_t offset)
 {
-    for (size_t i = 0; i < keys->kept.count; i++) {
+    uint64_t oldest = oldest_checked(keys);
+    size_t count = keys->kept.count, end = count > 0 ? keys->kept_from[count - 1] + 1 : 0;
+    for (size_t i = 0; i < count; i++) {
         struct eddy_key_entry *key = &keys->batch[keys->kept_from[i]];
+        look_ahead(&keys->index, keys->batch, keys->kept_from[i], end);
         key->offset = offset + i;
-        insert(keys, key);
+        insert(keys, key, oldest);
     }
+    if (oldest > 0)
+        sweep(keys, offset, offset + count, oldest);
     atomic_store_explicit(&keys->ring->header->keys.indexed, offset + keys->kept.count, memory_order_release);
 }
 

@@ -2,6 +2,7 @@
  * A key is known by a 128-bit hash seeded with the table's id, so an entry has one size whatever the columns.
  * Owner:     the index lies at the end of the rows file, and belongs to the holder of the turn.
  * Invariant: it has only keys of published rows, and all of those below `indexed`.
+ *            An entry whose row is no longer checked is forgotten: another key may take it, or a sweep free it.
  * Crash:     indexing a row twice changes nothing, so the next holder goes on from `indexed`. A larger index is built
  *            beside the old one and takes its place with one store. */
 #ifndef EDDY_RINGBUF_KEYS_H
@@ -10,7 +11,7 @@
 #include "ringbuf/layout.h"
 
 struct eddy_key_hash {
-    uint64_t low, high; /* `low` is never 0 */
+    uint64_t low, high; /* `low` is odd */
 };
 
 /* Of the cells in these columns, numbered from 1 and ending at a 0 or after EDDY_MAX_KEYS. */

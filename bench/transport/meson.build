@@ -6,6 +6,7 @@ bench_transport_lib = static_library('bench_transport',
 bench_transport_dep = declare_dependency(link_with: bench_transport_lib, dependencies: [sdk_dep, bench_transport_needs])
 executable('bench_transport', 'main.c', link_with: bench_transport_lib,
   dependencies: [sdk_shared_dep, bench_transport_needs])
+executable('bench_keyed', 'keyed.c', dependencies: sdk_dep)
 
 # Peers are built where they are installed. Each has its library and, if it needs one, its daemon.
 bench_peers = {'zeromq': {'needs': [dependency('libzmq', required: false)]}}

@@ -33,6 +33,7 @@ COUNTED(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 struct load {
     bool exclusive, batches, notes, filtered;
     struct eddy_ring_settings settings;
+    int64_t growing_rows; /* that an index needs to reach its size */
 };
 
 struct handles {
@@ -82,14 +83,14 @@ static _Noreturn void work(const struct load *load)
     handles.sub = open_subscriber((eddy_sub_options){.only = load->filtered ? (const char *[]){"A", NULL} : NULL});
     if (load->settings.kind != EDDY_RING_ONLY)
         handles.keeper = eddy_keeper_open(eddy_ring_attach(space, "ticks", EDDY_WRITE, 0, &err), &err);
-    pass_rows(load, &handles, 0, WARM_ROWS);
+    pass_rows(load, &handles, 0, WARM_ROWS + load->growing_rows);
     assert_true(allocations > 0);
     if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
         _exit(0);
     kill(getpid(), SIGSTOP);
     long faults = page_faults(), allocated = allocations;
     getppid();
-    pass_rows(load, &handles, WARM_ROWS, ROWS);
+    pass_rows(load, &handles, WARM_ROWS + load->growing_rows, ROWS + 2 * load->growing_rows);
     getppid();
     assert_int_equal(allocations, allocated);
 #ifndef __SANITIZE_ADDRESS__                       /* whose shadow of the ring faults */
@@ -142,6 +143,11 @@ TEST(nor_do_cells_in_the_heap_filters_or_known_keys)
     expect_no_cost((struct load){.settings = {.keys = {2}, .latest = {1}}});
 }
 
+TEST(nor_do_new_keys_once_old_ones_are_forgotten)
+{
+    expect_no_cost((struct load){.settings.keys = {1}, .growing_rows = 150000});
+}
+
 TEST(nor_does_a_log_whose_persister_keeps_up)
 {
     expect_no_cost((struct load){.settings.kind = EDDY_RING_PERSISTENT});
@@ -153,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIGGED(rows_and_batches_cost_nothing),
         RIGGED(nor_do_cells_in_the_heap_filters_or_known_keys),
+        RIGGED(nor_do_new_keys_once_old_ones_are_forgotten),
         RIGGED(nor_does_a_log_whose_persister_keeps_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
