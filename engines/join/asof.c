@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-enum { FETCH_ROWS_AHEAD = 8, FETCH_ENTRY_AHEAD = 20, LEAST_PLAIN = 16, MOST_PLAIN = 32 };
+enum { FETCH_ROWS_AHEAD = 4, FETCH_ENTRY_AHEAD = 10, LEAST_PLAIN = 16, MOST_PLAIN = 32 };
 
 /* What the loop reads, in a local, since the compiler must assume that any store changes the join. */
 struct layout {
