@@ -76,7 +76,8 @@ void eddy_view_pick(struct eddy_view *view, struct eddy_value *positions)
 void eddy_view_compact(struct eddy_view *view)
 {
     for (size_t k = 0; view->positions && k < view->scope.columns->count; k++) {
-        EDDY_HELD struct eddy_value *before = view->whole[k], *gathered = view->gathered[k];
+        EDDY_HELD struct eddy_value *before = view->whole[k];
+        eddy_unref(view->gathered[k]);
         view->whole[k] = before ? eddy_vector_gather(before, view->positions->cells, view->rows) : NULL;
         view->gathered[k] = NULL;
     }

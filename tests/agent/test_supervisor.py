@@ -155,8 +155,15 @@ def test_threads_are_pinned_to_the_given_cores(agents):
     tasks = Path(f"/proc/{agents.pid('worker')}/task").iterdir()
     [thread] = [int(task.name) for task in tasks if (task / "comm").read_text().startswith("engines")]
     assert os.sched_getaffinity(thread) == {core}
+    # The threads of a query inherit this.
+    assert os.sched_getaffinity(agents.pid("worker")) == (os.sched_getaffinity(0) - {core} or {core})
     count_up(agents, 0, 3)
     assert_counted(agents, 3)
+
+
+def test_queries_get_no_threads_where_every_core_is_given(agents):
+    agents.run(SUMS, "--cores", ",".join(map(str, os.sched_getaffinity(0))))
+    assert b"EDDY_THREADS=1" in Path(f"/proc/{agents.pid('worker')}/environ").read_bytes().split(b"\0")
 
 
 def test_a_chain_of_small_rings_across_threads_never_deadlocks(agents):

@@ -169,8 +169,8 @@ TEST(the_failure_is_that_of_one_thread)
     static const char *const queries[] = {
         "select rpad(word, iif(row > 150000, 2000000000 + row, 1)) from t",
         "select cumsum(strlen(rpad(word, iif(qty == 7, 2000000000 + row, 1)))) from t context by sym",
-        "defg picky(x, r){ if (first(r) % 5 == 4) throw 'row ' + string(first(r)); return sort(x)[0] }\n"
-        "select picky(x, row) from t context by sym",
+        ("defg picky(x, r){ if (first(r) % 5 == 4) throw 'row ' + string(first(r)); return sort(x)[0] }\n"
+         "select picky(x, row) from t context by sym"),
         "select rank(x) + windov from t context by sym"};
     for (size_t i = 0; i < EDDY_COUNT(queries); i++) {
         setenv("EDDY_THREADS", "1", 1);
