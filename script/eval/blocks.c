@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_KEPT = 16, SHARE_OF_MEMORY = 32 };
+enum { MOST_KEPT = 16, SHARE_OF_MEMORY = 32, SPARE_BYTES = 32 << 20 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block {
@@ -24,7 +24,8 @@ static struct block remove_block(size_t at)
     return block;
 }
 
-/* The smallest that fits, unless much of it would be wasted. */
+/* The smallest that fits, unless much of it would be wasted. If none does, others make room for a new one, so that
+ * keeping them adds little to the peak. */
 static struct block take_kept(size_t bytes)
 {
     pthread_mutex_lock(&lock);
@@ -34,6 +35,9 @@ static struct block take_kept(size_t bytes)
             (best == kept_count || kept[i].bytes <= kept[best].bytes))
             best = i;
     struct block block = best < kept_count ? remove_block(best) : (struct block){0};
+    size_t before = kept_bytes;
+    while (!block.memory && kept_bytes > SPARE_BYTES && before - kept_bytes < bytes)
+        free(remove_block(0).memory);
     pthread_mutex_unlock(&lock);
     return block;
 }

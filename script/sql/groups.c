@@ -10,7 +10,7 @@
 
 /* Where most of the first rows have keys of their own, a table of keys would not fit in the cache, and sorting it would
  * cost as much as sorting the rows. */
-enum { TRIAL_ROWS = 1 << 16, MANY_IN_TRIAL = TRIAL_ROWS / 5 * 4 };
+enum { MANY_IN_TRIAL = EDDY_TRIAL_ROWS / 5 * 4 };
 
 static struct eddy_value *select_keys(struct eddy_value *const *keys, size_t key_count, const struct eddy_value *rows)
 {
@@ -44,11 +44,20 @@ static void group_by_sorting(struct eddy_groups *groups, struct eddy_value *cons
     groups->starts[groups->count] = (uint32_t)rows;
 }
 
+bool eddy_groups_are_many(struct eddy_value *const *keys, size_t key_count)
+{
+    struct eddy_grouper grouper = {0};
+    EDDY_HELD struct eddy_value *ids = eddy_vector_new(EDDY_INT, EDDY_TRIAL_ROWS);
+    eddy_grouper_number(&grouper, keys, key_count, 0, EDDY_TRIAL_ROWS, ids->cells);
+    eddy_grouper_free(&grouper);
+    return grouper.count > MANY_IN_TRIAL;
+}
+
 void eddy_groups_find(struct eddy_groups *groups, struct eddy_value *const *keys, size_t key_count, size_t rows)
 {
     struct eddy_grouper grouper = {0};
     EDDY_HELD struct eddy_value *ids = eddy_vector_new(EDDY_INT, rows);
-    size_t tried = MIN(rows, TRIAL_ROWS);
+    size_t tried = MIN(rows, EDDY_TRIAL_ROWS);
     eddy_grouper_number(&grouper, keys, key_count, 0, tried, ids->cells);
     if (grouper.count > MANY_IN_TRIAL && rows > 2 * tried) {
         group_by_sorting(groups, keys, key_count, rows);

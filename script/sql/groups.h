@@ -20,6 +20,9 @@ struct eddy_groups {
 
 /* Of a grouper that has had at least one call. */
 void eddy_groups_sort(struct eddy_groups *groups, const struct eddy_grouper *grouper);
+/* Whether, by that many rows of these vectors, the next function would sort. */
+enum { EDDY_TRIAL_ROWS = 1 << 16 };
+bool eddy_groups_are_many(struct eddy_value *const *keys, size_t key_count);
 /* Groups the rows of these vectors. */
 void eddy_groups_find(struct eddy_groups *groups, struct eddy_value *const *keys, size_t key_count, size_t rows);
 void eddy_groups_measure(struct eddy_groups *groups);

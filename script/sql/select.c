@@ -1,6 +1,8 @@
 /* The three kinds of query: plain, group by and context by. */
 #include "script/sql/select.h"
 
+#include "script/eval/parallel.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
@@ -28,7 +30,8 @@ static int aggregate_piece(void *context, struct eddy_view *piece)
 static int aggregate_as_rows_come(struct eddy_select *select)
 {
     struct aggregation aggregation = {.select = select};
-    int status = eddy_row_source_stream(&select->source, select->used, aggregate_piece, &aggregation);
+    size_t threads = select->keys.count > 0 ? eddy_threads_for(select->source.query.rows) : 1;
+    int status = eddy_row_source_stream(&select->source, select->used, threads, aggregate_piece, &aggregation);
     if (status == 0 && select->keys.count > 0)
         eddy_groups_sort(&select->groups, &aggregation.grouper);
     eddy_grouper_free(&aggregation.grouper);
@@ -128,6 +131,20 @@ static void arrange_rows(struct eddy_select *select, struct eddy_view *view, boo
     *view = arranged;
 }
 
+/* Tries the keys on the first rows of a table in memory. */
+static bool sorting_is_quicker(struct eddy_select *select)
+{
+    if (select->source.query.rows < 4 * (size_t)EDDY_TRIAL_ROWS || !eddy_stage_is_stateless(&select->keys))
+        return false;
+    struct eddy_view whole, first;
+    eddy_view_of_table(&whole, select->source.table);
+    eddy_view_slice(&first, &whole, select->used, 0, EDDY_TRIAL_ROWS);
+    EDDY_HELD struct eddy_value *keys = eddy_stage_vectors(&select->keys, &first);
+    eddy_view_free(&first);
+    eddy_view_free(&whole);
+    return keys && eddy_groups_are_many(keys->items, keys->count);
+}
+
 static int group_by(struct eddy_select *select, struct eddy_view *view)
 {
     EDDY_TRY(eddy_stage_plan(&select->keys, EDDY_PLAN_ROWS, select->source.query.in_memory));
@@ -136,7 +153,7 @@ static int group_by(struct eddy_select *select, struct eddy_view *view)
     select->items.keys = &select->keys;
     select->items.grouped = true;
     EDDY_TRY(eddy_stage_plan(&select->items, EDDY_PLAN_GROUPS, false));
-    if (!select->keys.needs_vectors && !select->items.needs_vectors && !select->source.query.in_memory)
+    if (!select->keys.needs_vectors && !select->items.needs_vectors && !sorting_is_quicker(select))
         return aggregate_as_rows_come(select);
     if (!select->keys.needs_vectors)
         EDDY_TRY(load_groups(select, view));

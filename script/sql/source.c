@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { PIECE_ROWS = 8192, PRUNE_AFTER = 32768 };
+enum { PIECE_ROWS = 8192, THREAD_ROWS = 1 << 20, PRUNE_AFTER = 32768 };
 
 int eddy_row_source_open(struct eddy_row_source *source, struct eddy_eval *eval, struct eddy_value *table,
                          const struct eddy_ast *from, const struct eddy_ast *where, struct eddy_error *err)
@@ -135,8 +135,8 @@ static int stream_slices(struct reader *reader)
     struct eddy_view whole;
     eddy_view_of_table(&whole, reader->source->table);
     int status = 0;
-    for (size_t first = 0; first < whole.rows && status == 0; first += PIECE_ROWS) {
-        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, PIECE_ROWS));
+    for (size_t first = 0; first < whole.rows && status == 0; first += reader->piece_rows) {
+        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, reader->piece_rows));
         status = pass_piece_on(reader);
     }
     eddy_view_free(&whole);
@@ -202,10 +202,12 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
     return 0;
 }
 
-int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context)
+int eddy_row_source_stream(struct eddy_row_source *source, bool *used, size_t threads, eddy_piece_fn *take,
+                           void *context)
 {
     if ((!source->query.in_memory || source->query.rows > PIECE_ROWS) && !source->needs_vectors) {
         struct reader reader = reader_of(source, used, take, context);
+        reader.piece_rows = threads > 1 ? threads * THREAD_ROWS : PIECE_ROWS;
         return read_pieces(&reader);
     }
     struct eddy_view view;
