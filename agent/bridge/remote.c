@@ -165,7 +165,7 @@ struct eddy_value *eddy_remote_feed_open(struct eddy_call *call, const char *tab
     copy_argument(call, "password", hello->token, sizeof hello->token);
     if (eddy_arg_int(call, "raftGroup", -1, -1, INT32_MAX) >= 0)
         eddy_arg_fail(call, "raftGroup", "is for a replicated table, not for one of another server");
-    made->reconnects = eddy_arg_bool(call, "reconnect", false);
+    made->reconnects = eddy_arg_bool(call, "reconnect", true);
     /* The source's offsets can be told only of a mirror that has every row. */
     bool persists_offset = eddy_arg_bool(call, "persistOffset", false);
     struct eddy_value *filter = eddy_arg(call, "filter");

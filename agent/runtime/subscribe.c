@@ -194,7 +194,7 @@ static void read_parameters(struct eddy_subscription *subscription, struct eddy_
     subscription->has_time_trigger = eddy_arg_bool(call, "timeTrigger", false);
     subscription->batch_size = MAX(subscription->given_batch_size, subscription->has_time_trigger ? 1U : 0U);
     subscription->needs_id = eddy_arg_bool(call, "handlerNeedMsgId", false);
-    eddy_arg_bool(call, "reconnect", false);
+    eddy_arg_bool(call, "reconnect", true);
     if (eddy_arg_bool(call, "udpMulticast", false))
         eddy_arg_fail(call, "udpMulticast", "is not supported: subscribers read the table's shared memory");
     if (subscription->batch_size && !(throttle >= 0 && throttle <= 1e9))
@@ -420,7 +420,7 @@ static struct eddy_value *remove_offset(struct eddy_call *call)
 const struct eddy_builtin eddy_subscription_builtins[] = {
     {"subscribeTable",
      "[server], tableName, [actionName], [offset=-1], handler, [msgAsTable=false], [batchSize=0], [throttle=1], "
-     "[hash=-1], [reconnect=false], [filter], [persistOffset=false], [timeTrigger=false], [handlerNeedMsgId=false], "
+     "[hash=-1], [reconnect=true], [filter], [persistOffset=false], [timeTrigger=false], [handlerNeedMsgId=false], "
      "[raftGroup], [userId], [password], [udpMulticast=false], [partitions=1]",
      "Sends a shared stream table's rows to a function, a table or an engine, and returns the topic.", subscribe, NULL},
     {"unsubscribeTable", "[server], tableName, [actionName], [removeOffset=true], [raftGroup]",

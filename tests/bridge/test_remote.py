@@ -91,11 +91,11 @@ def test_a_pipeline_gets_each_row_once_when_either_agent_is_killed(here, there):
     check(20100)
 
 
-def test_only_a_subscription_with_reconnect_outlives_its_link(here, there):
+def test_a_subscription_outlives_its_link_unless_told_not_to(here, there):
     there.listen()
     here.run("".join(f'share streamTable(1:0, `sym`n, [SYMBOL, LONG]) as {name}\n'
                      f'subscribeTable(xdb("127.0.0.1", {there.port}), "ticks", "{name}", handler={name}{option})\n'
-                     for name, option in [("again", ", reconnect=true"), ("once", "")]))
+                     for name, option in [("again", ""), ("once", ", reconnect=false")]))
     links = "select state, cumMsgCount, cumMsgLatency, lastMsgLatency from getStreamingStat().subConns"
     assert here.query(links) == [["running", "0", "", ""]] * 2
     began = time.time_ns()
