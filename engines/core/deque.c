@@ -29,8 +29,8 @@ void eddy_rows_gather(const struct eddy_rows *to, const struct eddy_rows *from, 
 void eddy_deque_make_room(struct eddy_deque *deque, size_t bytes)
 {
     size_t live = eddy_deque_bytes(deque);
-    /* Moving only once half is popped keeps a push O(1). */
-    if (deque->head > 0 && deque->head >= live) {
+    /* Moving only once a third is popped keeps a push O(1). */
+    if (deque->head > 0 && 2 * deque->head >= live) {
         memmove(deque->rows.data, eddy_deque_front(deque), live);
         deque->rows.length = live;
         deque->head = 0;
