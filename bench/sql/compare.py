@@ -66,7 +66,8 @@ def time_peers(workloads: list[Workload], folder: Path) -> None:
     random = np.random.default_rng(1)
     scope: dict[str, Any] = {
         "np": np, "pl": pl, "c": pl.col, "rows": rows, "draw": lambda n: pl.lit(pl.Series(random.integers(0, n, rows))),
-        "symbols": lambda ids, n: ids.cast(pl.UInt16).cat.to(pl.Enum([f"S{number}" for number in range(n)]))}
+        "symbols": lambda ids, n: ids.cast(pl.UInt16 if n > 255 else pl.UInt8).cat.to(
+            pl.Enum([f"S{number}" for number in range(n)]))}
     names = names_in(workloads)
     table = pl.select(**{name: eval(made[1], scope) for name, made in COLUMNS.items() if name in names}).rechunk()
     if "stored" in names:
