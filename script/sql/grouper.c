@@ -112,12 +112,17 @@ static __attribute__((noinline)) void number_together(struct eddy_grouper *group
         free(shares.each[i].numbers);
 }
 
+size_t eddy_grouper_fewest_threads(const struct eddy_grouper *grouper)
+{
+    /* Renumbering costs about half as much as a lookup among recent keys. */
+    return grouper->recent && grouper->count <= RECENT_KEYS ? 4 : 2;
+}
+
 void eddy_grouper_number(struct eddy_grouper *grouper, struct eddy_value *const *keys, size_t key_count, size_t first,
                          size_t end, uint32_t *ids)
 {
     size_t threads = eddy_threads_for(end - first);
-    /* Renumbering costs about half as much as a lookup among recent keys. */
-    if (threads > (grouper->recent && grouper->count <= RECENT_KEYS ? 2 : 1))
+    if (threads >= eddy_grouper_fewest_threads(grouper))
         number_together(grouper, keys, key_count, first, end - first, ids, threads);
     else
         number_alone(grouper, keys, key_count, first, end, ids);

@@ -16,6 +16,8 @@ struct eddy_grouper {
  * types. */
 void eddy_grouper_number(struct eddy_grouper *grouper, struct eddy_value *const *keys, size_t key_count, size_t first,
                          size_t end, uint32_t *ids);
+/* With fewer threads than this, one is as quick. */
+size_t eddy_grouper_fewest_threads(const struct eddy_grouper *grouper);
 void eddy_grouper_free(struct eddy_grouper *grouper);
 
 #endif

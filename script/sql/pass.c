@@ -252,6 +252,13 @@ static void share_out_ids(struct pass *pass, size_t threads, size_t group_count)
     pass->bounds[threads] = (uint32_t)group_count;
 }
 
+size_t eddy_stage_fewest_threads(const struct eddy_stage *stage, size_t group_count)
+{
+    /* Picking out its rows costs a thread about as much as light aggregates whose states stay in the cache. */
+    const struct eddy_kernel *kernel = stage->kernel;
+    return !kernel || (kernel->buffer_count == 0 && kernel->state_size < 96 && group_count < 16384) ? 4 : 2;
+}
+
 int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count)
 {
     if (!stage->kernel)
@@ -262,9 +269,7 @@ int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint
     /* The states of few groups would share cache lines. */
     size_t useful = MIN(group_count / 32, MOST_OWNERS);
     size_t threads = useful > 1 && stage->query->in_memory && !stage->kernel->fallible ? threads_for(&pass) : 1;
-    /* Picking out its rows costs a thread about as much as light aggregates whose states stay in the cache. */
-    bool light = stage->kernel->buffer_count == 0 && stage->kernel->state_size < 96 && group_count < 16384;
-    if (MIN(threads, useful) < (light ? 4 : 2))
+    if (MIN(threads, useful) < eddy_stage_fewest_threads(stage, group_count))
         return finish_by_rows(&pass, 1, ids ? run_with_own_states : run_with_one_state);
     threads = MIN(threads, useful);
     share_out_ids(&pass, threads, group_count);

@@ -11,6 +11,7 @@ struct aggregation {
     struct eddy_select *select;
     struct eddy_grouper grouper;
     struct eddy_buffer ids;
+    size_t threads; /* that it may have */
 };
 
 static int aggregate_piece(void *context, struct eddy_view *piece)
@@ -24,14 +25,17 @@ static int aggregate_piece(void *context, struct eddy_view *piece)
         return -select->source.query.err->code;
     uint32_t *ids = eddy_buffer_room(&aggregation->ids, piece->rows * sizeof *ids);
     eddy_grouper_number(&aggregation->grouper, keys->items, keys->count, 0, piece->rows, ids);
+    /* Threads need long pieces, which leave the cache: so they come only if the keys or the aggregates repay them. */
+    if (aggregation->threads >= eddy_grouper_fewest_threads(&aggregation->grouper) ||
+        aggregation->threads >= eddy_stage_fewest_threads(&select->items, aggregation->grouper.count))
+        select->source.threads = aggregation->threads;
     return eddy_stage_take(&select->items, piece, ids, aggregation->grouper.count);
 }
 
 static int aggregate_as_rows_come(struct eddy_select *select)
 {
-    struct aggregation aggregation = {.select = select};
-    size_t threads = select->keys.count > 0 ? eddy_threads_for(select->source.query.rows) : 1;
-    int status = eddy_row_source_stream(&select->source, select->used, threads, aggregate_piece, &aggregation);
+    struct aggregation aggregation = {.select = select, .threads = eddy_threads_for(select->source.query.rows)};
+    int status = eddy_row_source_stream(&select->source, select->used, aggregate_piece, &aggregation);
     if (status == 0 && select->keys.count > 0)
         eddy_groups_sort(&select->groups, &aggregation.grouper);
     eddy_grouper_free(&aggregation.grouper);

@@ -135,8 +135,9 @@ static int stream_slices(struct reader *reader)
     struct eddy_view whole;
     eddy_view_of_table(&whole, reader->source->table);
     int status = 0;
-    for (size_t first = 0; first < whole.rows && status == 0; first += reader->piece_rows) {
-        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, reader->piece_rows));
+    for (size_t first = 0, count; first < whole.rows && status == 0; first += count) {
+        count = reader->source->threads > 1 ? reader->source->threads * THREAD_ROWS : PIECE_ROWS;
+        eddy_view_slice(&reader->piece, &whole, reader->used, first, MIN(whole.rows - first, count));
         status = pass_piece_on(reader);
     }
     eddy_view_free(&whole);
@@ -202,12 +203,10 @@ int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most
     return 0;
 }
 
-int eddy_row_source_stream(struct eddy_row_source *source, bool *used, size_t threads, eddy_piece_fn *take,
-                           void *context)
+int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context)
 {
     if ((!source->query.in_memory || source->query.rows > PIECE_ROWS) && !source->needs_vectors) {
         struct reader reader = reader_of(source, used, take, context);
-        reader.piece_rows = threads > 1 ? threads * THREAD_ROWS : PIECE_ROWS;
         return read_pieces(&reader);
     }
     struct eddy_view view;

@@ -13,6 +13,7 @@ struct eddy_row_source {
     struct eddy_stage *conditions; /* one each, as they filter one after another */
     size_t condition_count;
     bool needs_vectors; /* some condition must see all rows at once */
+    size_t threads;     /* for which the next pieces of a table in memory are to be long enough; may be 0 */
     /* Optional: drops from the rows loaded so far those that no later row can make needed. */
     eddy_piece_fn *prune;
     void *prune_context;
@@ -27,9 +28,8 @@ void eddy_row_source_close(struct eddy_row_source *source);
 
 /* All in one view, but no more than `most`. Free the view after a failure too. */
 int eddy_row_source_load(struct eddy_row_source *source, bool *used, size_t most, struct eddy_view *view);
-/* In pieces, if it can, and at least one. Those of a table in memory are long enough for so many threads. */
-int eddy_row_source_stream(struct eddy_row_source *source, bool *used, size_t threads, eddy_piece_fn *take,
-                           void *context);
+/* In pieces, if it can, and at least one. */
+int eddy_row_source_stream(struct eddy_row_source *source, bool *used, eddy_piece_fn *take, void *context);
 
 /* Adds to `bounds`, of struct eddy_bound, what a condition without state says about integer and temporal columns. */
 void eddy_find_bounds(const struct eddy_query *query, const struct eddy_ast *condition, struct eddy_buffer *bounds);

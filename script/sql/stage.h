@@ -66,7 +66,9 @@ bool eddy_stage_is_stateless(const struct eddy_stage *stage);
 
 /* EDDY_PLAN_GROUPS: adds each row to group ids[row], or to the only one if `ids` is NULL. */
 int eddy_stage_take(struct eddy_stage *stage, struct eddy_view *view, const uint32_t *ids, size_t group_count);
-/* The same for a view that has the rows group after group. The groups are numbered in turn. */
+/* With fewer threads than this, one takes rows as quickly. */
+size_t eddy_stage_fewest_threads(const struct eddy_stage *stage, size_t group_count);
+/* As eddy_stage_take, for a view that has the rows group after group. The groups are numbered in turn. */
 int eddy_stage_take_runs(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
 /* Sets each item's result to a cell for each group. If it needs vectors, `view` has the rows, group after group. */
 int eddy_stage_emit(struct eddy_stage *stage, struct eddy_view *view, const struct eddy_groups *groups);
