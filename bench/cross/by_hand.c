@@ -75,7 +75,7 @@ void running_max(void)
         double best = ticks.price[i];
         for (size_t node = feed_symbols + ticks.sym[i]; node > 1; node /= 2) {
             tree[node] = best;
-            best = MAX(best, tree[node ^ 1]);
+            best = greater(best, tree[node ^ 1]);
         }
         publish(ticks.time[i], best);
     }

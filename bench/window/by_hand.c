@@ -51,8 +51,8 @@ EDDY_INLINE struct bar new_bar(int64_t start, int64_t end, double price)
 
 EDDY_INLINE void add_tick(struct bar *bar, double price, int64_t qty)
 {
-    bar->high = price > bar->high ? price : bar->high;
-    bar->low = price < bar->low ? price : bar->low;
+    bar->high = greater(price, bar->high);
+    bar->low = lesser(price, bar->low);
     bar->close = price;
     bar->amount += price * (double)qty;
     bar->volume += qty;
@@ -98,42 +98,44 @@ void sessions(void)
     bars_of(0);
 }
 
-EDDY_INLINE void add_exactly(double *sum, double *lost, double x)
-{
-    double total = *sum + x, part = total - *sum;
-    *lost += (*sum - (total - part)) + (x - part);
-    *sum = total;
-}
+typedef double two_doubles __attribute__((vector_size(16)));
 
 void careful_minute_bars(void)
 {
     const struct ticks ticks = feed;
     struct {
-        struct bar bar;
+        _Alignas(64) struct bar bar;
+        two_doubles sums, lost; /* of amounts and of their weights */
         int64_t newest;
-        double amount_lost, weight, weight_lost;
     } *keys = feed_state(sizeof *keys), *key;
     for (size_t i = 0; i < ticks.count; i++) {
+        if (i + 8 < ticks.count) {
+            __builtin_prefetch(&keys[ticks.sym[i + 8]].bar, 1);
+            __builtin_prefetch(&keys[ticks.sym[i + 8]].sums, 1);
+        }
         struct bar *bar = &(key = &keys[ticks.sym[i]])->bar;
         int64_t time = ticks.time[i], qty = ticks.qty[i];
         double price = isfinite(ticks.price[i]) ? ticks.price[i] : NAN;
         if (time < key->newest)
             continue;
         if (time >= bar->end) {
-            bar->amount = (bar->amount + key->amount_lost) / (key->weight + key->weight_lost) * (double)bar->volume;
+            bar->amount = (key->sums[0] + key->lost[0]) / (key->sums[1] + key->lost[1]) * (double)bar->volume;
             if (bar->end)
                 publish(bar, ticks.sym[i]);
             int64_t start = time / 60000 * 60000;
             *key = (__typeof__(*key)){.bar = {start, start + 60000, price, -INFINITY, INFINITY, 0, 0, 0}};
         }
         key->newest = time;
-        bar->high = price > bar->high ? price : bar->high;
-        bar->low = price < bar->low ? price : bar->low;
+        bar->high = greater(price, bar->high);
+        bar->low = lesser(price, bar->low);
         bar->close = price;
-        bar->volume += qty != EDDY_NULL_INT ? qty : 0;
-        if (qty != EDDY_NULL_INT && price == price) {
-            add_exactly(&bar->amount, &key->amount_lost, price * (double)qty);
-            add_exactly(&key->weight, &key->weight_lost, (double)qty);
+        if (qty == EDDY_NULL_INT)
+            continue;
+        bar->volume += qty;
+        if (price == price) {
+            two_doubles more = {price * (double)qty, (double)qty}, total = key->sums + more, part = total - key->sums;
+            key->lost += (key->sums - (total - part)) + (more - part);
+            key->sums = total;
         }
     }
 }
@@ -145,8 +147,8 @@ EDDY_INLINE struct bar joined(struct bar a, struct bar b)
     return (struct bar){b.start,
                         b.end,
                         a.open,
-                        MAX(a.high, b.high),
-                        MIN(a.low, b.low),
+                        greater(a.high, b.high),
+                        lesser(a.low, b.low),
                         b.close,
                         a.amount + b.amount,
                         a.volume + b.volume};

@@ -22,6 +22,27 @@ void feed_make(struct shape shape);
 /* `size` zeroed bytes for each symbol. It is the same memory each time, so only a first round pays for its pages. */
 void *feed_state(size_t size);
 
+/* `best` if `x` is NaN. Left to itself, GCC may take these through integer registers, and slow the references. */
+EDDY_INLINE double greater(double x, double best)
+{
+#ifdef __x86_64__
+    __asm__("maxsd %1, %0" : "+x"(x) : "xm"(best));
+    return x;
+#else
+    return x > best ? x : best;
+#endif
+}
+
+EDDY_INLINE double lesser(double x, double best)
+{
+#ifdef __x86_64__
+    __asm__("minsd %1, %0" : "+x"(x) : "xm"(best));
+    return x;
+#else
+    return x < best ? x : best;
+#endif
+}
+
 struct trial {
     const char *title;
     struct shape shape;
