@@ -80,8 +80,9 @@ EDDY_INLINE void eddy_step_at(eddy_step_fn *step, size_t ins, size_t outs, bool 
 
 enum { EDDY_HELD_WORDS = 16 };
 
-/* Word by word: after a memcpy of unknown size, they would have to stay in memory. */
-EDDY_INLINE void eddy_copy_held_state(int64_t *to, const int64_t *from, size_t size)
+/* Word by word: after a memcpy of unknown size, they would have to stay in memory. As doubles, since the long
+ * chains from row to row are of those. */
+EDDY_INLINE void eddy_copy_held_state(double *to, const double *from, size_t size)
 {
 #pragma GCC unroll 16
     for (size_t k = 0; k < EDDY_HELD_WORDS; k++)
@@ -95,10 +96,10 @@ EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, con
     struct eddy_loop_terms terms;
     eddy_copy_terms(&terms, ins, outs, site, chunk);
     const struct eddy_step_rows rows = *chunk;
-    int64_t held[EDDY_HELD_WORDS] = {
+    double held[EDDY_HELD_WORDS] = {
         0}; /* a small state that all rows share, where the compiler can keep it in registers */
     if (rows.is_simple && rows.state_size <= sizeof held) {
-        int64_t *state = rows.state_size ? (int64_t *)(rows.states[0] + rows.state_offset) : NULL;
+        double *state = rows.state_size ? (double *)(rows.states[0] + rows.state_offset) : NULL;
         eddy_copy_held_state(held, state, rows.state_size);
         for (size_t row = 0; row < rows.count; row++)
             eddy_step_at(step, ins, outs, true, &terms, row, held, run);

@@ -39,7 +39,7 @@ static struct eddy_ordered slide_array(size_t window, struct eddy_recent *recent
     eddy_make_way(sorted, sizeof key, from, to);
     sorted[to] = ring[recent->next] = key;
     recent->next = recent->next + 1 == window ? 0 : recent->next + 1;
-    size_t nulls = eddy_count_below(sorted, recent->filled, 0, true);
+    size_t nulls = sorted[0] ? 0 : eddy_count_below(sorted, recent->filled, 0, true);
     return (struct eddy_ordered){recent->filled - nulls, .keys = sorted + nulls};
 }
 

@@ -60,7 +60,8 @@ static void top_rows_in_array(EDDY_STEP_PARAMS)
     rows.recent->next = rows.recent->next + 1 == window ? 0 : rows.recent->next + 1;
 
     count = rows.recent->filled;
-    size_t first = eddy_count_below(rows.keys, count, 0, true), end = MIN(count, first + (size_t)SITE_TOP(site));
+    size_t first = rows.keys[0] ? 0 : eddy_count_below(rows.keys, count, 0, true),
+           end = MIN(count, first + (size_t)SITE_TOP(site));
     while (end < count && (EDDY_SITE_OPTIONS(site) & TIES_ALL) && rows.keys[end] == rows.keys[end - 1])
         end++;
     struct eddy_partial total = {0};
