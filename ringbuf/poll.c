@@ -3,15 +3,16 @@
 #include "ringbuf/gate.h"
 
 enum {
-    SPINS_PER_LOOK = 256, /* between looks at the clock and at all that is not a stamp */
-    LEAST_DISTANCE = 8,   /* in pauses */
-    MOST_DISTANCE = 1024,
+    SPINS_PER_LOOK = 256,  /* between looks at the clock and at all that is not a stamp */
+    LEAST_DISTANCE = 8,    /* in pauses */
+    SHORT_DISTANCE = 1024, /* the most for a small ring, which would fill meanwhile */
+    MOST_DISTANCE = 4096,
 };
 #define BRIEF_SPIN (EDDY_NS_PER_MS / 20)
 /* A publisher does not fence, so it can miss a bell that has only just been armed. Its row then shows within SETTLING
  * on any real processor, and the first nap bounds the rest. A nap that ended before the kernel's next tick would add
  * the setting of a timer to each wake-up. */
-#define SETTLING 2000
+#define SETTLING 1000
 #define FIRST_NAP (5 * EDDY_NS_PER_MS)
 /* Only a publisher that dies between its commit and its wake-up leaves a sleeper to this. */
 #define LONG_NAP (100 * EDDY_NS_PER_MS)
@@ -125,7 +126,8 @@ void eddy_keep_distance(struct eddy_ring_reader *const *readers, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct eddy_ring_reader *reader = readers[i];
         uint64_t distance = LEAST_DISTANCE + 2 * MIN(reader->burst, reader->distance);
-        reader->distance = reader->burst > 0 ? MIN(distance, MOST_DISTANCE) : 0;
+        uint64_t most = MIN(MAX(reader->ring->capacity / 16, SHORT_DISTANCE), MOST_DISTANCE);
+        reader->distance = reader->burst > 0 ? MIN(distance, most) : 0;
         reader->burst = reader->short_runs = 0;
         pauses = MAX(pauses, reader->distance);
     }
@@ -142,6 +144,8 @@ int eddy_ring_wait(struct eddy_ring_reader *const *readers, size_t count, enum e
     int ready = find_ready(&watch);
     if (ready != -EAGAIN || timeout <= 0)
         return ready;
+    for (size_t i = 0; i < count; i++) /* the flood is over, and the next burst starts afresh */
+        readers[i]->distance = 0;
     return how == EDDY_WAIT_SLEEP ? sleep_until(&watch, eddy_deadline(timeout)) : spin_then_sleep(&watch, how, timeout);
 }
 
