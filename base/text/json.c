@@ -201,8 +201,10 @@ static bool take_numbers(struct eddy_json *json, eddy_span *text)
     if (!eddy_json_take(&inside, ']'))
         return false;
     char *first = eddy_arena_alloc(&json->records->arena, (size_t)(inside.at - json->at)), *out = first;
-    for (; json->at<inside.at; out += *json->at++> ' ')
+    for (; json->at != inside.at; json->at++) {
         *out = *json->at;
+        out += *out > ' ';
+    }
     *text = (eddy_span){first, (size_t)(out - first)};
     return true;
 }

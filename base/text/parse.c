@@ -98,7 +98,7 @@ static int parse_number(struct eddy_dialect *dialect, eddy_span text, eddy_type 
     return exact ? 0 : eddy_fail_cell(err, text, "is not a whole number, as %s needs", eddy_type_name(type).text);
 }
 
-static int parse_truth(eddy_span text, eddy_cell *cell, struct eddy_error *err)
+static int parse_truth(struct eddy_dialect *dialect, eddy_span text, eddy_cell *cell, struct eddy_error *err)
 {
     static const char *const words[] = {"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y", "0.0", "1.0"};
     for (size_t i = 0; i < EDDY_COUNT(words); i++) {
@@ -107,7 +107,9 @@ static int parse_truth(eddy_span text, eddy_cell *cell, struct eddy_error *err)
             return 0;
         }
     }
-    return fail_type(err, text, EDDY_BOOL);
+    /* A writer that holds truth values as floats may spell them 1.00 or 1e0. */
+    bool is_bit = parse_number(dialect, text, EDDY_LONG, cell, err) == 0 && (cell->i == 0 || cell->i == 1);
+    return is_bit ? 0 : fail_type(err, text, EDDY_BOOL);
 }
 
 /* 'B' and B; digits are a number. */
@@ -311,7 +313,7 @@ int eddy_dialect_parse(struct eddy_dialect *dialect, eddy_span text, eddy_type t
     case EDDY_FAMILY_INSTANT:
         return parse_temporal(dialect, text, type, cell, err);
     case EDDY_FAMILY_LOGICAL:
-        return parse_truth(text, cell, err);
+        return parse_truth(dialect, text, cell, err);
     case EDDY_FAMILY_ARRAY:
         return parse_array(dialect, text, type, arena, cell, err);
     default:

@@ -129,6 +129,9 @@ void eddy_survey_add(struct eddy_survey *survey, const struct eddy_piece *cell, 
             return;
         count_text(survey, text);
     }
+    /* In a bare number of JSON a point is decimal, even if the column's strings show that their mark is a comma. */
+    if (cell->is_number && !survey->fraction_after_comma)
+        survey->fraction_after_comma = memchr(text.data, '.', text.length);
     survey->quoted_numbers += sort == EDDY_SORT_NUMBER && cell->quoted;
     struct eddy_tally *tally = &survey->sorts[sort];
     if (tally->count++ == 0) {

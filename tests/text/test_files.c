@@ -188,6 +188,10 @@ TEST(json_numbers_keep_every_digit_and_their_point)
                                  "d:DECIMAL128(2) a:DECIMAL128(20)[]"),
                         "d,a\n12345678901234567.89,\"[0.10000000000000000001,]\"\n123456789012345678901.00,[]\n");
     assert_string_equal(read_csv("{\"p\":\"1,5\"}\n{\"p\":1.250}\n", "p:DOUBLE"), "p\n1.5\n1.25\n");
+    assert_string_equal(read_csv("{\"p\":\"1.234.567\"}\n{\"p\":9.043}\n", NULL), "p\n1234567\n9.043\n");
+    assert_string_equal(read_csv("{\"b\":1.00}\n{\"b\":0e0}\n{\"b\":1.0}\n", "b:BOOL"), "b\ntrue\nfalse\ntrue\n");
+    assert_contains(read_csv("{\"b\":0.5}\n", "b:BOOL"), "'0.5' is not a valid BOOL");
+    assert_contains(read_csv("{\"b\":2.0}\n", "b:BOOL"), "'2.0' is not a valid BOOL");
 }
 
 TEST(rows_before_a_bad_one_are_sent)
