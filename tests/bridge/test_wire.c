@@ -146,6 +146,21 @@ TEST(a_message_is_refused_by_cause)
     eddy_wire_close(crossing.in);
 }
 
+TEST(a_row_that_fits_only_compressed_is_packed_whatever_came_before)
+{
+    static char noise[4000], zeros[100000];
+    uint64_t seed = 3, row[8] = {0};
+    for (size_t i = 0; i < sizeof noise; i++)
+        noise[i] = (char)draw(&seed, 256);
+    struct crossing crossing = {
+        eddy_wire_open(&schema, eddy_process_symbols(), EDDY_WIRE_APART), NULL, {(char *)row, 0, ROWS}, ROWS - 1};
+    eddy_field_store(&schema.fields[3], row, (eddy_cell){.s = {noise, sizeof noise}});
+    assert_true(next_message(&crossing, true, 5000).length > sizeof noise);
+    eddy_field_store(&schema.fields[3], row, (eddy_cell){.s = {zeros, sizeof zeros}});
+    assert_true(next_message(&crossing, true, 5000).length < 1000);
+    eddy_wire_close(crossing.out);
+}
+
 TEST(damaged_frames_are_refused_or_read_within_their_bytes)
 {
     uint64_t seed = 2;
@@ -207,6 +222,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_and_batches_cross_unchanged_in_every_form_at_any_size_and_alignment),
         cmocka_unit_test(a_message_is_refused_by_cause),
+        cmocka_unit_test(a_row_that_fits_only_compressed_is_packed_whatever_came_before),
         cmocka_unit_test(damaged_frames_are_refused_or_read_within_their_bytes),
         cmocka_unit_test(a_message_of_text_gives_all_its_rows_or_none),
     };

@@ -238,6 +238,8 @@ int eddy_wire_pack(struct eddy_wire *wire, uint64_t first, size_t limit, eddy_wi
         if (wire->header.rows == 0)
             return 0;
         size_t size = message_size(wire);
+        if (size > limit) /* whether a row can be sent must not depend on the rows before it */
+            wire->untried = 0;
         uint32_t count = size <= MOST_TO_PACK ? pack_rows(wire) : 0;
         *bytes = (eddy_span){wire->body.data, wire->body.length};
         if (count > 0 && bytes->length <= limit)
