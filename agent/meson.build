@@ -18,6 +18,8 @@ command_sources = files(
   'supervisor/children.c', 'supervisor/definition.c', 'supervisor/files.c', 'supervisor/requests.c',
   'supervisor/service.c', 'supervisor/supervisor.c')
 command_libraries = [bench_transport_dep, dependency('libedit')]
+library_dep = declare_dependency(dependencies: dependency('dl'),
+  link_with: static_library('library', 'library.c', dependencies: base_dep))
 foreach part : ['access', 'bridge/wire', 'bridge/nats', 'persister', 'history', 'replay', 'bridge', 'monitor', 'standby']
   subdir(part)
 endforeach

@@ -1,6 +1,6 @@
-#include "agent/bridge/library.h"
 #include "agent/bridge/link.h"
 #include "agent/bridge/protocols.h"
+#include "agent/library.h"
 #include "base/near.h"
 
 #include <ctype.h>

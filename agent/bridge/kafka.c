@@ -1,6 +1,6 @@
 /* Kafka, through librdkafka, which reconnects and retries by itself. */
-#include "agent/bridge/library.h"
 #include "agent/bridge/link.h"
+#include "agent/library.h"
 
 #include <librdkafka/rdkafka.h>
 #include <stdlib.h>

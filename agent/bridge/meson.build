@@ -2,7 +2,7 @@ agent_sources += files('address.c', 'bridge.c', 'calls.c', 'connector.c', 'frame
   'mirror.c', 'outbound.c', 'peer.c', 'place.c', 'remote.c', 'sender.c', 'server.c')
 command_sources += files('command.c')
 
-# Only their headers are used here: library.c loads each library when a bridge first needs it.
+# Only their headers are used here: agent/library.c loads each library when a bridge first needs it.
 protocols = configuration_data()
 foreach feature, package : {'tls': 'openssl', 'kafka': 'rdkafka', 'mqtt': 'libmosquitto', 'zeromq': 'libzmq'}
   found = dependency(package, required: get_option(feature), include_type: 'system')
@@ -17,4 +17,4 @@ foreach feature, package : {'tls': 'openssl', 'kafka': 'rdkafka', 'mqtt': 'libmo
   endif
 endforeach
 configure_file(output: 'protocols.h', configuration: protocols)
-agent_libraries += replica_dep
+agent_libraries += [library_dep, wire_dep]

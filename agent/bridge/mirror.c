@@ -21,8 +21,8 @@ struct mirror {
     struct eddy_peer peer;
     struct eddy_ring_writer *writer;
     struct eddy_wire *wire;
-    struct eddy_mirror_place
-        place;         /* after the last whole batch; its version is 0 until the source has said where it starts */
+    /* After the last whole batch. Its version is 0 until the source has said where it starts. */
+    struct eddy_mirror_place place;
     uint64_t expected; /* the offset with which the next message starts */
     uint64_t skip;     /* rows still to come that the table has already */
     bool is_in_batch;

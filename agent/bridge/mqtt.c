@@ -1,8 +1,8 @@
 /* MQTT 5 at QoS 1, through libmosquitto. The library queues a message's acknowledgement as soon as it has read it. Told
  * that it has threads, it writes only when asked to, so this file does not ask while a message is still unsafe. */
-#include "agent/bridge/library.h"
 #include "agent/bridge/link.h"
 #include "agent/bridge/peer.h"
+#include "agent/library.h"
 
 #include <mosquitto.h>
 #include <mqtt_protocol.h>

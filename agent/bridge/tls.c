@@ -1,6 +1,6 @@
 #include "agent/bridge/tls.h"
 
-#include "agent/bridge/library.h"
+#include "agent/library.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

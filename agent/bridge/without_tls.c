@@ -1,6 +1,6 @@
 /* Takes the place of tls.c in a build without OpenSSL. */
-#include "agent/bridge/library.h"
 #include "agent/bridge/tls.h"
+#include "agent/library.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)

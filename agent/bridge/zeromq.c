@@ -1,8 +1,8 @@
 /* ZeroMQ. It acknowledges nothing itself, so `req` and `rep` take a reply to each message for that. They are a DEALER
  * and a ROUTER, which any REP or REQ socket can talk to, and which need not wait for each reply in turn. */
-#include "agent/bridge/library.h"
 #include "agent/bridge/link.h"
 #include "agent/bridge/wire/wire.h"
+#include "agent/library.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "agent/monitor/http.h"
 
-#include "agent/bridge/library.h"
+#include "agent/library.h"
 #include "agent/monitor/metrics.h"
 #include "agent/monitor/peer.h"
 #include "agent/monitor/rows.h"

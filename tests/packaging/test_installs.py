@@ -68,11 +68,24 @@ def test_a_moved_prefix_serves_pkg_config(eddy):
     assert "eddy_pub_open" in exported and all(name.startswith("eddy_") for name in exported)
 
 
+def assert_names_what_it_loads(package, program):
+    """dpkg-shlibdeps sees only the libraries that are linked."""
+    named = re.split(r"[\s,]+", call("dpkg-deb", "--field", package, "Depends", "Recommends", "Suggests"))
+    linked = call("readelf", "--dynamic", program)
+    sonames = re.findall(r"lib[a-z]+\.so[.0-9]+(?=\0)", program.read_text(encoding="latin-1"))
+    loaded = {soname for soname in sonames if soname not in linked}
+    assert "libmicrohttpd.so.12" in loaded
+    for soname in loaded:
+        assert call("dpkg-query", "--search", f"*/{soname}").partition(":")[0] in named
+
+
 def test_debian_packages_serve_cmake(eddy):
     root = eddy.folder / "root"
-    for package in call(ROOT / "packaging/debs.sh", eddy.build).split():
+    packages = call(ROOT / "packaging/debs.sh", eddy.build).split()
+    for package in packages:
         assert re.search(r"Depends: .*lib", call("dpkg-deb", "--info", package))
         call("dpkg-deb", "--extract", package, root)
+    assert_names_what_it_loads(packages[0], root / "usr/bin/eddy")
     for name in ("eddy.1.gz", "_eddy", "eddy@.service", "eddy.hpp", "libeddy.a"):
         assert only(root, name).stat().st_size > 0
     project = shutil.copytree(HERE, eddy.folder / "project")

@@ -2,7 +2,7 @@
 #ifndef EDDY_AGENT_BRIDGE_NATS_API_H
 #define EDDY_AGENT_BRIDGE_NATS_API_H
 
-#include "agent/bridge/library.h"
+#include "agent/library.h"
 
 #include <nats/nats.h>
 

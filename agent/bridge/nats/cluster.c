@@ -15,13 +15,15 @@
 enum { MOST_SERVERS = 32, HEADER_BYTES = 1024, REPLICAS = 3, DESCRIBED_BYTES = 300 };
 enum { REQUEST_MS = 1000, HASTY_MS = 100, RECONNECT_MS = 100, PING_MS = 1000, MISSED_PINGS = 3 };
 
+#define QUOTE(number) #number
+#define SONAME(major, minor) "libnats.so." QUOTE(major) "." QUOTE(minor)
+
 struct eddy_nats eddy_nats;
 
 int eddy_nats_load(struct eddy_error *err)
 {
-    char soname[32];
-    snprintf(soname, sizeof soname, "libnats.so.%d.%d", NATS_VERSION_MAJOR, NATS_VERSION_MINOR);
-    return eddy_library_load(soname, EDDY_NATS_FUNCTIONS(EDDY_LIBRARY_NAME), &eddy_nats, err);
+    return eddy_library_load(SONAME(NATS_VERSION_MAJOR, NATS_VERSION_MINOR), EDDY_NATS_FUNCTIONS(EDDY_LIBRARY_NAME),
+                             &eddy_nats, err);
 }
 
 int eddy_cluster_fail(struct eddy_error *err, natsStatus status, const char *format, ...)

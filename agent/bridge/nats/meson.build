@@ -4,6 +4,6 @@ if nats_dep.found()
 else
   replica_sources = files('absent.c')
 endif
-replica_needs = [ringbuf_dep, wire_dep, nats_dep.partial_dependency(compile_args: true, includes: true), dependency('dl')]
+replica_needs = [ringbuf_dep, wire_dep, library_dep, nats_dep.partial_dependency(compile_args: true, includes: true)]
 replica_dep = declare_dependency(dependencies: replica_needs,
-  link_with: static_library('replica', replica_sources, '../library.c', dependencies: replica_needs))
+  link_with: static_library('replica', replica_sources, dependencies: replica_needs))

@@ -1,4 +1,4 @@
-/* library.h: a bridge's library is loaded at its first use, so that no other run pays for it or needs it installed.
+/* library.h: a library that few runs need is loaded at its first use, so that no other pays for it or needs it.
  * A file lists the functions that it calls as X(name) X(name) ..., and EDDY_LIBRARY makes a struct of them. */
 #ifndef EDDY_AGENT_BRIDGE_LIBRARY_H
 #define EDDY_AGENT_BRIDGE_LIBRARY_H

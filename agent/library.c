@@ -1,4 +1,4 @@
-#include "agent/bridge/library.h"
+#include "agent/library.h"
 
 #include "base/memory.h"
 
