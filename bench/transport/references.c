@@ -137,7 +137,8 @@ static bool play_bare(void *link, const struct eddy_bench_task *task)
 const struct eddy_bench_transport eddy_bench_bare_ring = {"bare ring", NULL, open_bare, play_bare, free};
 
 /* What a publisher must do at least if others may join while it fills a row: fill a stage, say that it is appending,
- * see that it still may, and copy. */
+ * see that it still may, and copy. Unlike the SDK it knows the row's size and stores, and keeps its state in registers.
+ */
 EDDY_INLINE void put_staged(void *link, size_t bytes, uint64_t value)
 {
     static alignas(64) uint64_t stage[EDDY_BENCH_MOST_WORDS];
