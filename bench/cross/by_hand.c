@@ -229,6 +229,18 @@ void rank_per_row(void)
     }
 }
 
+static void publish_changes(int64_t time, size_t count, double changes[3][RANKED], int32_t ranks[3][RANKED])
+{
+    for (size_t i = 0; i < count; i++) {
+        ring[i].time = time;
+        ring[i].sym = feed.sym[i];
+        for (size_t k = 0; k < 3; k++) {
+            ring[i].values[k] = changes[k][i];
+            ring[i].ranks[k] = ranks[k][i];
+        }
+    }
+}
+
 /* Rounds are 3 s apart, so the price of 1, 5 or 10 minutes ago is a known number of rows back. */
 void rank_changes(void)
 {
@@ -243,13 +255,28 @@ void rank_changes(void)
                 entrants[i] = (struct entrant){-(changes[k][i] = 100 * (now[i] - then[i]) / then[i]), i};
             rank_all(entrants, RANKED, ranks[k]);
         }
-        for (size_t i = 0; i < RANKED; i++) {
-            ring[i].time = feed.time[round * RANKED];
-            ring[i].sym = feed.sym[i];
-            for (size_t k = 0; k < EDDY_COUNT(lags); k++) {
-                ring[i].values[k] = changes[k][i];
-                ring[i].ranks[k] = ranks[k][i];
+        publish_changes(feed.time[round * RANKED], RANKED, changes, ranks);
+    }
+}
+
+/* Here rounds are a minute apart. */
+void rank_changes_per_row(void)
+{
+    static const size_t lags[] = {1, 5, 10};
+    static double changes[3][RANKED];
+    static int32_t ranks[3][RANKED];
+    for (size_t row = 0; row < feed.count; row++) {
+        size_t own = row % RANKED, round = row / RANKED, count = MIN(row + 1, RANKED);
+        for (size_t k = 0; k < EDDY_COUNT(lags); k++) {
+            double then = feed.price[row - MIN(lags[k], round) * RANKED], old = round ? changes[k][own] : -INFINITY;
+            double change = changes[k][own] = 100 * (feed.price[row] - then) / then;
+            int32_t rank = 0;
+            for (size_t i = 0; i < count; i++) {
+                ranks[k][i] += (change > changes[k][i]) - (old > changes[k][i]);
+                rank += changes[k][i] > change;
             }
+            ranks[k][own] = rank;
         }
+        publish_changes(feed.time[row], count, changes, ranks);
     }
 }

@@ -17,5 +17,6 @@ void fresh_average_per_batch(void);
 void rank_per_batch(void);
 void rank_per_row(void);
 void rank_changes(void);
+void rank_changes_per_row(void);
 
 #endif

@@ -59,6 +59,11 @@ static const struct trial trials[] = {
      RANKING,
      rank_changes,
      NULL},
+    {"price-change ranking, batches of 1",
+     {RANKED * 8, RANKED, .batch = 1, .round_ms = 60000},
+     RANKING,
+     rank_changes_per_row,
+     NULL},
     {"cross wsum per row, 400,000 keys", {1000000, .keys = 400000}, WSUM("`perRow"), running_wsum, NULL},
     {"cross wsum per row, 1 M keys", {3000000, .keys = 1000000}, WSUM("`perRow"), running_wsum, NULL},
 };
