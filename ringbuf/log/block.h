@@ -51,6 +51,9 @@ size_t eddy_log_pack_bound(const struct eddy_schema *schema, size_t rows, size_t
 /* Returns the bytes used. The `data` of each span is a position in `heap`. */
 size_t eddy_log_pack(const struct eddy_schema *schema, const struct eddy_rows *rows, const uint32_t *marks,
                      const char *heap, bool plain, char *out);
+/* Returns the bytes used, or 0 unless LZ4 saves an eighth, which is worth its time. After such a block the next few are
+ * not tried: `untried` counts them down, and starts as 0. */
+uint32_t eddy_log_compress(unsigned *untried, const char *block, uint32_t size, char *out);
 
 /* The ids that the stored ones stand for. Entry 0 is 0. */
 struct eddy_log_id_map {

@@ -3,13 +3,12 @@
 #include "base/copy.h"
 #include "ringbuf/log/block.h"
 
-#include <lz4.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
-enum { HEAP_BYTES = 1 << 20, MAX_ROW_SPANS = 1 << 30, LEAST_TO_COMPRESS = 256, UNTRIED_BLOCKS = 15 };
+enum { HEAP_BYTES = 1 << 20, MAX_ROW_SPANS = 1 << 30 };
 
 void eddy_log_framer_free(struct eddy_log_framer *framer)
 {
@@ -111,18 +110,6 @@ static int renumber(struct eddy_log_framer *framer, struct eddy_rows cells, stru
     return 0;
 }
 
-/* Returns 0 unless LZ4 saves an eighth, which is worth its time. After such a block the next few are not tried. */
-static uint32_t compress(struct eddy_log_framer *framer, const char *payload, uint32_t size, char *out)
-{
-    if (framer->untried > 0) {
-        framer->untried--;
-        return 0;
-    }
-    uint32_t stored = LZ4_compress_default(payload, out, (int)size, (int)(size / 8 * 7));
-    framer->untried = stored ? 0 : UNTRIED_BLOCKS;
-    return stored;
-}
-
 static int add_frame(struct eddy_log_framer *framer, struct eddy_log_segment *segment, struct eddy_log_frame *frame,
                      const char *payload, struct eddy_log_output *output, struct eddy_error *err)
 {
@@ -131,8 +118,8 @@ static int add_frame(struct eddy_log_framer *framer, struct eddy_log_segment *se
     if (!header)
         return -ENOMEM;
     char *stored = header + header_size;
-    if (frame->rows > 0 && frame->size >= LEAST_TO_COMPRESS && !framer->options->uncompressed)
-        frame->stored_size = compress(framer, payload, frame->size, stored);
+    if (frame->rows > 0 && !framer->options->uncompressed)
+        frame->stored_size = eddy_log_compress(&framer->untried, payload, frame->size, stored);
     if (frame->stored_size > 0)
         frame->flags |= EDDY_FRAME_LZ4;
     else

@@ -1,5 +1,6 @@
 #include "ringbuf/log/block.h"
 
+#include <lz4.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -204,4 +205,18 @@ size_t eddy_log_pack(const struct eddy_schema *schema, const struct eddy_rows *r
         at = pack_spans(&schema->fields[column], rows, heap, at);
     }
     return at - out;
+}
+
+uint32_t eddy_log_compress(unsigned *untried, const char *block, uint32_t size, char *out)
+{
+    enum { LEAST_BYTES = 256, UNTRIED_BLOCKS = 15 };
+    if (size < LEAST_BYTES)
+        return 0;
+    if (*untried > 0) {
+        --*untried;
+        return 0;
+    }
+    uint32_t stored = LZ4_compress_default(block, out, (int)size, (int)(size / 8 * 7));
+    *untried = stored ? 0 : UNTRIED_BLOCKS;
+    return stored;
 }

@@ -4,13 +4,12 @@
 #include "ringbuf/log/log.h"
 #include "ringbuf/reader.h"
 
-#include <lz4.h>
 #include <string.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
 /* Packed, no rows grow fourfold. */
-enum { ROWS_AT_ONCE = 256, MOST_TO_PACK = EDDY_WIRE_LIMIT / 4, UNTRIED_BLOCKS = 15 };
+enum { ROWS_AT_ONCE = 256, MOST_TO_PACK = EDDY_WIRE_LIMIT / 4 };
 
 static void pad(struct eddy_buffer *buffer)
 {
@@ -199,16 +198,6 @@ int eddy_wire_finish(struct eddy_wire *wire, uint64_t next, eddy_span *bytes, st
     return 0;
 }
 
-/* LZ4 is worth its time if it saves an eighth. After a block where it does not, the next few are only copied. */
-static uint32_t shrink(struct eddy_wire *wire, const char *block, uint32_t size, char *out)
-{
-    int shrunk = wire->untried ? 0 : LZ4_compress_default(block, out, (int)size, (int)(size / 8 * 7));
-    wire->untried = shrunk ? 0 : wire->untried ? wire->untried - 1 : UNTRIED_BLOCKS;
-    if (!shrunk)
-        memcpy(out, block, size);
-    return shrunk ? (uint32_t)shrunk : size;
-}
-
 /* Returns how many rows it has packed: those of the whole batches, or with none all. */
 static uint32_t pack_rows(struct eddy_wire *wire)
 {
@@ -222,7 +211,9 @@ static uint32_t pack_rows(struct eddy_wire *wire)
     header.block_bytes = eddy_log_pack(wire->schema, &rows, marks, wire->heap.data, false, block);
     wire->body.length = sizeof header;
     char *stored = eddy_buffer_room(&wire->body, header.block_bytes);
-    header.heap_bytes = shrink(wire, block, header.block_bytes, stored);
+    header.heap_bytes = eddy_log_compress(&wire->untried, block, header.block_bytes, stored);
+    if (header.heap_bytes == 0)
+        memcpy(stored, block, header.heap_bytes = header.block_bytes);
     wire->body.length += header.heap_bytes;
     seal(wire, header, header.first + header.rows);
     eddy_buffer_append(&wire->body, &(uint64_t){XXH3_64bits(wire->body.data, wire->body.length)}, sizeof(uint64_t));
