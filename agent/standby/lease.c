@@ -97,22 +97,32 @@ static void see(struct eddy_lease *lease, const struct entry *entry)
     lease->has_had_snapshot |= entry->head.snapshot != 0;
 }
 
-/* A server that has lost its place in the cluster may answer with an older message too, so that is no lasting failure.
- */
-static int catch_up(struct eddy_lease *lease, struct eddy_error *err)
+/* A server that has lost its place in the cluster may answer with an older message too, so that may not last. */
+static int catch_up(struct eddy_lease *lease, const struct entry *last, struct eddy_error *err)
 {
-    struct entry last;
-    EDDY_TRY(read_last(lease, &last, err));
-    if (compare(&last, lease) < 0)
+    if (compare(last, lease) < 0)
         return eddy_fail(err, EAGAIN, "the NATS servers have lost its message %" PRIu64 ", or disagree",
                          lease->sequence);
-    see(lease, &last);
+    see(lease, last);
     return 0;
+}
+
+/* A host that finds the stream empty starts in the first term. Only its going on tells that from an old message. */
+static bool has_begun_again(struct eddy_lease *lease, const struct entry *last)
+{
+    bool goes_on = last->head.tenure == lease->looked_at.tenure && last->sequence > lease->looked_at.sequence;
+    lease->looked_at.tenure = last->head.tenure;
+    lease->looked_at.sequence = last->sequence;
+    return goes_on && last->head.tenure != lease->last.tenure;
 }
 
 int eddy_lease_look(struct eddy_lease *lease, struct eddy_error *err)
 {
-    EDDY_TRY(catch_up(lease, err));
+    struct entry last;
+    EDDY_TRY(read_last(lease, &last, err));
+    if (has_begun_again(lease, &last))
+        see(lease, &last);
+    EDDY_TRY(catch_up(lease, &last, err));
     return lease->has_had_snapshot && !lease->last.snapshot
                ? eddy_fail(err, EAGAIN, "the NATS servers have lost its snapshot")
                : 0;
@@ -135,12 +145,13 @@ static int publish(struct eddy_lease *lease, uint64_t after, struct eddy_lease_h
 
 int eddy_lease_add(struct eddy_lease *lease, struct eddy_lease_head head, eddy_span body, struct eddy_error *err)
 {
-    struct entry before = {lease->sequence, lease->last};
+    struct entry before = {lease->sequence, lease->last}, last;
     int status = publish(lease, before.sequence, head, body, err);
     if (status != -ESTALE)
         return status;
     /* It may be our own that is in the way, from a call whose answer was lost. */
-    EDDY_TRY(catch_up(lease, err));
+    EDDY_TRY(read_last(lease, &last, err));
+    EDDY_TRY(catch_up(lease, &last, err));
     if (compare(&before, lease) == 0)
         return eddy_fail(err, EAGAIN, "the NATS servers disagree on its last message");
     return lease->last.tenure == head.tenure ? 0 : eddy_fail(err, ESTALE, "another host has taken the lease");

@@ -34,6 +34,9 @@ struct eddy_lease {
     char stream[64], subject[64];
     uint64_t sequence; /* of the last message, as last seen; 0 if there is none */
     struct eddy_lease_head last;
+    struct {
+        uint64_t tenure, sequence;
+    } looked_at; /* what the last look found, even if that came before `last` */
     bool has_had_snapshot;
     int64_t failing_since;  /* 0 while the servers answer */
     atomic_bool is_stalled; /* that has lasted some seconds; for any thread */

@@ -253,6 +253,23 @@ def test_a_standby_that_has_no_state_to_take_over_is_stalled(server, hosts):
     until(lambda: "stalled" not in states(first) + states(second))
 
 
+def test_a_standby_follows_a_pipeline_that_has_begun_again_in_an_earlier_term(server, hosts):
+    hosts += [Host(server, CHAIN.format(make="haStreamTable", partitions=1)) for _ in range(2)]
+    first, second = (host.start() for host in hosts)
+    first.signal(signal.SIGTERM)
+    first.agent.wait()
+    until(second.partitions)
+    first.start()
+    second.signal(signal.SIGKILL)
+    second.agent.wait()
+    server.request(f"$JS.API.STREAM.DELETE.{lease_stream(server)}")
+    until(lambda: states(first) == ["stalled"])
+    second.start()
+    until(lambda: states(first) == ["standby"])
+    second.signal(signal.SIGKILL)
+    until(first.partitions)
+
+
 def test_a_host_with_another_number_of_partitions_is_refused(server, hosts):
     hosts += [Host(server, CHAIN.format(make="haStreamTable", partitions=count)) for count in (2, 1)]
     hosts[0].start()
