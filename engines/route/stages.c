@@ -91,22 +91,15 @@ static struct eddy_formula *input_column(struct eddy_chain *chain, const struct 
     return column;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
-/* A stage has one step. Where its calls differ it takes their greatest common divisor, and so writes every window that
- * any of them asks for, and more. A later stage that counts rows would be misled by those. */
+/* A stage has one step. At a common divisor of several, it would write windows that no call asks for. */
 static void note_window(struct eddy_chain *chain, const struct eddy_formula *call, struct position at)
 {
     struct eddy_stage *stage = &chain->stages[at.stage];
-    bool is_last = at.stage == (chain->stages[0].kind == EDDY_JOINING_STAGE);
-    if (stage->step && stage->step != call->step && !is_last)
+    if (stage->step && stage->step != call->step)
         eddy_formula_fail(&chain->formulas, &call->ast,
-                          "rolling: calls side by side that feed a later stage must have one step, not %jd and %jd",
-                          (intmax_t)stage->step, (intmax_t)call->step);
-    stage->step = common_divisor(call->step, stage->step);
+                          "rolling: calls side by side must have one step, not %jd and %jd", (intmax_t)stage->step,
+                          (intmax_t)call->step);
+    stage->step = call->step;
     at.result->window = call->window;
     at.result->fill = call->fill ? call->fill : at.result->fill;
 }

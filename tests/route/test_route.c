@@ -233,6 +233,10 @@ TEST(a_bad_parameter_is_refused_by_name)
         {"streamEngineParser(`e, <rowRank(prev(qty))>, ticks, a, `sym, `time, triggeringPattern='keyCount', "
          "keepOrder=false)",
          "keepOrder"},
+        {"streamEngineParser(`e, <[rolling(sum, qty, 4, 4), rolling(sum, qty, 6, 6)]>, ticks, a, `sym, `time)",
+         "one step, not 4 and 6"},
+        {"streamEngineParser(`e, <rolling(sum, qty, 4, 2) - rolling(sum, qty, 8, 4)>, ticks, a, `sym, `time)",
+         "one step"},
         {"streamEngineParser(`e, <cumsum(rolling(sum, qty, 4, 2) + rolling(sum, qty, 4, 4))>, ticks, a, `sym, `time)",
          "one step"},
         {"streamEngineParser(`e, <rowRank(qty)>, ticks, a, `sym, `time, filter=<qty > 1>)",
@@ -305,19 +309,6 @@ TEST(rolling_makes_a_time_series_stage)
                      "select sym, time, deltas(w) as a, mmax(high, 2, 1) as b from s context by sym");
 }
 
-TEST(rolling_calls_of_different_steps_are_written_at_their_common_step)
-{
-    rig_run(*state, PANEL "out = table(1:0, `time`sym`a`b, [MINUTE, SYMBOL, DOUBLE, DOUBLE])\n"
-                          "streamEngineParser(`p, <[rolling(max, close, 4, 4), rolling(min, close, 6, 6) - "
-                          "rolling(min, close, 4, 4)]>,\n"
-                          "    panel, out, `sym, `time).append!(panel)\n"
-                          "s = select max(close) as high, min(close) as low from panel "
-                          "where time < max(out.time) group by sym, bar(time, 2) + 2 as time");
-    assert_same_rows(*state, "select * from out order by sym, time",
-                     "select time, sym, mmax(high, 2, 1) as a, mmin(low, 3, 1) - mmin(low, 2, 1) as b from s "
-                     "context by sym");
-}
-
 TEST(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch)
 {
     rig_run(*state, "narrow = table(1:0, `qty`n, [INT, INT]); one = table(1:0, [`qty], [INT]); copy = one[0:0]\n"
@@ -369,7 +360,6 @@ int main(void)
         RIGGED(a_parsed_chain_equals_its_stages_in_sql),
         RIGGED(context_and_filter_may_name_input_columns_or_results),
         RIGGED(rolling_makes_a_time_series_stage),
-        RIGGED(rolling_calls_of_different_steps_are_written_at_their_common_step),
         RIGGED(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch),
         RIGGED(large_and_negative_keys_go_to_their_remainder_among_any_number_of_outputs),
     };
