@@ -303,6 +303,15 @@ static void read_mixed(struct filter *filter, struct eddy_call *call)
     }
 }
 
+/* Such a condition must not find a handler's table with part of the batch in it. */
+static bool may_read_tables(const struct filter *filter)
+{
+    for (const struct route *route = filter->routes; route < filter->routes + filter->route_count; route++)
+        if (route->condition && route->condition->impure)
+            return true;
+    return false;
+}
+
 static int create(struct eddy_engine *engine, struct eddy_call *call)
 {
     struct filter *filter = (struct filter *)engine;
@@ -321,9 +330,9 @@ static int create(struct eddy_engine *engine, struct eddy_call *call)
         return eddy_arg_fail(call, "filter", "must be a dictionary, or a tuple of them");
     filter->route_count = routes->form == EDDY_TUPLE ? routes->count : 1;
     filter->routes = eddy_alloc(filter->route_count, sizeof *filter->routes);
-    filter->routes[0].outlet.is_direct = !filter->is_mixed;
     for (size_t i = 0; i < filter->route_count && !call->failed; i++)
         read_route(filter, call, &filter->routes[i], routes->form == EDDY_TUPLE ? routes->items[i] : routes);
+    filter->routes[0].outlet.is_direct = !filter->is_mixed && !may_read_tables(filter);
     return 0;
 }
 

@@ -322,6 +322,16 @@ TEST(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch)
     assert_same_rows(*state, "copy", "table(2 * (1..900) as qty)");
 }
 
+TEST(a_condition_sees_no_row_of_its_own_batch_in_a_handlers_table)
+{
+    rig_run(*state, "share table(1:0, [`x], [INT]) as seen; news = table(1:0, [`x], [INT])\n"
+                    "def isNew(x){ if (x < 0) throw 'negative'\n return !(x in objByName(`seen).x) }\n"
+                    "e = streamFilter(`e, news, [dict(`handler`condition, (seen, <x > 0>)),\n"
+                    "    dict(`handler`condition, (news, <isNew(x)>))])\n"
+                    "e.append!(table(1..300 as x)); e.append!(table(1..600 as x))");
+    assert_same_rows(*state, "news", "table(1..600 as x)");
+}
+
 TEST(large_and_negative_keys_go_to_their_remainder_among_any_number_of_outputs)
 {
     rig_run(*state, "keys = table([9223372036854775807, -9223372036854775807] join rand(9000000000000000000, 600) join "
@@ -361,6 +371,7 @@ int main(void)
         RIGGED(context_and_filter_may_name_input_columns_or_results),
         RIGGED(rolling_makes_a_time_series_stage),
         RIGGED(a_failing_first_handler_costs_the_others_no_row_and_gets_the_next_batch),
+        RIGGED(a_condition_sees_no_row_of_its_own_batch_in_a_handlers_table),
         RIGGED(large_and_negative_keys_go_to_their_remainder_among_any_number_of_outputs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
