@@ -201,6 +201,9 @@ size_t eddy_keymap_memory(const struct eddy_keymap *map)
     size_t bytes = map->capacity * key_bytes + map->symbol_room * sizeof *map->by_symbol + eddy_key_index_memory(map);
     for (uint32_t key = 0; key < map->end && map->entries_own_memory; key++)
         bytes += eddy_record_memory(&map->layout, eddy_keymap_entry(map, key));
+    /* A removed key leaves the room of its texts to the next. */
+    for (uint32_t key = 0; key < map->capacity && map->schema.span_count; key++)
+        bytes += eddy_held_row_spans(eddy_keymap_key(map, key), &map->schema)->capacity;
     return bytes;
 }
 

@@ -228,6 +228,16 @@ TEST(a_silent_side_stops_the_join_at_its_memory_limit)
     assert_string_equal(rig_rows(*state, "select status from getStreamEngineStat().AsofJoinEngine"), "FATAL\n");
 }
 
+TEST(the_texts_of_keys_count_toward_the_memory_limit)
+{
+    setenv("EDDY_JOIN_MEMORY_MB", "4", 1);
+    rig_run(*state, "named = table(lpad(string(1..10000), 1000, 'x') as name, take(1.5, 10000) as bid)\n"
+                    "e = createLookupJoinEngine(`j, named, named, table(1:0, `name`bid, [STRING, DOUBLE]), <bid>, "
+                    "`name)");
+    unsetenv("EDDY_JOIN_MEMORY_MB");
+    assert_contains(rig_refusal(*state, "appendForJoin(e, false, named)"), "memory limit of 4 MB");
+}
+
 TEST(bad_parameters_are_refused_by_name)
 {
     static const char *const refusals[][2] = {
@@ -284,6 +294,7 @@ int main(void)
         RIGGED(check_times_reads_the_query_again_and_replaces_all_rows),
         RIGGED(state_stays_bounded_while_both_sides_advance),
         RIGGED(a_silent_side_stops_the_join_at_its_memory_limit),
+        RIGGED(the_texts_of_keys_count_toward_the_memory_limit),
         RIGGED(bad_parameters_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
