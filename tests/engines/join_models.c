@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { ROWS = 400, KEYS = 4, ROUNDS = 18, LEFT = 0, RIGHT = 1 };
+enum { ROWS = 1600, ROUNDS = 18, LEFT = 0, RIGHT = 1 };
 #define NONE INT64_MIN
 
 struct row {
@@ -281,21 +281,25 @@ static char *creation(const struct join *join, enum notes kind)
     return kind == NOTES_ARE_KEYS ? replaced(create, "=`sym", "=`note") : create;
 }
 
-static struct row draw_row(uint64_t *seed, int64_t *clock, int32_t id, enum notes kind)
+struct shape {
+    size_t rows, keys, longest_batch, batches_per_restart;
+};
+
+static struct row draw_row(uint64_t *seed, int64_t *clock, int32_t id, size_t keys, enum notes kind)
 {
     struct eddy_error err;
-    int key = (int)draw(seed, KEYS), number = kind == NOTES_ARE_KEYS ? 6 * key : id;
+    int key = (int)draw(seed, keys), number = kind == NOTES_ARE_KEYS ? 6 * key : id;
     snprintf(notes[id], sizeof notes[id], "n%0*d", number % 19, number);
     if (kind == NOTES_UNREAD)
         notes[id][0] = '\0';
     struct row row = {.id = id, .note = {notes[id], strlen(notes[id])}};
-    eddy_symbol_intern((eddy_span){&"ABCD"[key], 1}, &row.sym, &err);
+    eddy_symbol_intern((eddy_span){&(char){(char)('A' + key)}, 1}, &row.sym, &err);
     *clock += (int64_t)draw(seed, 2);
     row.time = draw(seed, 40) == 0 ? NONE : draw(seed, 15) == 0 ? *clock - (int64_t)draw(seed, 8) : *clock;
     return row;
 }
 
-static void check_round(const struct join *join, enum notes kind, uint64_t seed)
+static void check_round(const struct join *join, enum notes kind, struct shape shape, uint64_t seed)
 {
     char *create = creation(join, kind);
     struct rig *rig = rig_new();
@@ -307,18 +311,17 @@ static void check_round(const struct join *join, enum notes kind, uint64_t seed)
             "out = table(1:0, %s)\n%s",
             join->columns, create);
     int64_t clocks[2] = {0, 0};
-    size_t longest = 1 + draw(&seed, 40);
-    for (int32_t id = 1; id + longest <= ROWS;) {
+    for (int32_t id = 1; id + shape.longest_batch <= shape.rows;) {
         struct row batch[ROWS];
-        size_t port = draw(&seed, 2), count = 1 + draw(&seed, longest);
+        size_t port = draw(&seed, 2), count = 1 + draw(&seed, shape.longest_batch);
         for (size_t i = 0; i < count; i++) {
-            batch[i] = draw_row(&seed, &clocks[port], id++, kind);
+            batch[i] = draw_row(&seed, &clocks[port], id++, shape.keys, kind);
             join->take(model, port, &batch[i]);
         }
         if (join->end_batch)
             join->end_batch(model);
         rig_feed(rig, "j", port, batch, count);
-        if (draw(&seed, 25) == 0)
+        if (draw(&seed, shape.batches_per_restart) == 0)
             rig_restart(rig, "j", create);
     }
     char *expected = sorted_lines(model->output.data),
@@ -336,13 +339,25 @@ static void check_round(const struct join *join, enum notes kind, uint64_t seed)
 
 TEST(every_join_equals_its_brute_force_model)
 {
+    uint64_t seed = 1;
     for (size_t i = 0; i < EDDY_COUNT(joins); i++)
         for (uint64_t round = 0; round < ROUNDS; round++)
-            check_round(&joins[i], round % NOTE_KINDS, 1000 * i + round);
+            check_round(&joins[i], round % NOTE_KINDS, (struct shape){400, 4, 1 + draw(&seed, 40), 25},
+                        1000 * i + round);
+}
+
+TEST(batches_of_several_chunks_that_grow_the_map_equal_the_model_too)
+{
+    for (size_t i = 0; i < EDDY_COUNT(joins); i++)
+        for (enum notes kind = 0; kind < NOTE_KINDS; kind++)
+            check_round(&joins[i], kind, (struct shape){ROWS, 50, 450, 2}, 1000 * i + ROUNDS + kind);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_join_equals_its_brute_force_model)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_join_equals_its_brute_force_model),
+        cmocka_unit_test(batches_of_several_chunks_that_grow_the_map_equal_the_model_too),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
