@@ -3,6 +3,12 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* Snapshots hold these as they lie, so there is no padding. */
+struct eddy_deadline {
+    int64_t due;
+    uint64_t turn, key;
+};
+
 static bool is_before(const struct eddy_deadline *a, const struct eddy_deadline *b)
 {
     return a->due != b->due ? a->due < b->due : a->turn < b->turn;
@@ -61,7 +67,7 @@ uint32_t eddy_deadlines_pop(struct eddy_deadlines *deadlines)
 {
     const struct eddy_deadline *next = earliest(deadlines);
     struct eddy_buffer *queue = &deadlines->queue;
-    uint32_t key = next->key;
+    uint32_t key = (uint32_t)next->key;
     if ((const char *)next == deadlines->heap.data) {
         pop_heap(&deadlines->heap);
         return key;

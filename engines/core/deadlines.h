@@ -7,12 +7,6 @@
 
 #include <stdint.h>
 
-struct eddy_deadline {
-    int64_t due;
-    uint64_t turn;
-    uint32_t key;
-};
-
 /* Zeroed, it is empty. Times that come in order wait in a queue, at O(1) each; the others in a binary heap. */
 struct eddy_deadlines {
     struct eddy_buffer heap, queue;

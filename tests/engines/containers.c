@@ -222,7 +222,8 @@ TEST(deadlines_come_out_by_time_and_then_by_arrival)
         for (due[least] = INT64_MAX; oldest < end && due[oldest] == INT64_MAX;)
             oldest++;
     }
-    deadlines.queue_head = deadlines.queue.length + sizeof(struct eddy_deadline);
+    eddy_deadlines_push(&deadlines, INT64_MAX - 1, 0);
+    deadlines.queue_head = 2 * deadlines.queue.length;
     assert_false(eddy_deadlines_are_whole(&deadlines));
     eddy_buffer_free(&deadlines.heap);
     eddy_buffer_free(&deadlines.queue);
