@@ -232,8 +232,7 @@ TEST(the_texts_of_keys_count_toward_the_memory_limit)
 {
     setenv("EDDY_JOIN_MEMORY_MB", "4", 1);
     rig_run(*state, "named = table(lpad(string(1..10000), 1000, 'x') as name, take(1.5, 10000) as bid)\n"
-                    "e = createLookupJoinEngine(`j, named, named, table(1:0, `name`bid, [STRING, DOUBLE]), <bid>, "
-                    "`name)");
+                    "e = createLookupJoinEngine(`j, trades, named, keyed, <[px, bid]>, [[`sym], [`name]])");
     unsetenv("EDDY_JOIN_MEMORY_MB");
     assert_contains(rig_refusal(*state, "appendForJoin(e, false, named)"), "memory limit of 4 MB");
 }
