@@ -71,6 +71,22 @@ def test_means_of_values_too_small_or_large_to_square(eddy):
     check_rows(eddy, numbered(x=x), models, list(range(0, ROWS, 23)))
 
 
+def test_means_of_values_whose_distances_overflow(eddy):
+    x = [{3: -1.7e308, 5: 1.7e308}.get(i % 50, 1.0) for i in range(ROWS)]
+    check_rows(eddy, numbered(x=x), {"mavg(x, 4)": over(naive.mean, 4, x)}, list(range(120)))
+
+
+@pytest.mark.parametrize("executor", ["interpreted", "compiled"])
+def test_the_mean_of_whole_numbers_is_their_sum_over_their_count_to_the_bit(eddy, executor):
+    """Else a share of one in five would be less than 0.2."""
+    differing = " + ".join(rf"sum(mavg({x}, {window}) != msum({x}, {window}) \ {window})"
+                           for x in ("flag", "rare", "qty") for window in (5, 1000))
+    script = ("setRandomSeed(1); n = 50000\n"
+              "t = table(rand(2, n) as flag, rand(200, n) == 0 as rare, rand(2000l, n) - 1000 as qty)\n"
+              f"select {differing} as differing from t\n")
+    assert eddy.run(script, env={"EDDY_EXECUTOR": executor}).stdout.split() == ["differing", "0"]
+
+
 def test_weights_of_any_length_and_shape(eddy):
     x, draw = hard_series("walk", 4), random.Random(5)
     shapes = [[3], list(range(1, 18)), list(range(1, 301)), list(range(600, 0, -2)), [2] * 200,

@@ -19,11 +19,12 @@ EDDY_INLINE struct eddy_power_sums sum_around(enum eddy_powers powers, const str
     return sums;
 }
 
-/* Near the mean, which lies `shift` from `pivot`. */
+/* Near the mean, which lies `shift` from `pivot`. A step of few bits keeps the deviations of whole numbers exact. If
+ * the deviations overflowed, the values themselves may not. */
 static eddy_word shifted(eddy_type type, eddy_word pivot, double shift)
 {
     if (eddy_type_lane(type) == EDDY_LANE_FLOAT)
-        return isfinite(pivot.f + shift) ? (eddy_word){.f = pivot.f + shift} : pivot;
+        return (eddy_word){.f = isfinite(pivot.f + shift) ? pivot.f + eddy_leading_bits(shift, 10) : 0};
     return (eddy_word){.i = (int64_t)(pivot.i + (eddy_int128)nearbyint(shift))};
 }
 
