@@ -12,7 +12,7 @@
 
 /* So few values are compared one by one. */
 enum { FEW_VALUES = 4 };
-enum { SPARSE_SLOTS = 8192, MOST_INTERNED = 4096 };
+enum { SPARSE_SLOTS = 8192 };
 
 /* A set is one block, without pointers: 2^n[1] slots, then the bytes of wide values. n[0] is the type, and n[2] tells
  * whether NULL is in it. */
@@ -95,6 +95,20 @@ static const struct eddy_term *or_equal(struct eddy_binding *binding, const stru
     return before ? eddy_apply(binding, "or", before, equal) : equal;
 }
 
+/* Whether the texts all have ids, after a few have been given one. A dictionary never forgets, so a query must not fill
+ * it; and it may be full, or read-only. Ids are dense, so a new one has no successor. */
+static bool have_ids(const struct eddy_value *texts)
+{
+    for (size_t i = 0, added = 0; texts->type != EDDY_SYMBOL && i < texts->count; i++) {
+        eddy_symbol id;
+        struct eddy_error ignored;
+        if (added > FEW_VALUES || eddy_symbol_intern(eddy_value_text(texts, i), &id, &ignored) < 0)
+            return false;
+        added += eddy_symbol_span(id + 1).length == 0;
+    }
+    return true;
+}
+
 static const struct eddy_term *in_vector(struct eddy_binding *binding, struct eddy_value *values)
 {
     const struct eddy_term *x = binding->args[0], *found = NULL;
@@ -110,8 +124,8 @@ static const struct eddy_term *in_vector(struct eddy_binding *binding, struct ed
         return found;
     }
     /* Where state is saved, symbols go by their text: a set of ids would mean something else after a restart. */
-    bool by_id = x->type == EDDY_SYMBOL && eddy_type_is_string(values->type) && !binding->plan->portable &&
-                 (values->type == EDDY_SYMBOL || values->count <= MOST_INTERNED);
+    bool by_id =
+        x->type == EDDY_SYMBOL && eddy_type_is_string(values->type) && !binding->plan->portable && have_ids(values);
     type = by_id ? EDDY_SYMBOL : type == EDDY_SYMBOL ? EDDY_STRING : type == EDDY_FLOAT ? EDDY_DOUBLE : type;
     struct eddy_error err;
     EDDY_HELD struct eddy_value *converted = eddy_value_cast(values, type, &err);
