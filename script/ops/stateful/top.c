@@ -92,18 +92,17 @@ static void top_rows(EDDY_STEP_PARAMS)
     accumulator->whole.result(site, &total, NULL, out, run);
 }
 
+/* Defines NAME: the step for an accumulator that cannot fail, and for one that can. */
+#define TOP_STEPS(name, fn, count) \
+    static const struct eddy_step name[2] = {{.step_name = #fn, .step = (fn), .buffers = (count)}, \
+                                             {.step_name = #fn, .step = (fn), .buffers = (count), .fallible = true}}
+TOP_STEPS(short_steps, top_rows_in_array, 0);
+TOP_STEPS(long_steps, top_rows_in_array, ARRAYS);
+TOP_STEPS(tree_steps, top_rows, 2);
+
 const struct eddy_term *eddy_accumulate_top(const struct eddy_frame *frame, const struct eddy_accumulator *accumulator,
                                             struct eddy_node_spec spec)
 {
-#define STEPS(fn, count) \
-    { \
-        {.step_name = #fn, .step = (fn), .buffers = (count)}, \
-        { \
-            .step_name = #fn, .step = (fn), .buffers = (count), .fallible = true \
-        } \
-    }
-    static const struct eddy_step short_steps[2] = STEPS(top_rows_in_array, 0),
-                                  long_steps[2] = STEPS(top_rows_in_array, ARRAYS), tree_steps[2] = STEPS(top_rows, 2);
     const struct eddy_top *top = &frame->top;
     const struct eddy_term *inputs[4] = {spec.inputs[0], spec.inputs[1]};
     inputs[spec.input_count++] = top->by;
