@@ -4,6 +4,7 @@
 #include "agent/runtime/stream.h"
 #include "agent/runtime/subscription.h"
 #include "engines/core/engine.h"
+#include "engines/join/join.h"
 #include "engines/route/route.h"
 #include "engines/window/series.h"
 
@@ -91,7 +92,9 @@ static int follow(struct trace *trace, struct eddy_value *target, size_t column,
         if (split->engine == engine)
             return split->key == key ? 0 : refuse(trace, engine, "also gets rows partitioned by another key", err);
     eddy_buffer_append(&trace->splits, &(struct split){engine, key}, sizeof(struct split));
-    return follow_outputs(trace, engine, engine->keys_at + key, err);
+    /* An equi join's last key is the time, which it writes first. */
+    bool is_time = engine->kind == &eddy_equi_join && key + 1 == engine->keys[port]->count;
+    return follow_outputs(trace, engine, is_time ? 0 : engine->keys_at + key, err);
 }
 
 static int follow_subscription(struct trace *trace, struct eddy_error *err)

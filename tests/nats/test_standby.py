@@ -304,6 +304,15 @@ out = table(1:0, `a`b`x, [SYMBOL, SYMBOL, DOUBLE])
 """
 JOIN = 'e = createLookupJoinEngine("e", rows, others, out, <rows.x>, {})\n' + partitioned("getLeftStream(e)") + \
     partitioned("getRightStream(e)", "others")
+EQUI = """
+pairs = table(1:0, `t`a`n, [TIME, SYMBOL, INT])
+haStreamTable(1, pairs.copy(), "lefts", 1000)
+haStreamTable(1, pairs.copy(), "rights", 1000)
+setStreamTableFilterColumn(lefts, `t)
+setStreamTableFilterColumn(rights, `t)
+e = createReactiveStateEngine("e", <cumsum(n)>, pairs, table(1:0, `key`total, [LONG, LONG]), {})
+j = createEquiJoinEngine("j", lefts, rights, e, <lefts.n>, `a, `t)
+""" + partitioned("getLeftStream(j)", "lefts") + partitioned("getRightStream(j)", "rights")
 ROUTE = 'r = streamFilter("r", rows, dict(`condition`handler, (<x > 0>, e)))\n' + partitioned("r")
 
 
@@ -319,7 +328,10 @@ ROUTE = 'r = streamFilter("r", rows, dict(`condition`handler, (<x > 0>, e)))\n' 
     (JOIN.format("`a`b"), "also gets rows partitioned by another key"),
     (JOIN.format("(`a`b, `b`a)"), None),
     (state("e", "`b", "out") + state("first", "`b`a", "e") + ROUTE.replace(", e)", ", first)"), None),
-], ids=["other key", "no key", "cross", "moved key", "routed", "function", "grid", "join", "good join", "good chain"])
+    (EQUI.format("`n"), "does not compute each value"),
+    (EQUI.format("`t"), None),
+], ids=["other key", "no key", "cross", "moved key", "routed", "function", "grid", "join", "good join", "good chain",
+        "time", "good time"])
 def test_partitions_need_engines_that_are_keyed_by_their_column(server, hosts, script, cause):
     hosts.append(host := Host(server, KEYED + script))
     if cause:
