@@ -6,21 +6,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Many thousand times as long as a processor keeps a store to itself. */
-#define DRAINING_NS (10 * EDDY_NS_PER_MS)
+/* Where our container forbids what theirs allows, time alone must do. */
+#define UNAIDED_DRAINING_NS (10 * EDDY_NS_PER_MS)
 
 bool eddy_barrier_accept(void)
 {
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0;
 }
 
+/* Success does not prove the fence. Linux interrupts the processors that it has marked, and marks one only when that
+ * changes address space or is running the process as it registers. So it misses a process that has gone back to a
+ * processor which it left idle before it registered, for as long as nothing else runs there. */
 void eddy_barrier_impose(void)
 {
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0)
-        return;
-    /* Our container forbids what theirs allows. */
     atomic_thread_fence(memory_order_seq_cst);
-    for (int64_t drained = eddy_deadline(DRAINING_NS); eddy_monotonic_ns() < drained;)
+    bool aided = syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0;
+    int64_t drained = eddy_deadline(aided ? EDDY_DRAINING_NS : UNAIDED_DRAINING_NS);
+    while (eddy_monotonic_ns() < drained)
         eddy_sleep_on(NULL, 0, drained);
     atomic_thread_fence(memory_order_seq_cst);
 }
