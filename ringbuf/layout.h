@@ -75,6 +75,7 @@ struct eddy_tail {
     uint64_t heap_head, heap_limit;
     _Atomic uint64_t reusable; /* rows below it may be overwritten; never above the horizon */
     _Atomic uint64_t discarded;
+    _Atomic uint64_t favour_from; /* no favour is sought until the head is here, since ending one stalls everybody */
 };
 
 /* The index of a keyed table (keys.h), under the turn. */

@@ -18,7 +18,7 @@ enum {
 };
 #define MOST_HEAP (UINT64_C(1) << 40)
 
-static const struct eddy_label rows_label = {"EDDYROWS", 3}, cursors_label = {"EDDYCURS", 1};
+static const struct eddy_label rows_label = {"EDDYROWS", 4}, cursors_label = {"EDDYCURS", 1};
 
 void eddy_table_file(struct eddy_table_file *file, const struct eddy_namespace *space, const char *table,
                      const char *suffix)

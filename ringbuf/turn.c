@@ -58,8 +58,10 @@ static uint32_t end_favour(struct eddy_seat *seat)
     if (index + 1 != seat->ticket) {
         if (!(favourite & EDDY_FAVOUR_FENCED)) {
             tail->favourite = favourite | EDDY_FAVOUR_ENDING;
-            if (!reap(seat, index))
+            if (!reap(seat, index)) {
                 eddy_barrier_impose();
+                tail->favour_from = tail->head + seat->ring->capacity;
+            }
             tail->favourite = favourite | EDDY_FAVOUR_ENDING | EDDY_FAVOUR_FENCED;
         }
         uint64_t appending = seat->ring->header->publishers[index].appending;
@@ -106,7 +108,7 @@ int eddy_turn_await(struct eddy_seat *seat, int64_t timeout, struct eddy_error *
 
 void eddy_seat_seek_favour(struct eddy_seat *seat)
 {
-    if (contend(seat) != 0)
+    if (seat->tail->head < seat->tail->favour_from || contend(seat) != 0)
         return;
     seat->tail->limit = 0; /* a lane needs one that was made for its own row */
     seat->tail->favourite = seat->ticket;
@@ -114,12 +116,18 @@ void eddy_seat_seek_favour(struct eddy_seat *seat)
     seat->favoured = true;
 }
 
+/* Others count at the same time, so whoever stores a count must check it afterwards. Two publishers that each seemed
+ * alone would take the favour from one another at every append. */
 static void count_publishers(struct eddy_ring_header *header)
 {
-    uint32_t count = 0;
-    for (size_t i = 0; i < EDDY_MAX_PUBLISHERS; i++)
-        count += header->publishers[i].open;
-    header->publisher_count = count;
+    for (uint32_t stored = UINT32_MAX;;) {
+        uint32_t count = 0;
+        for (size_t i = 0; i < EDDY_MAX_PUBLISHERS; i++)
+            count += header->publishers[i].open;
+        if (count == stored)
+            return;
+        header->publisher_count = stored = count;
+    }
 }
 
 static int fail_excluded(const struct eddy_ring *ring, bool exclusive, struct eddy_error *err)

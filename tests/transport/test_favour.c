@@ -3,6 +3,7 @@
 
 #include "ringbuf/layout.h"
 #include "shm/barrier.h"
+#include "shm/wait.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -17,15 +18,15 @@ static struct eddy_ring *attach_or_skip(void)
     if (!eddy_barrier_accept())
         skip();
     eddy_pub_close(publisher(.capacity = 64));
-    return eddy_ring_attach(space, "ticks", EDDY_READ, 0, &err);
+    return eddy_ring_attach(space, "ticks", EDDY_WRITE, 0, &err);
 }
 
-TEST(the_favour_ends_with_a_second_publisher_and_returns_after_it)
+TEST(the_favour_ends_with_a_second_publisher_and_returns_a_lap_later)
 {
     struct eddy_ring *ring = attach_or_skip();
     eddy_sub *sub = subscriber();
     eddy_pub *first = publisher();
-    for (int64_t at = 0; at < 600; at += 60) {
+    for (int64_t at = 0; at < 1200; at += 120) {
         publish_ticks(first, at, at + 50, 0);
         assert_int_equal(ring->header->tail.favourite, 1);
         *(tick *)eddy_claim(first, 0) = tick_for(at + 55);
@@ -37,6 +38,10 @@ TEST(the_favour_ends_with_a_second_publisher_and_returns_after_it)
         assert_int_equal(ring->header->tail.favourite, 0);
         eddy_pub_close(second);
         expect_ticks(sub, at, at + 60);
+        publish_ticks(first, at + 60, at + 100, 0);
+        assert_int_equal(ring->header->tail.favourite, 0);
+        publish_ticks(first, at + 100, at + 120, 0);
+        expect_ticks(sub, at + 60, at + 120);
     }
     eddy_pub_close(first);
     eddy_sub_close(sub);
@@ -83,6 +88,37 @@ TEST(a_publisher_that_may_not_impose_a_barrier_still_ends_a_favour)
     eddy_sub_close(sub);
 }
 
+TEST(a_barrier_leaves_time_for_a_process_that_the_kernel_misses)
+{
+    int64_t drained = eddy_monotonic_ns() + EDDY_DRAINING_NS;
+    eddy_barrier_impose();
+    assert_true(eddy_monotonic_ns() >= drained);
+}
+
+TEST(publishers_that_open_together_are_both_counted)
+{
+    struct eddy_ring *ring = attach_or_skip();
+    pid_t child = spawn();
+    if (child == 0) {
+        struct eddy_ring *own = eddy_ring_attach(space, "ticks", EDDY_WRITE, 0, &err);
+        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
+            _exit(0);
+        raise(SIGSTOP);
+        eddy_ring_writer_open(own, &(struct eddy_ring_writer_options){0}, &err);
+        raise(SIGSTOP);
+        _exit(0);
+    }
+    await_tracee(child);
+    while (!ring->header->publishers[0].open)
+        assert_int_equal(step(child, 1), 1);
+    step(child, EDDY_MAX_PUBLISHERS); /* into its count, and past the next seat */
+    eddy_pub *second = publisher();
+    resume(child);
+    assert_int_equal(ring->header->publisher_count, 2);
+    eddy_pub_close(second);
+    eddy_ring_close(ring);
+}
+
 /* A child that has published rows 1 and 2, and is stopped just before it commits row 3. */
 static pid_t start_traced_commit(void)
 {
@@ -110,6 +146,7 @@ static void interrupt_a_favourite(bool kills)
     eddy_sub *sub = subscriber();
     int outcomes[2] = {0};
     for (int steps = 0, has_ended = false; !has_ended; steps++) {
+        ring->header->tail.favour_from = 0;
         pid_t child = start_traced_commit();
         has_ended = step(child, steps) < steps;
         uint64_t head = eddy_ring_head(ring);
@@ -155,9 +192,11 @@ TEST(a_favourite_killed_anywhere_in_a_commit_leaves_its_row_whole_or_absent)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIGGED(the_favour_ends_with_a_second_publisher_and_returns_after_it),
+        RIGGED(the_favour_ends_with_a_second_publisher_and_returns_a_lap_later),
         RIGGED(a_former_favourite_gets_no_claim_in_a_ring_that_another_has_filled),
         RIGGED(a_publisher_that_may_not_impose_a_barrier_still_ends_a_favour),
+        cmocka_unit_test(a_barrier_leaves_time_for_a_process_that_the_kernel_misses),
+        RIGGED(publishers_that_open_together_are_both_counted),
         RIGGED(a_favourite_stopped_anywhere_in_a_commit_is_waited_for_only_while_it_copies),
         RIGGED(a_favourite_killed_anywhere_in_a_commit_leaves_its_row_whole_or_absent),
     };

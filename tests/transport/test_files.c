@@ -147,7 +147,7 @@ static void overwrite(const char *file, size_t at, const void *bytes, size_t cou
 TEST(a_file_of_another_version_or_program_is_refused_and_left_alone)
 {
     static const char *const files[] = {"ticks.rows", "ticks.cursors", "symbols"};
-    static const char versions[] = {3, 1, 1};
+    static const char versions[] = {4, 1, 1};
     eddy_pub_close(publisher(.capacity = 8));
     eddy_pub_options options = {tick_columns, .create = true};
     for (size_t i = 0; i < EDDY_COUNT(files); i++) {
