@@ -19,12 +19,13 @@ EDDY_INLINE struct eddy_power_sums sum_around(enum eddy_powers powers, const str
     return sums;
 }
 
-/* Near the mean, which lies `shift` from `pivot`. A step of few bits keeps the deviations of whole numbers exact. If
+/* Near the mean, which lies `shift` from `pivot`. A step of ten bits keeps the deviations of whole numbers exact. If
  * the deviations overflowed, the values themselves may not. */
 static eddy_word shifted(eddy_type type, eddy_word pivot, double shift)
 {
+    double step = (eddy_word){.i = (eddy_word){.f = shift}.i & -(INT64_C(1) << 43)}.f;
     if (eddy_type_lane(type) == EDDY_LANE_FLOAT)
-        return (eddy_word){.f = isfinite(pivot.f + shift) ? pivot.f + eddy_leading_bits(shift, 10) : 0};
+        return (eddy_word){.f = isfinite(pivot.f + shift) ? pivot.f + step : 0};
     return (eddy_word){.i = (int64_t)(pivot.i + (eddy_int128)nearbyint(shift))};
 }
 

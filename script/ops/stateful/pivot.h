@@ -141,33 +141,30 @@ EDDY_INLINE double eddy_word_value(eddy_type type, eddy_word word)
     return eddy_type_lane(type) == EDDY_LANE_FLOAT ? word.f : (double)word.i;
 }
 
-/* Gives what struct eddy_moments does, then the pivot and the sum of the deviations from it. */
+/* Adding a rounded shift would make the mean of 1 0 0 0 0 less than 0.2. So where the total is exact, as that of whole
+ * numbers is, it is divided instead. A pivot whose last 11 bits are 0 has an exact product with any count. */
+EDDY_INLINE double eddy_mean_of(const struct eddy_power_sums *sums, eddy_type type, double shift)
+{
+    _Static_assert(EDDY_SCANNED_WINDOW <= 2048, "a count has 11 bits");
+    eddy_word pivot = {.f = eddy_word_value(type, sums->x.pivot)};
+    if (__builtin_expect((pivot.i & 2047) == 0, 0)) {
+        double count = (double)sums->count, product = pivot.f * count, total = product + sums->x.sum;
+        if (total - product == sums->x.sum)
+            return total / count;
+    }
+    return pivot.f + shift;
+}
+
+/* Gives what struct eddy_moments does, and the mean. */
 EDDY_INLINE void eddy_recent_moments(EDDY_STEP_PARAMS)
 {
     struct eddy_turn turn;
     struct eddy_centred centred = eddy_slide_pivot(EDDY_SECOND_POWERS, site, state, in, &turn);
     const struct eddy_power_sums *sums = turn.own;
+    double unit = EDDY_SITE_X_UNIT(site);
     out[0].i = sums->count;
-    out[1].f = eddy_unscaled(centred.xx, EDDY_SITE_X_UNIT(site) * EDDY_SITE_X_UNIT(site));
-    out[2].f = eddy_word_value(EDDY_SITE_X_TYPE(site), sums->x.pivot);
-    out[3].f = sums->x.sum;
-}
-
-/* x, cut to that many significant bits. */
-EDDY_INLINE double eddy_leading_bits(double x, int bits)
-{
-    return (eddy_word){.i = (eddy_word){.f = x}.i & -(INT64_C(1) << (53 - bits))}.f;
-}
-
-/* (count, pivot, sum of deviations). Adding a rounded quotient to the pivot would make the mean of 1 0 0 0 0 less than
- * 0.2, so the quotient is cut short enough for its remainder to be exact, and that is added last. */
-EDDY_INLINE void eddy_mean_from_pivot(EDDY_STEP_PARAMS)
-{
-    _Static_assert(EDDY_SCANNED_WINDOW <= 1 << 11, "a count times 42 bits is exact");
-    double count = (double)in[0].i, most = eddy_leading_bits(in[2].f / count, 42);
-    struct eddy_wide mean = eddy_exact_sum(in[1].f, most);
-    mean.low += (in[2].f - most * count) / count;
-    out[0].f = eddy_finite(eddy_unscaled(eddy_wide_value(mean), EDDY_SITE_X_UNIT(site)));
+    out[1].f = eddy_unscaled(centred.xx, unit * unit);
+    out[2].f = eddy_finite(eddy_unscaled(eddy_mean_of(sums, EDDY_SITE_X_TYPE(site), centred.shift_x), unit));
 }
 
 /* Gives what struct eddy_shape does. */

@@ -19,8 +19,7 @@ EDDY_DEFINE_RECENT_STEPS(eddy_recent_integer_sum, 1, 1, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_float_sum, 1, 1, 1);
 #undef EDDY_STEP_HEADER
 #define EDDY_STEP_HEADER "script/ops/stateful/pivot.h"
-EDDY_DEFINE_RECENT_STEPS(eddy_recent_moments, 1, 4, 1);
-EDDY_DEFINE_STEP(eddy_mean_from_pivot, 3, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_moments, 1, 3, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_shape, 1, 4, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_comoments, 2, EDDY_PAIR_RESULTS, 2);
 EDDY_DEFINE_STEP(eddy_cell_moments, 1, 2);
@@ -132,7 +131,7 @@ static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy
                                   kinds[powers].accumulator->result_count,
                                   .site = eddy_frame_site(frame, series[0], series[1], 0)};
     if (eddy_can_scan(frame, series[0]) && eddy_can_scan(frame, series[count - 1])) {
-        spec.result_count += powers == EDDY_SECOND_POWERS ? 2 : 0; /* for the mean */
+        spec.result_count += powers == EDDY_SECOND_POWERS; /* the mean */
         spec.state_size = eddy_power_sums_size(powers);
         return eddy_recent_node(frame->binding, kinds[powers].recent_steps, spec);
     }
@@ -144,12 +143,8 @@ static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy
 
 const struct eddy_term *eddy_stat_avg(const struct eddy_frame *frame, int64_t options UNUSED)
 {
-    if (eddy_can_scan(frame, frame->x)) {
-        const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DIGITS);
-        return x ? FINISH(frame, eddy_mean_from_pivot, eddy_frame_site(frame, x, NULL, 0),
-                          moments(frame, EDDY_SECOND_POWERS), 0, 2, 3)
-                 : NULL;
-    }
+    if (eddy_can_scan(frame, frame->x))
+        return eddy_result_at(moments(frame, EDDY_SECOND_POWERS), 2);
     return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), of_x(frame, &eddy_float_sum_accumulator, EDDY_NEED_DOUBLE, 0),
                   1, 2, 3);
 }
