@@ -96,8 +96,8 @@ EDDY_INLINE void eddy_step_loop(eddy_step_fn *step, size_t ins, size_t outs, con
     struct eddy_loop_terms terms;
     eddy_copy_terms(&terms, ins, outs, site, chunk);
     const struct eddy_step_rows rows = *chunk;
-    double held[EDDY_HELD_WORDS] = {
-        0}; /* a small state that all rows share, where the compiler can keep it in registers */
+    /* A small state that all rows share, where the compiler can keep it in registers. */
+    double held[EDDY_HELD_WORDS] = {0};
     if (rows.is_simple && rows.state_size <= sizeof held) {
         double *state = rows.state_size ? (double *)(rows.states[0] + rows.state_offset) : NULL;
         eddy_copy_held_state(held, state, rows.state_size);

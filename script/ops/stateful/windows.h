@@ -1,8 +1,8 @@
 /* The frames that any accumulator can run in. Generated kernels include this header.
  *
- * A window never subtracts. It keeps one accumulator for its newer rows and, for each older row, one of that row and
- * the older rows after it; its result merges two. When the older rows run out the newer ones become the older, which
- * costs one merge a row. */
+ * Unlike those of recent.h, such a window never subtracts. It keeps one accumulator for its newer rows and, for each
+ * older row, one of that row and the older rows after it; its result merges two. When the older rows run out the newer
+ * ones become the older, which costs one merge a row. */
 #ifndef EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 #define EDDY_SCRIPT_OPS_STATEFUL_WINDOWS_H
 
