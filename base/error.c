@@ -1,13 +1,12 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
 enum { EXCERPT_LEAD = 100 };
 
-static int start_error(struct eddy_error *err, int code, const char *format, va_list args)
+int eddy_vfail(struct eddy_error *err, int code, const char *format, va_list args)
 {
     char message[sizeof err->message];
     vsnprintf(message, sizeof message, format, args);
@@ -22,7 +21,7 @@ int eddy_fail(struct eddy_error *err, int code, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    start_error(err, code, format, args);
+    eddy_vfail(err, code, format, args);
     va_end(args);
     return -code;
 }
@@ -31,7 +30,7 @@ int eddy_fail_system(struct eddy_error *err, int code, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    start_error(err, code, format, args);
+    eddy_vfail(err, code, format, args);
     va_end(args);
     char reason[128];
     size_t used = strlen(err->message);

@@ -3,6 +3,7 @@
 #define EDDY_BASE_ERROR_H
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -34,6 +35,7 @@ struct eddy_error {
 
 /* Starts `err` afresh with this message and returns -code. The arguments may point into `err`. */
 int eddy_fail(struct eddy_error *err, int code, const char *format, ...) EDDY_PRINTF(3);
+int eddy_vfail(struct eddy_error *err, int code, const char *format, va_list args);
 /* The same, followed by the system's text for `code`. */
 int eddy_fail_system(struct eddy_error *err, int code, const char *format, ...) EDDY_PRINTF(3);
 

@@ -17,6 +17,12 @@ void *eddy_realloc(void *memory, size_t count, size_t size) __attribute__((retur
 char *eddy_copy_text(const void *text, size_t length) __attribute__((malloc, returns_nonnull));
 char *eddy_format(const char *format, ...) __attribute__((format(printf, 1, 2), malloc, returns_nonnull));
 
+/* `bytes`, rounded up to a multiple of 8. */
+static inline size_t eddy_whole_words(size_t bytes)
+{
+    return (bytes + 7) & ~(size_t)7;
+}
+
 /* Bytes that grow at the end. Zeroed, it is empty. */
 struct eddy_buffer {
     char *data;
@@ -72,7 +78,7 @@ void eddy_arena_grow(struct eddy_arena *arena, size_t bytes);
 /* Undefined bytes, aligned to 8. */
 static inline void *eddy_arena_alloc(struct eddy_arena *arena, size_t bytes)
 {
-    bytes = (bytes + 7) & ~(size_t)7;
+    bytes = eddy_whole_words(bytes);
     if (__builtin_expect((size_t)(arena->end - arena->next) <= bytes, 0))
         eddy_arena_grow(arena, bytes);
     arena->next += bytes;

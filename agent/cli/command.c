@@ -52,13 +52,12 @@ int eddy_wrong_call(struct eddy_invocation *call, const char *format, ...)
 {
     if (call->wrong)
         return -EINVAL;
-    char message[sizeof call->err->message];
     va_list args;
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    eddy_vfail(call->err, EINVAL, format, args);
     va_end(args);
     call->wrong = true;
-    return eddy_fail(call->err, EINVAL, "%s", message);
+    return -EINVAL;
 }
 
 static void refuse_option(struct eddy_invocation *call, const char *word)

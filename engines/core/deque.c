@@ -15,17 +15,12 @@ void eddy_deque_make_room(struct eddy_deque *deque, size_t bytes)
     }
 }
 
-static size_t padded(size_t bytes)
-{
-    return (bytes + 7) & ~(size_t)7;
-}
-
 static size_t span_bytes(const struct eddy_schema *schema, const char *row)
 {
     size_t bytes = 0;
     for (const struct eddy_field *field = schema->fields; field < schema->fields + schema->count; field++)
         if (eddy_type_is_span(field->type))
-            bytes += padded(eddy_span_bytes(field->type, *(const eddy_span *)(row + field->offset)));
+            bytes += eddy_whole_words(eddy_span_bytes(field->type, *(const eddy_span *)(row + field->offset)));
     return bytes;
 }
 
@@ -38,7 +33,7 @@ static void move_spans(const struct eddy_schema *schema, char *row, struct eddy_
         eddy_span *span = (eddy_span *)(row + field->offset);
         size_t bytes = eddy_span_bytes(field->type, *span);
         span->data = bytes ? memcpy(spans->data + spans->length, span->data, bytes) : "";
-        spans->length += padded(bytes);
+        spans->length += eddy_whole_words(bytes);
     }
 }
 

@@ -33,7 +33,7 @@ struct eddy_schema eddy_key_schema(const struct eddy_key_columns *columns)
 void eddy_keymap_init(struct eddy_keymap *map, const struct eddy_key_columns *columns)
 {
     map->schema = eddy_key_schema(columns);
-    map->tag_size = roundup(MAX(map->schema.row_size, 1), 8);
+    map->tag_size = eddy_whole_words(MAX(map->schema.row_size, 1));
     map->key_size = MAX(eddy_held_row_size(&map->schema), map->tag_size);
     /* An entry lies on no more cache lines than it must. */
     size_t size = MAX(map->layout.size, 8);

@@ -8,7 +8,7 @@
 size_t eddy_layout_add_bytes(struct eddy_layout *layout, size_t size)
 {
     size_t offset = layout->size;
-    layout->size += (size + 7) & ~(size_t)7;
+    layout->size += eddy_whole_words(size);
     return offset;
 }
 

@@ -103,7 +103,7 @@ const struct eddy_term *eddy_has_rows_term(struct eddy_plan *plan)
 
 void eddy_pack_span(struct eddy_buffer *packed, eddy_type type, eddy_span span)
 {
-    size_t bytes = eddy_span_bytes(type, span), padded = (bytes + 7) & ~(size_t)7;
+    size_t bytes = eddy_span_bytes(type, span), padded = eddy_whole_words(bytes);
     eddy_buffer_append(packed, &span.length, sizeof span.length);
     eddy_buffer_append(packed, span.data, bytes);
     eddy_buffer_append(packed, &(uint64_t){0}, padded - bytes);
@@ -111,7 +111,7 @@ void eddy_pack_span(struct eddy_buffer *packed, eddy_type type, eddy_span span)
 
 size_t eddy_packed_size(eddy_type type, const char *at)
 {
-    return sizeof(size_t) + ((eddy_span_bytes(type, (eddy_span){at, *(const size_t *)at}) + 7) & ~(size_t)7);
+    return sizeof(size_t) + eddy_whole_words(eddy_span_bytes(type, (eddy_span){at, *(const size_t *)at}));
 }
 
 eddy_span eddy_unpack_spans(eddy_type type, const char *packed, size_t bytes, struct eddy_arena *arena)

@@ -221,7 +221,7 @@ const struct eddy_term *eddy_add_node(struct eddy_plan *plan, const char *label,
     node.step = spec->step;
     node.site = spec->site;
     node.data_size = spec->data_size;
-    node.state_size = (spec->state_size + 7) & ~(size_t)7;
+    node.state_size = eddy_whole_words(spec->state_size);
     node.result_count = spec->result_count;
     if (reduces)
         node.flags = (node.flags & ~EDDY_SERIES) | EDDY_AGGREGATED;

@@ -23,12 +23,10 @@ const struct eddy_term *eddy_plan_fail(struct eddy_plan *plan, int code, const c
 {
     if (plan->status < 0)
         return NULL;
-    char message[sizeof plan->err->message];
     va_list args;
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    plan->status = eddy_vfail(plan->err, code, format, args);
     va_end(args);
-    plan->status = eddy_fail(plan->err, code, "%s", message);
     return NULL;
 }
 

@@ -68,12 +68,10 @@ const char *eddy_expect_name(struct eddy_parser *parser, const char *what, bool 
 struct eddy_ast *eddy_parse_fail(struct eddy_parser *parser, const char *format, ...)
 {
     if (!parser->failed) {
-        char text[sizeof parser->err->message];
         va_list args;
         va_start(args, format);
-        vsnprintf(text, sizeof text, format, args);
+        eddy_vfail(parser->err, EINVAL, format, args);
         va_end(args);
-        eddy_fail(parser->err, EINVAL, "%s", text);
         const struct eddy_token *token = parser->next;
         if (token == parser->last && token > parser->tokens)
             token--;

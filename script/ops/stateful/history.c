@@ -16,7 +16,7 @@ struct record {
 EDDY_INLINE size_t record_size(eddy_type type, int64_t word)
 {
     if (eddy_type_lane(type) == EDDY_LANE_SPAN)
-        return sizeof(struct record) + ((eddy_span_bytes(type, (eddy_span){NULL, (size_t)word}) + 7) & ~(size_t)7);
+        return sizeof(struct record) + eddy_whole_words(eddy_span_bytes(type, (eddy_span){NULL, (size_t)word}));
     return sizeof(struct record) + (eddy_type_lane(type) == EDDY_LANE_DECIMAL ? 8 : 0);
 }
 
