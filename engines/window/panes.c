@@ -18,27 +18,26 @@ EDDY_INLINE void fetch(const char *base, size_t offset, size_t bytes)
     __builtin_prefetch((const void *)(end - 1), 1);
 }
 
+static bool ignores_order(const struct eddy_step *step)
+{
+    static const struct eddy_accumulator *const indifferent[] = {
+        &eddy_count_accumulator,       &eddy_integer_sum_accumulator, &eddy_float_sum_accumulator,
+        &eddy_decimal_sum_accumulator, &eddy_weighted_accumulator,    &eddy_product_accumulator,
+        &eddy_extreme_accumulator,     &eddy_moments_accumulator,     &eddy_shape_accumulator,
+        &eddy_comoments_accumulator};
+    for (size_t i = 0; i < EDDY_COUNT(indifferent); i++)
+        if (step == &indifferent[i]->whole || step == &indifferent[i]->all_elements)
+            return true;
+    return step == &eddy_percentile_step;
+}
+
 static bool takes_any_order(const struct eddy_kernel *kernel)
 {
-    static const struct eddy_step *const indifferent[] = {&eddy_count_accumulator.whole,
-                                                          &eddy_integer_sum_accumulator.whole,
-                                                          &eddy_float_sum_accumulator.whole,
-                                                          &eddy_decimal_sum_accumulator.whole,
-                                                          &eddy_weighted_accumulator.whole,
-                                                          &eddy_product_accumulator.whole,
-                                                          &eddy_extreme_accumulator.whole,
-                                                          &eddy_moments_accumulator.whole,
-                                                          &eddy_shape_accumulator.whole,
-                                                          &eddy_comoments_accumulator.whole,
-                                                          &eddy_percentile_step};
     const struct eddy_step *step;
-    bool found = kernel->mergeable;
-    for (size_t next = 0, offset; found && (step = eddy_kernel_next_aggregate(kernel, &next, &offset));) {
-        found = false;
-        for (size_t i = 0; i < EDDY_COUNT(indifferent); i++)
-            found |= step == indifferent[i];
-    }
-    return found;
+    for (size_t next = 0, offset; (step = eddy_kernel_next_aggregate(kernel, &next, &offset));)
+        if (!ignores_order(step))
+            return false;
+    return kernel->mergeable;
 }
 
 static void choose_methods(struct eddy_window *window)

@@ -169,12 +169,21 @@ void eddy_refuse_cells(struct eddy_run *run, size_t length, size_t other)
         eddy_step_loop(step, inputs, results, site, chunk, run); \
     }
 
+/* Two inputs are the same cell twice, as in sum2. */
+#define ADD_ELEMENTS(name, inputs) \
+    static void name##_add_elements(EDDY_STEP_PARAMS) \
+    { \
+        for (size_t i = 0; i < in[0].s.length; i++) \
+            eddy_add_element((struct eddy_parts){.input_count = (inputs), .add = name##_add}, site, state, in, i); \
+    }
+
 #define RESULT_COUNT(...) EDDY_COUNT(((eddy_type[]){__VA_ARGS__}))
 
 /* Kernels inline its steps if there is a `defined_in`, and its frames if a `framed_in`. The result types follow. */
 #define ACCUMULATOR(name, defined_in, framed_in, inputs, can_fail, ...) \
     _Static_assert(sizeof(struct name) <= EDDY_LARGEST_ACCUMULATOR, "struct eddy_partial holds it"); \
     LOOP(name##_add, inputs, 0) \
+    ADD_ELEMENTS(name, inputs) \
     LOOP(name##_cumulative, inputs, RESULT_COUNT(__VA_ARGS__)) \
     const struct eddy_accumulator name##_accumulator = { \
         .size = sizeof(struct name), \
@@ -190,7 +199,9 @@ void eddy_refuse_cells(struct eddy_run *run, size_t length, size_t other)
         .sliding = {framed_in, #name "_sliding_window", .step = name##_sliding_window, .buffers = 2, \
                     .fallible = (can_fail)}, \
         .whole_cell = {framed_in, #name "_whole_cell", .step = name##_whole_cell, \
-                       .fallible = (can_fail) || (inputs) > 1}}
+                       .fallible = (can_fail) || (inputs) > 1}, \
+        .all_elements = {NULL, #name "_add_elements", #name "_result", name##_add_elements, name##_result, \
+                         name##_merge, .fallible = (can_fail)}}
 
 #define FRAMES "script/ops/stateful/windows.h"
 #define SIMPLE "script/ops/stateful/accumulators.h"

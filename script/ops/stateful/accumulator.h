@@ -12,7 +12,7 @@ struct eddy_accumulator {
     size_t size;
     size_t input_count, result_count;
     eddy_type result_types[8];
-    struct eddy_step whole, cumulative, short_window, sliding, whole_cell;
+    struct eddy_step whole, cumulative, short_window, sliding, whole_cell, all_elements;
 };
 
 /* Described in accumulators.h, moments.h and accumulator.c. */

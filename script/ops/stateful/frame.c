@@ -6,7 +6,6 @@
 #include "script/ops/stateful/windows.h"
 
 #include <math.h>
-#include <string.h>
 
 #define EDDY_STEP_HEADER "script/ops/stateful/finish.h"
 EDDY_DEFINE_VECTOR_STEP_AS(eddy_finish_warm_up, eddy_warm_up_number, 2);
@@ -72,14 +71,14 @@ const struct eddy_term *eddy_presence(struct eddy_binding *binding, const struct
                             EDDY_INPUTS(x, y));
 }
 
-static bool is_within_cell(const struct eddy_frame *frame)
+static bool is_of_elements(const struct eddy_frame *frame)
 {
-    return frame->extent == EDDY_WHOLE_CELL || frame->extent == EDDY_CELL_SO_FAR;
+    return frame->extent == EDDY_WHOLE_CELL || frame->extent == EDDY_CELL_SO_FAR || frame->extent == EDDY_ALL_ELEMENTS;
 }
 
 eddy_type eddy_series_type(const struct eddy_frame *frame, const struct eddy_term *series)
 {
-    return is_within_cell(frame) ? eddy_type_element(series->type) : series->type;
+    return is_of_elements(frame) ? eddy_type_element(series->type) : series->type;
 }
 
 const struct eddy_term *eddy_series(const struct eddy_frame *frame, const struct eddy_term *series,
@@ -95,11 +94,11 @@ const struct eddy_term *eddy_series(const struct eddy_frame *frame, const struct
     if (need == EDDY_NEED_ANY)
         return series;
     if (type != EDDY_VOID && !eddy_type_is_numeric(type) && !(need == EDDY_NEED_ORDER && eddy_type_is_temporal(type)))
-        return eddy_bind_fail(binding, is_within_cell(frame) ? NULL : parameter, "must be a number%s, not %s",
+        return eddy_bind_fail(binding, is_of_elements(frame) ? NULL : parameter, "must be a number%s, not %s",
                               need == EDDY_NEED_ORDER ? " or a time" : "", eddy_type_name(type).text);
     if (type == EDDY_VOID || need == EDDY_NEED_DOUBLE || (need == EDDY_NEED_DIGITS && fits_double))
         wanted = EDDY_DOUBLE;
-    return wanted == type ? series : eddy_cast(binding, series, is_within_cell(frame) ? EDDY_ARRAY(wanted) : wanted);
+    return wanted == type ? series : eddy_cast(binding, series, is_of_elements(frame) ? EDDY_ARRAY(wanted) : wanted);
 }
 
 const struct eddy_term *eddy_series_arg(struct eddy_binding *binding, const char *parameter, enum eddy_need need)
@@ -183,6 +182,9 @@ const struct eddy_term *eddy_accumulate(const struct eddy_frame *frame, const st
     if (frame->extent == EDDY_WHOLE_GROUP || frame->extent == EDDY_ROWS_SO_FAR) {
         spec.step = frame->extent == EDDY_WHOLE_GROUP ? &accumulator->whole : &accumulator->cumulative;
         spec.state_size = accumulator->size;
+    } else if (frame->extent == EDDY_ALL_ELEMENTS) {
+        spec.step = &accumulator->all_elements;
+        spec.state_size = accumulator->size;
     } else if (frame->extent == EDDY_WHOLE_CELL) {
         spec.step = &accumulator->whole_cell;
     } else if (frame->extent == EDDY_CELL_SO_FAR) {
@@ -230,29 +232,15 @@ static const struct eddy_term *bind_extent(struct eddy_binding *binding, enum ed
     return apply_statistic(&frame);
 }
 
-/* An aggregate of all the elements of an array column, from one of each cell. */
-static const struct eddy_term *over_cells(struct eddy_binding *binding, const char *whole, const char *each,
-                                          const struct eddy_term *x)
-{
-    return eddy_apply(binding, whole, eddy_apply(binding, each, x));
-}
-
 const struct eddy_term *eddy_bind_aggregate(struct eddy_binding *binding)
 {
-    static const char *const in_two_stages[][3] = {
-        {"sum", "sum", "rowSum"}, {"sum2", "sum", "rowSum2"}, {"max", "max", "rowMax"}, {"min", "min", "rowMin"}};
+    const struct eddy_statistic *statistic = binding->op->data;
     struct eddy_frame frame = eddy_read_frame(binding, EDDY_WHOLE_GROUP);
-    if (!frame.x || !eddy_type_is_array(frame.x->type) || eddy_bind_failed(binding))
-        return apply_statistic(&frame);
-    const char *name = binding->op->name;
-    for (size_t i = 0; i < EDDY_COUNT(in_two_stages); i++)
-        if (strcmp(name, in_two_stages[i][0]) == 0)
-            return over_cells(binding, in_two_stages[i][1], in_two_stages[i][2], frame.x);
-    if (strcmp(name, "avg") != 0 && strcmp(name, "mean") != 0)
-        return apply_statistic(&frame);
-    const struct eddy_term *x = eddy_cast(binding, frame.x, EDDY_ARRAY(EDDY_DOUBLE));
-    return eddy_apply(binding, "ratio", over_cells(binding, "sum", "rowSum", x),
-                      over_cells(binding, "sum", "rowCount", x));
+    bool takes_elements = statistic->rule == eddy_stat_sum || statistic->rule == eddy_stat_sum2 ||
+                          statistic->rule == eddy_stat_avg || statistic->rule == eddy_stat_extreme;
+    if (takes_elements && frame.x && eddy_type_is_array(frame.x->type))
+        frame.extent = EDDY_ALL_ELEMENTS;
+    return apply_statistic(&frame);
 }
 
 const struct eddy_term *eddy_bind_cumulative(struct eddy_binding *binding)

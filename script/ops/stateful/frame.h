@@ -20,6 +20,7 @@ enum eddy_extent {
     EDDY_LAST_TIME,
     EDDY_WHOLE_CELL,
     EDDY_CELL_SO_FAR,
+    EDDY_ALL_ELEMENTS, /* of all the cells of a group */
 };
 
 enum eddy_ties { EDDY_KEEP_OLDEST, EDDY_KEEP_LATEST, EDDY_KEEP_ALL };
@@ -79,7 +80,7 @@ const struct eddy_term *eddy_recent_node(struct eddy_binding *binding, const str
 
 /* What a window's length is measured on: the time, or the count of rows. */
 const struct eddy_term *eddy_frame_clock(const struct eddy_frame *frame);
-/* The type of a series' values: of its elements, in a frame that lies within a cell. */
+/* The type of a series' values: of its elements, in a frame over those. */
 eddy_type eddy_series_type(const struct eddy_frame *frame, const struct eddy_term *series);
 
 enum eddy_need {
