@@ -61,7 +61,7 @@ void eddy_formula_of_metrics(struct eddy_formula *formula, struct eddy_engine *e
 void eddy_formula_of_filter(struct eddy_formula *formula, struct eddy_engine *engine, struct eddy_call *call);
 /* Whether a metric only computes, the same way on any rows, so that a trial does no harm and proves something. */
 bool eddy_formula_may_try(const struct eddy_formula *formula, const struct eddy_ast *metric);
-/* Fails if this metric fails in the same way on two made-up sections, and so would on any. */
+/* Fails if this metric fails in the same way on two made-up sections, for a reason that real rows would not mend. */
 int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err);
 /* Accepts a zeroed one. */
 void eddy_formula_free(struct eddy_formula *formula);

@@ -69,10 +69,33 @@ static int evaluate_sample(struct eddy_formula *formula, const struct eddy_evalu
     return status;
 }
 
+/* Whether it picks rows by their values, or calls a user function, which may. */
+static bool may_need_real_values(const struct eddy_formula *formula, const struct eddy_ast *node)
+{
+    struct eddy_error unknown;
+    EDDY_HELD struct eddy_value *named =
+        node->kind == EDDY_AST_NAME ? eddy_eval_function(formula->eval, node, &unknown) : NULL;
+    bool needs = node->kind == EDDY_AST_INDEX || (named && named->function->definition);
+    for (size_t i = 0; i < node->count && !needs; i++)
+        needs = may_need_real_values(formula, node->children[i]);
+    return needs;
+}
+
+/* Text or a time in a number's place is wrong whatever the values are. */
+static bool blames_a_type(const struct eddy_schema *input, const char *message)
+{
+    for (const struct eddy_field *field = input->fields; field < input->fields + input->count; field++)
+        if (eddy_type_is_temporal(field->type) && strstr(message, eddy_type_name(field->type).text))
+            return true;
+    return strstr(message, eddy_type_name(EDDY_STRING).text) || strstr(message, eddy_type_name(EDDY_SYMBOL).text);
+}
+
 int eddy_formula_try(struct eddy_formula *formula, const struct eddy_evaluated *metric, struct eddy_error *err)
 {
     struct eddy_error few;
     bool always_fails = evaluate_sample(formula, metric, 2, &few) < 0 &&
                         evaluate_sample(formula, metric, 500, err) < 0 && strcmp(few.message, err->message) == 0;
+    if (always_fails && may_need_real_values(formula, metric->expression))
+        always_fails = blames_a_type(formula->input, err->message);
     return always_fails ? -err->code : 0;
 }
