@@ -16,7 +16,7 @@ static double draw_value(uint64_t *seed, unsigned wildness)
 {
     static const int spreads[] = {1, 20, 45, 70, 1020};
     if (draw(seed, 15) == 0)
-        return draw(seed, 2) ? NAN : 0;
+        return (const double[]){NAN, 0, -0.0, INFINITY, -INFINITY}[draw(seed, 5)];
     double digits = wildness ? (double)draw(seed, 1000000) / 333331 - 1.5 : (double)draw(seed, 40) / 100 + 99;
     return ldexp(digits, (int)draw(seed, 2 * (uint64_t)spreads[wildness]) - spreads[wildness] + 2);
 }

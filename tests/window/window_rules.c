@@ -1,6 +1,7 @@
 /* Timers, rejects, refusals and the rarer parameters. The clock starts at 2024.01.01T00:00:00. */
 #include "tests/engines/rig.h"
 
+#include <math.h>
 #include <time.h>
 
 #define WITH(kind) "e = create" kind "Engine(name=`w, dummyTable=ticks, outputTable=out, keyColumn=`sym, "
@@ -248,6 +249,23 @@ TEST(aggregates_of_an_array_column_take_all_its_elements)
                         "A,14,78,3.5,8,1\nB,,,,,\n");
 }
 
+/* Only a producer's own rows can hold one. */
+TEST(an_infinity_counts_as_null)
+{
+    struct rig *rig = *state;
+    const struct {
+        int32_t time, key;
+        double x;
+    } rows[] = {{0, 0, 2}, {0, 0, INFINITY}, {1, 0, -INFINITY}, {1, 0, 4}, {1, 1, INFINITY}};
+    rig_run(rig,
+            "ticks = table(1:0, `time`sym`x, [DATETIME, INT, DOUBLE])\n"
+            "out = table(1:0, `time`sym`sum`most`least`middle`n, [DATETIME, INT] join take(DOUBLE, 5))\n" SERIES MINUTES
+            "metrics=<[sum(x), max(x), min(x), med(x), count(x)]>)");
+    rig_feed(rig, "w", 0, rows, EDDY_COUNT(rows));
+    rig_run(rig, "flushStreamEngine(e)");
+    assert_string_equal(rig_rows(rig, "select sum, most, least, middle, n from out"), "6,4,2,3,2\n,,,,0\n");
+}
+
 TEST(an_array_key_gives_a_row_for_each_element)
 {
     rig_run(
@@ -378,6 +396,7 @@ int main(void)
         RULE(a_purge_frees_keys_and_changes_no_value),
         RULE(memory_is_flat_over_ten_times_the_rows),
         RULE(aggregates_of_an_array_column_take_all_its_elements),
+        RULE(an_infinity_counts_as_null),
         RULE(an_array_key_gives_a_row_for_each_element),
         RULE(a_window_whose_metric_fails_is_rejected_and_the_rest_go_on),
         RULE(one_wrong_time_does_not_fill_for_ever),
