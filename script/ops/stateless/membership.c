@@ -12,34 +12,133 @@
 
 /* So few values are compared one by one. */
 enum { FEW_VALUES = 4 };
-enum { SPARSE_SLOTS = 8192 };
+enum { SPARSE_SLOTS = 8192, MOST_MOVES = 500 };
 
-/* A set is one block, without pointers: 2^n[1] slots, then the bytes of wide values. n[0] is the type, and n[2] tells
- * whether NULL is in it. */
+/* A set is one block without pointers, which begins with 2^n[1] slots. n[2] tells whether NULL is in it. */
+static const struct eddy_term *look_in_block(struct eddy_binding *binding, const struct eddy_term *x,
+                                             const struct eddy_step *step, struct eddy_site site,
+                                             struct eddy_buffer *block)
+{
+    eddy_type result = EDDY_BOOL;
+    site.data = block->data;
+    struct eddy_node_spec spec = {step, &x, 1, &result, 1, .site = site, .data_size = block->length};
+    const struct eddy_term *found =
+        block->length <= UINT32_MAX ? eddy_node(binding, &spec) : eddy_bind_fail(binding, "Y", "is larger than 4 GB");
+    eddy_buffer_free(block);
+    return found;
+}
+
+/* Values of one word are in a cuckoo table: each lies in one of two slots, so a test takes no branch, and the cache
+ * misses of many rows overlap. n[0] seeds the hash, and a free slot holds EDDY_NULL_INT. */
+EDDY_INLINE void slots_of(const struct eddy_site *site, int64_t word, size_t *first, size_t *second)
+{
+    uint64_t hash = (uint64_t)word + (uint64_t)site->n[0];
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15u;
+    hash = (hash ^ hash >> 32) * 0xc2b2ae3d27d4eb4fu;
+    size_t mask = ((size_t)1 << site->n[1]) - 1;
+    *first = hash >> 32 & mask;
+    *second = (hash ^ hash >> 29) & mask;
+}
+
+/* -0 is 0, which leaves its bits for NULL. */
+EDDY_INLINE int64_t word_of_double(eddy_cell cell)
+{
+    return eddy_cell_is_null(EDDY_DOUBLE, cell) ? EDDY_NULL_INT : (eddy_cell){.f = cell.f + 0}.i;
+}
+
+EDDY_INLINE int64_t has_word(const struct eddy_site *site, int64_t word)
+{
+    const int64_t *slots = site->data;
+    size_t first, second;
+    slots_of(site, word, &first, &second);
+    return ((slots[first] == word) | (slots[second] == word) | (word == EDDY_NULL_INT)) &
+           ((word != EDDY_NULL_INT) | site->n[2]);
+}
+
+EDDY_INLINE void in_integers(EDDY_STEP_PARAMS)
+{
+    out->i = has_word(site, in[0].i);
+}
+
+EDDY_INLINE void in_doubles(EDDY_STEP_PARAMS)
+{
+    out->i = has_word(site, word_of_double(in[0]));
+}
+
+#define EDDY_STEP_HEADER NULL
+EDDY_DEFINE_STEP(in_integers, 1, 1);
+EDDY_DEFINE_STEP(in_doubles, 1, 1);
+
+/* False if the words push one another round in a circle. */
+static bool place_word(const struct eddy_site *site, int64_t *slots, int64_t word)
+{
+    size_t first, second;
+    slots_of(site, word, &first, &second);
+    if (slots[first] == word || slots[second] == word)
+        return true;
+    size_t at = slots[first] == EDDY_NULL_INT ? first : second;
+    for (size_t moves = 0; moves < MOST_MOVES; moves++) {
+        int64_t pushed_out = slots[at];
+        slots[at] = word;
+        if (pushed_out == EDDY_NULL_INT)
+            return true;
+        slots_of(site, word = pushed_out, &first, &second);
+        at ^= first ^ second;
+    }
+    return false;
+}
+
+static bool place_words(struct eddy_site *site, int64_t *slots, const struct eddy_value *values)
+{
+    for (size_t i = 0; i < (size_t)1 << site->n[1]; i++)
+        slots[i] = EDDY_NULL_INT;
+    for (size_t i = 0; i < values->count; i++) {
+        eddy_cell cell = eddy_value_cell(values, i);
+        int64_t word = values->type == EDDY_DOUBLE ? word_of_double(cell) : cell.i;
+        if (word == EDDY_NULL_INT)
+            site->n[2] = true;
+        else if (!place_word(site, slots, word))
+            return false;
+    }
+    return true;
+}
+
+static const struct eddy_term *look_up_word(struct eddy_binding *binding, const struct eddy_term *x,
+                                            const struct eddy_value *values)
+{
+    struct eddy_site site = EDDY_SITE(0, 1);
+    while ((size_t)1 << site.n[1] < values->count * 5 / 2) /* from half full, hardly any seed would do */
+        site.n[1]++;
+    size_t bytes = sizeof(int64_t) << site.n[1];
+    if (bytes > UINT32_MAX)
+        return eddy_bind_fail(binding, "Y", "is larger than 4 GB");
+    struct eddy_buffer block = {0};
+    int64_t *slots = (int64_t *)eddy_buffer_extend(&block, bytes);
+    eddy_prefer_huge_pages(slots, bytes);
+    while (!place_words(&site, slots, values))
+        site.n[0] += 0x9e3779b9;
+    return look_in_block(binding, x, values->type == EDDY_DOUBLE ? &in_doubles_step : &in_integers_step, site, &block);
+}
+
+/* Wider values are found by linear probing, and their bytes follow the slots. n[0] is their type. */
 struct slot {
-    uint64_t word;        /* the value, or the hash of a wide one */
+    uint64_t hash;
     uint32_t end, length; /* of its bytes in the block; `end` is 0 in a free slot */
 };
 
 EDDY_INLINE eddy_span wide_bytes(eddy_type type, const eddy_cell *cell)
 {
-    enum eddy_lane lane = eddy_type_lane(type);
-    return lane == EDDY_LANE_SPAN ? cell->s : (eddy_span){&cell->d, lane == EDDY_LANE_DECIMAL ? sizeof cell->d : 0};
+    return eddy_type_lane(type) == EDDY_LANE_SPAN ? cell->s : (eddy_span){&cell->d, sizeof cell->d};
 }
 
 /* The slot of a value that is not NULL, or the free one where it belongs. */
-EDDY_INLINE size_t find_slot(const struct eddy_site *site, eddy_cell cell, uint64_t *word)
+EDDY_INLINE size_t find_slot(const struct eddy_site *site, eddy_span bytes, uint64_t hash)
 {
-    eddy_type type = (eddy_type)site->n[0];
-    if (type == EDDY_DOUBLE)
-        cell.f += 0; /* -0 is 0 */
-    eddy_span bytes = wide_bytes(type, &cell);
-    *word = bytes.length ? XXH3_64bits(bytes.data, bytes.length) : (uint64_t)cell.i;
     const struct slot *slots = site->data;
-    size_t at = (*word ^ *word >> 32) * 0x9e3779b97f4a7c15u >> (64 - site->n[1]);
+    size_t at = hash >> (64 - site->n[1]);
     for (; slots[at].end; at = (at + 1) & (((size_t)1 << site->n[1]) - 1)) {
-        if (slots[at].word == *word && slots[at].length == bytes.length &&
-            (!bytes.length || !memcmp((const char *)slots + slots[at].end - bytes.length, bytes.data, bytes.length)))
+        if (slots[at].hash == hash && slots[at].length == bytes.length &&
+            !memcmp((const char *)slots + slots[at].end - bytes.length, bytes.data, bytes.length))
             break;
     }
     return at;
@@ -47,45 +146,39 @@ EDDY_INLINE size_t find_slot(const struct eddy_site *site, eddy_cell cell, uint6
 
 EDDY_INLINE void in_set(EDDY_STEP_PARAMS)
 {
-    uint64_t word;
+    const struct slot *slots = site->data;
+    eddy_span bytes = wide_bytes((eddy_type)site->n[0], &in[0]);
     if (eddy_cell_is_null((eddy_type)site->n[0], in[0]))
         out->i = site->n[2];
     else
-        out->i = ((const struct slot *)site->data)[find_slot(site, in[0], &word)].end != 0;
+        out->i = slots[find_slot(site, bytes, XXH3_64bits(bytes.data, bytes.length))].end != 0;
 }
 
-#define EDDY_STEP_HEADER NULL
 EDDY_DEFINE_STEP(in_set, 1, 1);
 
-static const struct eddy_term *look_up(struct eddy_binding *binding, const struct eddy_term *x,
-                                       const struct eddy_value *values)
+static const struct eddy_term *look_up_wide(struct eddy_binding *binding, const struct eddy_term *x,
+                                            const struct eddy_value *values)
 {
-    eddy_type result = EDDY_BOOL;
-    struct eddy_node_spec spec = {&in_set_step, &x, 1, &result, 1, .site = EDDY_SITE(values->type, 1)};
+    struct eddy_site site = EDDY_SITE(values->type, 1);
     /* A small set is sparse, so that a value which is not in it nearly always meets a free slot. */
-    while ((size_t)1 << spec.site.n[1] < MAX(2 * values->count, MIN(32 * values->count, SPARSE_SLOTS)))
-        spec.site.n[1]++;
+    while ((size_t)1 << site.n[1] < MAX(2 * values->count, MIN(32 * values->count, SPARSE_SLOTS)))
+        site.n[1]++;
     struct eddy_buffer block = {0};
-    memset(eddy_buffer_extend(&block, sizeof(struct slot) << spec.site.n[1]), 0, sizeof(struct slot) << spec.site.n[1]);
+    memset(eddy_buffer_extend(&block, sizeof(struct slot) << site.n[1]), 0, sizeof(struct slot) << site.n[1]);
     for (size_t i = 0; i < values->count && block.length <= UINT32_MAX; i++) {
         eddy_cell cell = eddy_value_cell(values, i);
         if (eddy_cell_is_null(values->type, cell)) {
-            spec.site.n[2] = true;
+            site.n[2] = true;
             continue;
         }
-        uint64_t word;
-        spec.site.data = block.data;
-        size_t at = find_slot(&spec.site, cell, &word);
         eddy_span bytes = wide_bytes(values->type, &cell);
+        uint64_t hash = XXH3_64bits(bytes.data, bytes.length);
+        site.data = block.data;
+        size_t at = find_slot(&site, bytes, hash);
         eddy_buffer_append(&block, bytes.data, bytes.length);
-        ((struct slot *)block.data)[at] = (struct slot){word, (uint32_t)block.length, (uint32_t)bytes.length};
+        ((struct slot *)block.data)[at] = (struct slot){hash, (uint32_t)block.length, (uint32_t)bytes.length};
     }
-    spec.site.data = block.data;
-    spec.data_size = block.length;
-    const struct eddy_term *found =
-        block.length <= UINT32_MAX ? eddy_node(binding, &spec) : eddy_bind_fail(binding, "Y", "is larger than 4 GB");
-    eddy_buffer_free(&block);
-    return found;
+    return look_in_block(binding, x, &in_set_step, site, &block);
 }
 
 static const struct eddy_term *or_equal(struct eddy_binding *binding, const struct eddy_term *before,
@@ -131,7 +224,8 @@ static const struct eddy_term *in_vector(struct eddy_binding *binding, struct ed
     EDDY_HELD struct eddy_value *converted = eddy_value_cast(values, type, &err);
     if (!converted)
         return eddy_bind_fail(binding, "Y", "cannot be used: %s", err.message);
-    return look_up(binding, eddy_widened(binding, x, type), converted);
+    x = eddy_widened(binding, x, type);
+    return (eddy_type_lane(type) <= EDDY_LANE_FLOAT ? look_up_word : look_up_wide)(binding, x, converted);
 }
 
 static const struct eddy_term *bind_in(struct eddy_binding *binding)
