@@ -34,6 +34,7 @@ struct eddy_eval {
     struct eddy_value *thrown; /* the text of the last throw, until it is caught */
     struct eddy_shortcuts *shortcuts;
     struct eddy_kept_kernels *kept_kernels; /* of its queries */
+    const atomic_bool *stop;                /* its own `cancelled`, or that of the evaluator that it helps */
     atomic_bool cancelled;
     bool forked;
     bool may_have_appended; /* since the host last settled */
@@ -66,7 +67,7 @@ static inline struct eddy_entry *eddy_find_variable(const struct eddy_eval *eval
 
 static inline int eddy_check_cancelled(const struct eddy_eval *eval, struct eddy_error *err)
 {
-    if (!atomic_load_explicit(&eval->cancelled, memory_order_relaxed))
+    if (!atomic_load_explicit(eval->stop, memory_order_relaxed))
         return 0;
     return eddy_fail(err, ECANCELED, "the script was cancelled");
 }

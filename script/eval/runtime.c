@@ -272,6 +272,7 @@ struct eddy_eval *eddy_eval_new(struct eddy_runtime *runtime)
     struct eddy_eval *eval = eddy_alloc(1, sizeof *eval);
     eval->runtime = runtime;
     eval->frame = &eval->script;
+    eval->stop = &eval->cancelled;
     return eval;
 }
 

@@ -96,7 +96,7 @@ static void evaluate_together(struct evaluation *job, const struct eddy_query *q
         return;
     job->variables = variables;
     for (size_t i = 1; i < threads; i++)
-        job->evals[i] = eddy_eval_fork(query->eval);
+        job->evals[i] = eddy_query_helper(query);
     eddy_spread(threads, rows, eddy_grain_for(rows, 64 * threads), evaluate_task, job, query->err);
     for (size_t i = 1; i < threads; i++)
         eddy_eval_free(job->evals[i]);

@@ -1,5 +1,6 @@
 #include "script/sql/expression.h"
 
+#include "script/eval/evaluator.h"
 #include "script/plan/op.h"
 #include "script/sql/view.h"
 
@@ -9,6 +10,13 @@
 void *eddy_query_alloc(const struct eddy_query *query, size_t count, size_t size)
 {
     return memset(eddy_arena_alloc(query->arena, count * size), 0, count * size);
+}
+
+struct eddy_eval *eddy_query_helper(const struct eddy_query *query)
+{
+    struct eddy_eval *helper = eddy_eval_fork(query->eval);
+    helper->stop = query->eval->stop;
+    return helper;
 }
 
 const struct eddy_field *eddy_named_column(const struct eddy_schema *schema, const struct eddy_ast *node)

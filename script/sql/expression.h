@@ -17,6 +17,8 @@ struct eddy_query {
 
 /* Zeroed, from the arena. */
 void *eddy_query_alloc(const struct eddy_query *query, size_t count, size_t size);
+/* An evaluator for a part of its work, which is cancelled with its own. The caller frees it. */
+struct eddy_eval *eddy_query_helper(const struct eddy_query *query);
 
 /* The column that a NAME node means, or NULL. */
 const struct eddy_field *eddy_named_column(const struct eddy_schema *schema, const struct eddy_ast *node);

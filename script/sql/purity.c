@@ -77,7 +77,7 @@ static bool is_pure(struct walk *walk, const struct eddy_ast *node)
         return walk->depth > 0 && are_pure(walk, node);
     case EDDY_AST_CODE:
     case EDDY_AST_QUERY:
-    case EDDY_AST_DO: /* may never end, and only the query's own evaluator can be cancelled */
+    case EDDY_AST_DO: /* may never end, in a group that a failure would have kept one thread from */
     case EDDY_AST_SHARE:
     case EDDY_AST_INSERT:
     case EDDY_AST_UPDATE:

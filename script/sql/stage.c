@@ -119,7 +119,10 @@ static struct eddy_kernel *build(struct eddy_stage *stage)
             return NULL;
         }
     }
-    return eddy_kernel_build(plan, stage->query->rows, stage->query->err);
+    struct eddy_kernel *kernel = eddy_kernel_build(plan, stage->query->rows, stage->query->err);
+    if (kernel && kernel->impure)
+        eddy_kernel_lend(kernel, stage->helper = eddy_query_helper(stage->query));
+    return kernel;
 }
 
 /* Plans each item alone, to find those at fault. */
@@ -191,6 +194,7 @@ void eddy_stage_clear(struct eddy_stage *stage)
     for (size_t i = 0; i < stage->state_count && stage->kernel->buffer_count > 0; i++)
         eddy_kernel_release(stage->kernel, stage->states + i * stage->kernel->state_size);
     eddy_retire_kernel(stage);
+    eddy_eval_free(stage->helper);
     free(stage->states);
     for (size_t i = 0; i < stage->count; i++) {
         eddy_item_set_result(&stage->items[i], NULL);

@@ -36,6 +36,7 @@ struct eddy_stage {
     bool grouped;       /* it aggregates, and not into one group only */
     bool needs_vectors; /* some item must see all rows at once */
     struct eddy_kernel *kernel;
+    struct eddy_eval *helper;      /* runs the functions that its kernel calls */
     struct eddy_kept_kernel *kept; /* under which its kernel may be kept */
     size_t *inputs, input_count;   /* columns; the kernel's streams are these, the keys, then the outputs */
     struct eddy_buffer output_types;

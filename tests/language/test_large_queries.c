@@ -2,7 +2,9 @@
 #include "script/eval/parallel.h"
 #include "tests/language/script_test.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 static const char tables[] =
     "setRandomSeed(7); n = 400000\n"
@@ -55,6 +57,7 @@ static void assert_agree(const char *script, const char *plainer)
 struct streamed {
     struct eddy_object object;
     struct eddy_value *table;
+    size_t copies;
 };
 
 static const struct eddy_schema *streamed_schema(struct eddy_object *object)
@@ -65,7 +68,10 @@ static const struct eddy_schema *streamed_schema(struct eddy_object *object)
 static int streamed_scan(struct eddy_object *object, const struct eddy_scan *scan, struct eddy_sink *sink,
                          struct eddy_error *err)
 {
-    return eddy_table_scan(((struct streamed *)object)->table, scan, sink, err);
+    const struct streamed *streamed = (struct streamed *)object;
+    for (size_t i = 0; i < streamed->copies; i++)
+        EDDY_TRY(eddy_table_scan(streamed->table, scan, sink, err));
+    return 0;
 }
 
 static void streamed_destroy(struct eddy_object *object)
@@ -73,17 +79,23 @@ static void streamed_destroy(struct eddy_object *object)
     eddy_unref(((struct streamed *)object)->table);
 }
 
+static void stream_as(const char *name, struct streamed *streamed, size_t copies)
+{
+    static const struct eddy_class class = {"table", streamed_schema, .scan = streamed_scan,
+                                            .destroy = streamed_destroy};
+    *streamed = (struct streamed){{.class = &class}, run("1", "t"), copies};
+    EDDY_HELD struct eddy_value *object = eddy_object_new(&streamed->object);
+    eddy_eval_set_variable(eval, name, object);
+}
+
 static int make_tables(void **state)
 {
     (void)state;
-    static const struct eddy_class class = {"table", streamed_schema, .scan = streamed_scan,
-                                            .destroy = streamed_destroy};
-    static struct streamed streamed = {.object.class = &class};
+    static struct streamed stored, longer;
     eval = eddy_eval_new(runtime = eddy_runtime_new(NULL));
     eddy_unref(run("1", tables));
-    streamed.table = run("1", "t");
-    EDDY_HELD struct eddy_value *object = eddy_object_new(&streamed.object);
-    eddy_eval_set_variable(eval, "stored", object);
+    stream_as("stored", &stored, 1);
+    stream_as("longer", &longer, 12);
     return 0;
 }
 
@@ -164,24 +176,74 @@ TEST(many_keys_at_once_are_found_as_single_ones_are)
                  "    found['c' + string(cols(found))] = each(at{d}, k[0:2000]) }\nfound");
 }
 
+TEST(a_vector_holds_what_a_dictionary_of_its_values_holds)
+{
+#define FOR_EACH_SET(set) \
+    "found = table(0..19999 as i); zeros = take([0.0, neg(0.0), NULL, 1.5, 2, 3, 4], n)\n" \
+    "for (k in (t.hot, t.id, t.x, t.sym, t.tag, zeros, 2024.01.01 + t.qty, decimal64(t.qty, 2))) {\n" \
+    "    for (count in (5..25) join 800 join 13000) {\n" \
+    "        y = k[count:(2 * count)]; found['c' + string(cols(found))] = k[0:20000] in " set " } }\nfound"
+    assert_agree(FOR_EACH_SET("y"), FOR_EACH_SET("dict(y, 1..count)"));
+}
+
 TEST(the_failure_is_that_of_one_thread)
 {
-    static const char *const queries[] = {
-        "select rpad(word, iif(row > 150000, 2000000000 + row, 1)) from t",
-        "select cumsum(strlen(rpad(word, iif(qty == 7, 2000000000 + row, 1)))) from t context by sym",
-        ("defg picky(x, r){ if (first(r) % 5 == 4) throw 'row ' + string(first(r)); return sort(x)[0] }\n"
-         "select picky(x, row) from t context by sym"),
-        "select rank(x) + windov from t context by sym"};
-    for (size_t i = 0; i < EDDY_COUNT(queries); i++) {
+    static const struct {
+        const char *query, *cause;
+    } cases[] = {
+        {"select lpad(word, iif(row > 150000, 2000000000 + row, 1)) from t", "length is 2000150"},
+        {"select cumsum(strlen(lpad(word, iif(qty == 7, 2000000000 + row, 1)))) from t context by sym", "length is 2"},
+        {"defg picky(x, r){ if (first(r) % 5 == 4) throw 'row ' + string(first(r)); return sort(x)[0] }\n"
+         "select picky(x, row) from t context by sym",
+         "row "},
+        {"select rank(x) + windov from t context by sym", "windov"}};
+    for (size_t i = 0; i < EDDY_COUNT(cases); i++) {
         setenv("EDDY_THREADS", "1", 1);
-        char *alone = script_outcome_in(eval, queries[i]);
+        char *alone = script_outcome_in(eval, cases[i].query);
         setenv("EDDY_THREADS", "3", 1);
-        char *together = script_outcome_in(eval, queries[i]);
+        char *together = script_outcome_in(eval, cases[i].query);
         assert_memory_equal(alone, "error: ", 7);
+        assert_contains(alone, cases[i].cause);
         assert_string_equal(together, alone);
         free(alone);
         free(together);
     }
+}
+
+static void *cancel_soon(void *target)
+{
+    usleep(200000);
+    eddy_eval_cancel(target, true);
+    return NULL;
+}
+
+TEST(cancelling_stops_every_thread)
+{
+    eddy_unref(
+        run("3", "defg endless(x){ s = sort(x); for (i in 0:2000000000) for (k in 0:2000000000) {}; return 1 }"));
+    /* On the evaluators of several threads, and on that of a kernel. */
+    static const char *const queries[] = {"select endless(x) from t context by sym",
+                                          "select endless(x) from t group by sym"};
+    for (size_t i = 0; i < EDDY_COUNT(queries); i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, cancel_soon, eval);
+        char *outcome = script_outcome_in(eval, queries[i]);
+        pthread_join(thread, NULL);
+        eddy_eval_cancel(eval, false);
+        assert_contains(outcome, "cancelled");
+        free(outcome);
+    }
+}
+
+/* Its kernel is compiled on the way, with the states and the constants that it had. */
+TEST(a_long_stored_table_is_planned_once)
+{
+    assert_agree("calls = dict([0], [0]); def counted(mutable d){ d[0] += 1; return d[0] }\n"
+                 "select sum(qty * counted(calls)), count(x), last(word), max(qty * row), first(tag)"
+                 " from longer where counted(calls) > 0 group by sym",
+                 "select sum(qty * 2) * 12, count(x) * 12, last(word), max(qty * row), first(tag)"
+                 " from t group by sym");
+    assert_agree("table([calls[0]] as n)", "table([2] as n)");
 }
 
 TEST(functions_that_act_meet_the_groups_in_order)
@@ -225,7 +287,10 @@ int main(void)
         cmocka_unit_test(aggregates_beside_rows_are_what_the_evaluator_gives),
         cmocka_unit_test(pruning_keeps_the_rows_that_a_limit_would),
         cmocka_unit_test(many_keys_at_once_are_found_as_single_ones_are),
+        cmocka_unit_test(a_vector_holds_what_a_dictionary_of_its_values_holds),
         cmocka_unit_test(the_failure_is_that_of_one_thread),
+        cmocka_unit_test(cancelling_stops_every_thread),
+        cmocka_unit_test(a_long_stored_table_is_planned_once),
         cmocka_unit_test(functions_that_act_meet_the_groups_in_order),
         cmocka_unit_test(few_rows_and_a_pinned_thread_get_no_threads),
         cmocka_unit_test(a_result_that_shares_text_outlives_changes_to_its_table),
