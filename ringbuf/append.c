@@ -51,6 +51,8 @@ static int wait_a_round(struct eddy_ring_writer *writer, struct eddy_backoff *ba
     struct eddy_ring *ring = writer->ring;
     if (ring->header->dropped)
         return eddy_ring_fail_dropped(ring, err);
+    if (writer->hushed) /* the reader that holds it back may be asleep */
+        eddy_bell_ring(&ring->cursors->bell);
     int worked = writer->chore.run ? writer->chore.run(writer->chore.context, err) : 0;
     if (worked != 0)
         return MIN(worked, 0);
@@ -193,7 +195,7 @@ EDDY_INLINE int append_piece(struct eddy_ring_writer *writer, const struct eddy_
         int status = try_piece(writer, piece, start, plain, err);
         eddy_turn_release(&writer->seat);
         if (status > 0)
-            eddy_wake_readers(writer->ring);
+            eddy_wake_readers(writer);
         if (status != 0)
             return MIN(status, 0);
         EDDY_TRY(wait_a_round(writer, &backoff, err));

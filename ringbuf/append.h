@@ -26,6 +26,7 @@ struct eddy_ring_writer {
     bool plain;        /* and no spans either, so an append is only a copy */
     bool in_place;     /* claims are the ring's own slots */
     bool oversized;    /* the open batch has outgrown the ring and goes through in pieces */
+    bool hushed;       /* its appends wake nobody for now */
     uint32_t producer;
     struct eddy_tally *tally; /* the producer's, if it is still that */
     int64_t timeout;
@@ -62,6 +63,15 @@ EDDY_INLINE void eddy_count_produced(struct eddy_tally *tally, uint64_t rows, ui
     atomic_store_explicit(&tally->after, before + rows, memory_order_release);
 }
 
+/* With no fence: a sleeper's first nap is short. */
+EDDY_INLINE void eddy_wake_readers(const struct eddy_ring_writer *writer)
+{
+    eddy_bell *bell = &writer->ring->cursors->bell;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (__builtin_expect(atomic_load_explicit(bell, memory_order_relaxed) & 1, 0) && !writer->hushed)
+        eddy_bell_ring(bell);
+}
+
 /* `plain` is the writer's, as a constant. */
 EDDY_INLINE bool eddy_append_simple_row(struct eddy_ring_writer *writer, const char *row, bool plain)
 {
@@ -89,7 +99,7 @@ EDDY_INLINE bool eddy_append_simple_row(struct eddy_ring_writer *writer, const c
     eddy_turn_release(&writer->seat);
     writer->offset = head + 1;
     eddy_prefetch_to_fill(later, ring->stride);
-    eddy_wake_readers(ring);
+    eddy_wake_readers(writer);
     return true;
 }
 

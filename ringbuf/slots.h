@@ -89,14 +89,6 @@ EDDY_INLINE void eddy_publish_batch(const struct eddy_ring *ring, uint64_t head,
     atomic_store_explicit(&ring->header->tail.head, head + count, memory_order_release);
 }
 
-/* With no fence: a sleeper's first nap is short. */
-EDDY_INLINE void eddy_wake_readers(const struct eddy_ring *ring)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    if (__builtin_expect(atomic_load_explicit(&ring->cursors->bell, memory_order_relaxed) & 1, 0))
-        eddy_bell_ring(&ring->cursors->bell);
-}
-
 /* Takes back the stamps of a batch at `head` that will never be published. From the end, in case of a crash here. */
 static inline void eddy_unstamp_followers(const struct eddy_ring *ring, uint64_t head)
 {

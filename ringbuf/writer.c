@@ -38,7 +38,7 @@ static void publish_placed(struct eddy_ring_writer *writer)
 {
     uint64_t head = head_of(writer);
     eddy_publish_batch(writer->ring, head, writer->placed, 0);
-    eddy_wake_readers(writer->ring);
+    eddy_wake_readers(writer);
     writer->offset = head + writer->placed;
     writer->placed = 0;
 }
@@ -259,6 +259,14 @@ void eddy_ring_writer_set_producer(struct eddy_ring_writer *writer, uint32_t pro
 {
     writer->producer = producer & EDDY_MAX_PRODUCER;
     writer->in_place &= producer == 0;
+}
+
+void eddy_ring_writer_hush(struct eddy_ring_writer *writer, bool hushed)
+{
+    bool was_hushed = writer->hushed;
+    writer->hushed = hushed && !writer->settings.synchronous;
+    if (was_hushed)
+        eddy_wake_readers(writer);
 }
 
 struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer)

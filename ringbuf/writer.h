@@ -39,6 +39,9 @@ void eddy_ring_writer_abort(struct eddy_ring_writer *writer);
 int eddy_ring_writer_append(struct eddy_ring_writer *writer, struct eddy_rows *rows, struct eddy_error *err);
 /* For the batches that follow. */
 void eddy_ring_writer_set_producer(struct eddy_ring_writer *writer, uint32_t producer);
+/* For a run of batches that are all at hand: sleeping readers are woken once, when the hush ends, or if the writer must
+ * wait for room. Woken by each batch, a reader on the same core would take the core for every few rows. */
+void eddy_ring_writer_hush(struct eddy_ring_writer *writer, bool hushed);
 /* The table that it writes to: see eddy_ring_inlet. Borrowed. */
 struct eddy_ring *eddy_ring_writer_ring(const struct eddy_ring_writer *writer);
 /* The offset there after the last row that this writer published. */

@@ -2,6 +2,7 @@
 #include "tests/transport/rig.h"
 
 #include "ringbuf/keeper.h"
+#include "ringbuf/layout.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -355,6 +356,29 @@ TEST(the_newest_cache_rows_always_stay)
     eddy_ring_close(ring);
 }
 
+TEST(a_hushed_writer_rings_only_when_it_must_wait_and_at_the_end)
+{
+    struct eddy_ring *ring = table_of(tick_columns, 8, 0);
+    struct eddy_ring_reader *reader = reader_on(ring, 0);
+    struct eddy_ring_writer *writer = writer_on(ring, 0);
+    tick row = tick_for(0);
+    eddy_ring_writer_hush(writer, true);
+    struct eddy_armed armed = eddy_bell_arm(&ring->cursors->bell);
+    while (eddy_ring_writer_append(writer, &(struct eddy_rows){(char *)&row, sizeof row, 1}, &err) == 0)
+        assert_int_equal(*armed.word, armed.value);
+    assert_int_equal(eddy_ring_head(ring), 8);
+    assert_int_not_equal(*armed.word, armed.value);
+    armed = eddy_bell_arm(&ring->cursors->bell);
+    eddy_ring_writer_hush(writer, false);
+    assert_int_not_equal(*armed.word, armed.value);
+    armed = eddy_bell_arm(&ring->cursors->bell);
+    eddy_ring_writer_hush(writer, false);
+    assert_int_equal(*armed.word, armed.value);
+    eddy_ring_writer_close(writer);
+    eddy_ring_reader_close(reader);
+    eddy_ring_close(ring);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -370,6 +394,7 @@ int main(void)
         RIGGED(publishers_are_told_why_the_log_holds_them_back),
         RIGGED(a_purge_by_time_keeps_the_retention_and_unsent_rows),
         RIGGED(the_newest_cache_rows_always_stay),
+        RIGGED(a_hushed_writer_rings_only_when_it_must_wait_and_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
