@@ -15,6 +15,29 @@ static struct block {
     size_t bytes;
 } kept[MOST_KEPT]; /* the oldest first */
 static size_t kept_count, kept_bytes, most_bytes, scripts;
+static _Thread_local size_t own_scripts;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The scripts of other threads never end in a forked child. */
+static void release_in_child(void)
+{
+    scripts = own_scripts;
+    release_lock();
+}
+
+static __attribute__((constructor)) void prepare_for_forks(void)
+{
+    pthread_atfork(take_lock, release_lock, release_in_child);
+}
 
 static struct block remove_block(size_t at)
 {
@@ -79,12 +102,14 @@ void eddy_blocks_begin(void)
 {
     pthread_mutex_lock(&lock);
     scripts++;
+    own_scripts++;
     pthread_mutex_unlock(&lock);
 }
 
 void eddy_blocks_end(void)
 {
     pthread_mutex_lock(&lock);
+    own_scripts--;
     for (scripts--; scripts == 0 && kept_count > 0;)
         free(remove_block(0).memory);
     pthread_mutex_unlock(&lock);

@@ -1,12 +1,17 @@
 /* Sorting, hashing and tables, against naive models. */
 #include "base/symbols.h"
+#include "script/eval/blocks.h"
 #include "script/eval/cells.h"
 #include "script/eval/sort.h"
 #include "script/eval/table.h"
 #include "tests/unit.h"
 
 #include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static eddy_cell draw_cell(uint64_t *seed, eddy_type type, uint64_t range, char *text)
 {
@@ -276,6 +281,37 @@ TEST(appends_to_an_object_reuse_one_sink_until_its_generation_rises)
     assert_int_equal(eddy_table_rows(rows), 7);
 }
 
+static void *keep_blocks(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop)) {
+        eddy_blocks_begin();
+        eddy_blocks_end();
+    }
+    return NULL;
+}
+
+/* As Python may, while another of its threads runs a script. */
+TEST(a_forked_child_can_run_scripts)
+{
+    atomic_bool stop = false;
+    pthread_t thread;
+    pthread_create(&thread, NULL, keep_blocks, &stop);
+    int status = 0;
+    for (int i = 0; i < 30 && status == 0; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(10);
+            eddy_blocks_begin();
+            eddy_blocks_end();
+            _exit(0);
+        }
+        assert_int_equal(waitpid(child, &status, 0), child);
+    }
+    stop = true;
+    pthread_join(thread, NULL);
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +323,7 @@ int main(void)
         cmocka_unit_test(columns_pass_through_rows_unchanged),
         cmocka_unit_test(a_keyed_table_that_is_overwritten_stays_flat),
         cmocka_unit_test(appends_to_an_object_reuse_one_sink_until_its_generation_rises),
+        cmocka_unit_test(a_forked_child_can_run_scripts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
