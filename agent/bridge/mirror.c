@@ -224,7 +224,9 @@ static int move(struct eddy_bridge *bridge, struct eddy_error *err)
         EDDY_TRY(jump(mirror, message.first, err));
     }
     mirror->expected = message.next;
+    eddy_ring_writer_hush(mirror->writer, message.batch_count > 1);
     status = take_message(mirror, &message, err);
+    eddy_ring_writer_hush(mirror->writer, false);
     bridge->is_hopeless = status == -EMSGSIZE;
     bool is_due = mirror->options.filter && mirror->place.remote != mirror->saved_remote &&
                   eddy_monotonic_ns() - mirror->saved_at > save_ns;
