@@ -19,6 +19,22 @@ static struct eddy_arena texts;
 static eddy_symbol *slots;
 static size_t slot_count;
 
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* A forked child has no thread to finish adding a symbol. */
+static __attribute__((constructor)) void prepare_for_forks(void)
+{
+    pthread_atfork(take_lock, release_lock, release_lock);
+}
+
 static eddy_span private_text(struct eddy_symbols *symbols, eddy_symbol id)
 {
     (void)symbols;
@@ -66,14 +82,14 @@ static int private_intern(struct eddy_symbols *symbols, eddy_span text, eddy_sym
     *id = 0;
     if (text.length == 0)
         return 0;
-    pthread_mutex_lock(&lock);
+    take_lock();
     if (2 * (size_t)next_id > slot_count)
         grow_slots();
     eddy_symbol *slot = find_slot(text);
     if (*slot == 0 && next_id < PAGES * PAGE_ENTRIES)
         *slot = add(text);
     *id = *slot;
-    pthread_mutex_unlock(&lock);
+    release_lock();
     return *id ? 0 : eddy_fail(err, ENOSPC, "there are too many symbols; keep text that never repeats as STRING");
 }
 

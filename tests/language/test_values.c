@@ -281,12 +281,19 @@ TEST(appends_to_an_object_reuse_one_sink_until_its_generation_rises)
     assert_int_equal(eddy_table_rows(rows), 7);
 }
 
-static void *keep_blocks(void *stop)
+static void take_script_locks(void)
 {
-    while (!atomic_load((atomic_bool *)stop)) {
-        eddy_blocks_begin();
-        eddy_blocks_end();
-    }
+    struct eddy_error err;
+    eddy_symbol id;
+    eddy_blocks_begin();
+    eddy_blocks_end();
+    eddy_process_symbols()->intern(eddy_process_symbols(), (eddy_span){"IBM", 3}, &id, &err);
+}
+
+static void *keep_taking_locks(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop))
+        take_script_locks();
     return NULL;
 }
 
@@ -295,14 +302,13 @@ TEST(a_forked_child_can_run_scripts)
 {
     atomic_bool stop = false;
     pthread_t thread;
-    pthread_create(&thread, NULL, keep_blocks, &stop);
+    pthread_create(&thread, NULL, keep_taking_locks, &stop);
     int status = 0;
     for (int i = 0; i < 30 && status == 0; i++) {
         pid_t child = fork();
         if (child == 0) {
             alarm(10);
-            eddy_blocks_begin();
-            eddy_blocks_end();
+            take_script_locks();
             _exit(0);
         }
         assert_int_equal(waitpid(child, &status, 0), child);
