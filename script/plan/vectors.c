@@ -347,6 +347,7 @@ static struct eddy_value *run_afresh(const struct eddy_vector_call *call)
     struct routine routine;
     struct eddy_value *result = NULL;
     if (status == 0 && make_routine(call, FIX_ALL, &columns, 0, &routine) == 0) {
+        eddy_kernel_lend(routine.kernel, call->eval); /* nobody would cancel one of its own */
         result = run_routine(call, &routine, &columns);
         eddy_kernel_free(routine.kernel);
     }

@@ -221,9 +221,9 @@ TEST(cancelling_stops_every_thread)
 {
     eddy_unref(
         run("3", "defg endless(x){ s = sort(x); for (i in 0:2000000000) for (k in 0:2000000000) {}; return 1 }"));
-    /* On the evaluators of several threads, and on that of a kernel. */
+    /* On the evaluators of several threads, and in the kernels of a query and of a long vector. */
     static const char *const queries[] = {"select endless(x) from t context by sym",
-                                          "select endless(x) from t group by sym"};
+                                          "select endless(x) from t group by sym", "moving(endless, t.x, 3)"};
     for (size_t i = 0; i < EDDY_COUNT(queries); i++) {
         pthread_t thread;
         pthread_create(&thread, NULL, cancel_soon, eval);
