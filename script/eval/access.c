@@ -149,6 +149,8 @@ struct eddy_value *eddy_value_at(struct eddy_value *value, struct eddy_value *in
 {
     if (value->form == EDDY_DICTIONARY)
         return eddy_dictionary_get(value, index, err);
+    if (value->form == EDDY_TABLE && index->form == EDDY_SCALAR && eddy_value_is_text(index))
+        return eddy_memory_column(value, eddy_value_text(index, 0).data, err);
     EDDY_HELD struct eddy_value *sequence = eddy_sequence_of(value, err);
     if (!sequence)
         return NULL;

@@ -42,15 +42,6 @@ static int collect(struct eddy_batch *batch, struct eddy_value *rows, const stru
 {
     if (rows->form == EDDY_DICTIONARY)
         return collect_entries(batch, rows, schema, err);
-    if (rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT) {
-        EDDY_HELD struct eddy_value *table = eddy_table_read(rows, err);
-        if (!table)
-            return -err->code;
-        EDDY_TRY(check_width(eddy_table_schema(table)->count, schema, err));
-        for (; batch->count < schema->count; batch->count++)
-            batch->columns[batch->count] = eddy_ref(eddy_table_column(table, batch->count));
-        return 0;
-    }
     if (rows->form != EDDY_TUPLE && !eddy_value_has_cells(rows))
         return eddy_fail(err, EINVAL, "%s cannot be appended to a table", eddy_describe(rows).text);
     bool is_column = rows->form != EDDY_TUPLE && schema->count == 1;
@@ -89,13 +80,15 @@ static int check_column(const struct eddy_value *column, const struct eddy_field
     return 0;
 }
 
-int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const struct eddy_schema *schema,
-                       struct eddy_error *err)
+static void start_batch(struct eddy_batch *batch, size_t width)
 {
     batch->count = batch->rows = 0;
-    batch->columns = schema->count > EDDY_COUNT(batch->few) ? eddy_alloc(schema->count, sizeof(void *)) : batch->few;
-    EDDY_TRY(collect(batch, rows, schema, err));
-    bool is_table = rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT;
+    batch->columns = width > EDDY_COUNT(batch->few) ? eddy_alloc(width, sizeof(void *)) : batch->few;
+}
+
+static int convert_columns(struct eddy_batch *batch, const struct eddy_schema *schema, bool is_table,
+                           struct eddy_error *err)
+{
     size_t count = batch->count > 0;
     for (size_t i = batch->count; i-- > 0;)
         if (eddy_value_is_list(batch->columns[i]) &&
@@ -114,6 +107,38 @@ int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const 
     }
     batch->rows = count;
     return 0;
+}
+
+int eddy_batch_of_table(struct eddy_batch *batch, struct eddy_value *table, struct eddy_error *err)
+{
+    start_batch(batch, 0);
+    EDDY_HELD struct eddy_value *scanned = NULL;
+    if (table->form != EDDY_TABLE && !(table = scanned = eddy_table_read(table, err)))
+        return -err->code;
+    eddy_table_lock(table);
+    size_t width = eddy_memory_schema(table)->count;
+    for (start_batch(batch, width); batch->count < width; batch->count++)
+        batch->columns[batch->count] = eddy_ref(eddy_table_column(table, batch->count));
+    eddy_table_unlock(table);
+    return 0;
+}
+
+int eddy_batch_conform(struct eddy_batch *batch, const struct eddy_schema *schema, struct eddy_error *err)
+{
+    EDDY_TRY(check_width(batch->count, schema, err));
+    return convert_columns(batch, schema, true, err);
+}
+
+int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const struct eddy_schema *schema,
+                       struct eddy_error *err)
+{
+    if (rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT) {
+        EDDY_TRY(eddy_batch_of_table(batch, rows, err));
+        return eddy_batch_conform(batch, schema, err);
+    }
+    start_batch(batch, schema->count);
+    EDDY_TRY(collect(batch, rows, schema, err));
+    return convert_columns(batch, schema, false, err);
 }
 
 void eddy_batch_free(struct eddy_batch *batch)
@@ -174,7 +199,8 @@ int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, str
             if (sink->unread && sink->unread[i])
                 continue;
             fill_column(&room, &sink->schema->fields[i], batch->columns[i], done);
-            fetch_cells(batch->columns[i], next, MIN(next + room.count, batch->rows));
+            if (next < batch->rows)
+                fetch_cells(batch->columns[i], next, MIN(next + room.count, batch->rows));
         }
         EDDY_TRY(sink->commit(sink, room.count, err));
         done = next;

@@ -55,7 +55,8 @@ static void move_argument(struct arguments *to, size_t slot, const struct argume
 static int bind(const char *name, const struct eddy_signature *signature, const struct arguments *args,
                 struct arguments *slots, struct eddy_error *err)
 {
-    size_t *slot_of = eddy_realloc(NULL, args->count, sizeof *slot_of + sizeof(bool));
+    size_t few[2 * FEW_ARGUMENTS];
+    size_t *slot_of = args->count <= FEW_ARGUMENTS ? few : eddy_realloc(NULL, args->count, sizeof *few + sizeof(bool));
     bool *given = (bool *)(slot_of + args->count);
     for (size_t i = 0; i < args->count; i++)
         given[i] = args->values[i] != NULL;
@@ -67,7 +68,8 @@ static int bind(const char *name, const struct eddy_signature *signature, const 
     for (size_t i = 0; count >= 0 && i < args->count; i++)
         if (given[i])
             move_argument(slots, slot_of[i], args, i);
-    free(slot_of);
+    if (slot_of != few)
+        free(slot_of);
     return count < 0 ? count : 0;
 }
 
@@ -180,7 +182,9 @@ static struct eddy_value *invoke_definition(struct eddy_eval *eval, struct eddy_
 {
     /* By thread, as a function may come back to itself through a kernel, which has an evaluator of its own. */
     static _Thread_local unsigned depth;
-    struct eddy_frame frame = {.in_function = true}, *outer = eval->frame;
+    struct eddy_frame frame, *outer = eval->frame;
+    explicit_bzero(&frame, sizeof frame); /* GCC makes a slower `rep stos` of memset or an initialiser */
+    frame.in_function = true;
     const struct eddy_scope *scope = eval->scope;
     eval->frame = &frame;
     eval->scope = NULL;
@@ -223,7 +227,9 @@ static __attribute__((noinline)) struct eddy_value *bind_and_dispatch(struct edd
 static struct eddy_value *invoke(struct eddy_eval *eval, struct eddy_value *function, struct arguments *args,
                                  struct eddy_error *err)
 {
-    bool in_slots = !args->any_named && args->count == function->function->signature.count;
+    const struct eddy_signature *signature = &function->function->signature;
+    bool in_slots =
+        !args->any_named && (signature->variadic ? args->count >= signature->count : args->count == signature->count);
     for (size_t i = 0; in_slots && i < args->count; i++)
         in_slots = args->values[i] != NULL;
     return in_slots ? dispatch(eval, function, args, err) : bind_and_dispatch(eval, function, args, err);

@@ -34,6 +34,7 @@ struct eddy_eval {
     struct eddy_value *thrown; /* the text of the last throw, until it is caught */
     struct eddy_shortcuts *shortcuts;
     struct eddy_kept_kernels *kept_kernels; /* of its queries */
+    struct eddy_layout *recent_layout;      /* of the table that it last made of columns */
     const atomic_bool *stop;                /* its own `cancelled`, or that of the evaluator that it helps */
     atomic_bool cancelled;
     bool forked;

@@ -61,7 +61,7 @@ struct eddy_value *eddy_value_index(struct eddy_eval *eval, struct eddy_value *v
     return eddy_value_at(value, index, err);
 }
 
-/* x[i], t[rows, columns], or f[a], which calls f with the vector [a]. */
+/* x [i], t[rows, columns], or f [a], which calls f with the vector [a]. */
 static struct eddy_value *evaluate_index(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
     EDDY_HELD struct eddy_value *parts = eddy_evaluate_items(eval, node, err);
@@ -88,6 +88,8 @@ static struct eddy_value *evaluate_member(struct eddy_eval *eval, const struct e
     EDDY_HELD struct eddy_value *value = eddy_evaluate(eval, node->children[0], err);
     if (!value)
         return NULL;
+    if (value->form == EDDY_TABLE)
+        return eddy_memory_column(value, node->name, err);
     if (value->form != EDDY_DICTIONARY && !eddy_table_schema(value)) {
         eddy_fail(err, EINVAL, "%s has no member '%s'", eddy_describe(value).text, node->name);
         return NULL;

@@ -50,6 +50,9 @@ struct eddy_batch {
 /* Converts whatever eddy_table_append takes. The caller frees the batch, after a failure too. */
 int eddy_batch_convert(struct eddy_batch *batch, struct eddy_value *rows, const struct eddy_schema *schema,
                        struct eddy_error *err);
+/* The same in two steps, for a table: only the first takes its lock. The batch is freed after either. */
+int eddy_batch_of_table(struct eddy_batch *batch, struct eddy_value *table, struct eddy_error *err);
+int eddy_batch_conform(struct eddy_batch *batch, const struct eddy_schema *schema, struct eddy_error *err);
 void eddy_batch_free(struct eddy_batch *batch);
 int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, struct eddy_error *err);
 
@@ -57,9 +60,18 @@ int eddy_batch_write(const struct eddy_batch *batch, struct eddy_sink *sink, str
 int eddy_schema_of_lists(struct eddy_value *names, struct eddy_value *types, struct eddy_schema *schema,
                          struct eddy_error *err);
 
+/* As eddy_table_of, for one who may make many tables alike. `recent` starts as NULL, and keeps a counted layout. */
+struct eddy_layout;
+struct eddy_value *eddy_table_like(struct eddy_layout **recent, const char *const *names,
+                                   struct eddy_value *const *columns, size_t count, struct eddy_error *err);
+void eddy_layout_unref(struct eddy_layout *layout);
+
 /* These take a memory table. */
 const struct eddy_schema *eddy_memory_schema(const struct eddy_value *table);
 struct eddy_value *eddy_memory_snapshot(struct eddy_value *table);
+struct eddy_value *eddy_memory_column(struct eddy_value *table, const char *name, struct eddy_error *err);
+/* Empties one that has no keys and no other user, and gives its rows as a table or as a tuple of columns. */
+struct eddy_value *eddy_memory_take(struct eddy_value *table, bool as_table);
 /* Of one that nobody else changes. */
 struct eddy_value *eddy_tuple_of_columns(const struct eddy_value *table);
 struct eddy_sink *eddy_memory_sink(struct eddy_value *table, struct eddy_error *err);

@@ -1,6 +1,7 @@
 /* Adding rows to a table in memory, from values or through a sink. In a keyed table a row replaces that of its key. */
 #include "script/eval/cells.h"
 #include "script/eval/memory_table.h"
+#include "script/eval/storage.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -126,15 +127,16 @@ int eddy_memory_insert(struct eddy_value *table, struct eddy_value *rows, size_t
 {
     /* Read first, so that no two tables are ever locked together. */
     bool is_table = rows->form == EDDY_TABLE || rows->form == EDDY_OBJECT;
-    EDDY_HELD struct eddy_value *given = is_table ? eddy_table_read(rows, err) : eddy_ref(rows);
-    if (!given)
-        return -err->code;
     struct eddy_batch batch;
-    eddy_table_lock(table);
-    int status = eddy_batch_convert(&batch, given, eddy_memory_schema(table), err);
-    if (status == 0)
-        status = take_batch(table->table, &batch, err);
-    eddy_table_unlock(table);
+    int status = is_table ? eddy_batch_of_table(&batch, rows, err) : 0;
+    if (status == 0) {
+        eddy_table_lock(table);
+        const struct eddy_schema *schema = eddy_memory_schema(table);
+        status = is_table ? eddy_batch_conform(&batch, schema, err) : eddy_batch_convert(&batch, rows, schema, err);
+        if (status == 0)
+            status = take_batch(table->table, &batch, err);
+        eddy_table_unlock(table);
+    }
     *count = batch.rows;
     eddy_batch_free(&batch);
     return status;
@@ -142,7 +144,8 @@ int eddy_memory_insert(struct eddy_value *table, struct eddy_value *rows, size_t
 
 /* Holds the table's lock from a batch's first row to its end, so that readers see batches whole. */
 struct table_sink {
-    struct eddy_staged_sink staged;
+    struct eddy_sink sink;
+    struct eddy_staged_sink staged; /* made at the first claim: most writers bring their own rows */
     struct eddy_value *table;
     bool locked;
     struct source sources[];
@@ -159,6 +162,21 @@ static int write_rows(struct eddy_sink *sink, const struct eddy_rows *rows, stru
         self->sources[i] =
             (struct source){rows->first + schema->fields[i].offset, rows->stride, schema->fields[i].type};
     return take_rows(self->table->table, self->sources, schema->count, rows->count, err);
+}
+
+static int claim_rows(struct eddy_sink *sink, size_t wanted, struct eddy_rows *room, struct eddy_error *err)
+{
+    struct eddy_staged_sink *staged = &((struct table_sink *)sink)->staged;
+    if (!staged->stage.first)
+        EDDY_TRY(eddy_staged_sink_init(staged, sink->schema, err));
+    return staged->sink.claim(&staged->sink, wanted, room, err);
+}
+
+static int commit_rows(struct eddy_sink *sink, size_t count, struct eddy_error *err)
+{
+    struct eddy_rows rows = ((struct table_sink *)sink)->staged.stage;
+    rows.count = count;
+    return count > 0 ? write_rows(sink, &rows, err) : 0;
 }
 
 static int end_batch(struct eddy_sink *sink, struct eddy_error *err)
@@ -185,19 +203,15 @@ static void close_sink(struct eddy_sink *sink)
 
 struct eddy_sink *eddy_memory_sink(struct eddy_value *table, struct eddy_error *err)
 {
+    (void)err;
     eddy_table_lock(table);
     table->table->open_sinks++;
     const struct eddy_schema *schema = eddy_memory_schema(table);
     eddy_table_unlock(table);
-    struct table_sink *self = eddy_alloc(1, sizeof *self + schema->count * sizeof *self->sources);
-    struct eddy_sink *sink = &self->staged.sink;
+    struct table_sink *self = eddy_quick_alloc(sizeof *self + schema->count * sizeof *self->sources);
+    self->sink = (struct eddy_sink){schema, claim_rows, commit_rows, end_batch, write_rows, .close = close_sink};
+    self->staged.stage = (struct eddy_rows){0};
     self->table = eddy_ref(table);
-    if (eddy_staged_sink_init(&self->staged, schema, err) < 0) {
-        close_sink(sink);
-        return NULL;
-    }
-    sink->write = write_rows;
-    sink->end_batch = end_batch;
-    sink->close = close_sink;
-    return sink;
+    self->locked = false;
+    return &self->sink;
 }

@@ -1,45 +1,63 @@
 /* Making, reading and replacing a table in memory. */
 #include "script/eval/memory_table.h"
 
+#include "script/eval/cells.h"
+#include "script/eval/storage.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-static struct layout *layout_ref(struct layout *layout)
+/* So many rows of any type fit in the block of the vector itself. */
+enum { FEW_ROWS = 4 };
+
+static struct eddy_layout *layout_ref(struct eddy_layout *layout)
 {
     atomic_fetch_add_explicit(&layout->refs, 1, memory_order_relaxed);
     return layout;
 }
 
-static void layout_unref(struct layout *layout)
+void eddy_layout_unref(struct eddy_layout *layout)
 {
     while (layout && atomic_fetch_sub_explicit(&layout->refs, 1, memory_order_acq_rel) == 1) {
-        struct layout *replaced = layout->replaced;
-        eddy_schema_free(&layout->schema);
+        struct eddy_layout *replaced = layout->replaced;
         free(layout);
         layout = replaced;
     }
 }
 
-static struct layout *layout_new(const struct eddy_schema *schema)
+/* One block holds the fields and their names too, as a subscription makes a table for each message. */
+static struct eddy_layout *layout_new(const struct eddy_schema *schema)
 {
-    struct layout *layout = eddy_alloc(1, sizeof *layout);
-    *layout = (struct layout){.refs = 1, .schema = *schema};
-    layout->schema.fields = eddy_alloc(schema->count, sizeof *schema->fields);
+    size_t bytes = sizeof(struct eddy_layout) + schema->count * sizeof *schema->fields;
+    for (size_t i = 0; i < schema->count; i++)
+        bytes += strlen(schema->fields[i].name) + 1;
+    struct eddy_layout *layout = eddy_quick_alloc(bytes);
+    *layout = (struct eddy_layout){.refs = 1, .schema = *schema};
+    struct eddy_field *fields = layout->schema.fields = (struct eddy_field *)(layout + 1);
+    char *text = (char *)(fields + schema->count);
     for (size_t i = 0; i < schema->count; i++) {
-        layout->schema.fields[i] = schema->fields[i];
-        layout->schema.fields[i].name = eddy_copy_text(schema->fields[i].name, strlen(schema->fields[i].name));
+        fields[i] = schema->fields[i];
+        fields[i].name = text;
+        text = stpcpy(text, schema->fields[i].name) + 1;
     }
     return layout;
 }
 
-/* Takes the count on `layout`. The caller fills the columns. */
-static struct eddy_table *table_new(struct layout *layout, size_t rows)
+static struct eddy_value *empty_column(eddy_type type)
 {
-    struct eddy_table *self = eddy_handle_new(EDDY_TABLE, sizeof *self);
+    struct eddy_value *column = eddy_vector_blank(type, FEW_ROWS);
+    column->count = 0;
+    return column;
+}
+
+/* Takes the count on `layout`. The caller fills the columns. */
+static struct eddy_table *table_new(struct eddy_layout *layout, size_t rows)
+{
+    struct eddy_table *self = eddy_handle_new(EDDY_TABLE, sizeof *self + layout->schema.count * sizeof *self->columns);
     self->value.table = self;
     eddy_recursive_mutex_init(&self->lock);
     atomic_init(&self->layout, layout);
-    self->columns = eddy_alloc(layout->schema.count, sizeof *self->columns);
+    self->columns = self->first_columns;
     self->rows = rows;
     return self;
 }
@@ -75,21 +93,22 @@ static void release_columns(struct eddy_table *self)
 {
     for (size_t i = 0; i < self->layout->schema.count; i++)
         eddy_unref(self->columns[i]);
-    free(self->columns);
+    if (self->columns != self->first_columns)
+        free(self->columns);
 }
 
 void eddy_table_release(struct eddy_value *value)
 {
     release_columns(value->table);
     keys_free(value->table->keys);
-    layout_unref(value->table->layout);
+    eddy_layout_unref(value->table->layout);
 }
 
 struct eddy_value *eddy_table_new(const struct eddy_schema *schema)
 {
     struct eddy_table *self = table_new(layout_new(schema), 0);
     for (size_t i = 0; i < schema->count; i++)
-        self->columns[i] = eddy_vector_new(eddy_column_type(&schema->fields[i]), 0);
+        self->columns[i] = empty_column(eddy_column_type(&schema->fields[i]));
     return &self->value;
 }
 
@@ -133,23 +152,59 @@ static struct eddy_value *make_column(const char *name, struct eddy_value *value
     return NULL;
 }
 
-struct eddy_value *eddy_table_of(const char *const *names, struct eddy_value *const *columns, size_t count,
-                                 struct eddy_error *err)
+static struct eddy_layout *layout_of_columns(const char *const *names, struct eddy_value *const *columns, size_t count,
+                                             struct eddy_error *err)
+{
+    struct eddy_schema schema = {0};
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = eddy_schema_add(&schema, names[i], columns[i]->type, err);
+    struct eddy_layout *layout = status == 0 ? layout_new(&schema) : NULL;
+    eddy_schema_free(&schema);
+    return layout;
+}
+
+static bool describes(const struct eddy_layout *layout, const char *const *names, struct eddy_value *const *columns,
+                      size_t count)
+{
+    if (!layout || layout->schema.count != count)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (layout->schema.fields[i].type != columns[i]->type || strcmp(layout->schema.fields[i].name, names[i]) != 0)
+            return false;
+    return true;
+}
+
+struct eddy_value *eddy_table_like(struct eddy_layout **recent, const char *const *names,
+                                   struct eddy_value *const *columns, size_t count, struct eddy_error *err)
 {
     size_t rows = count > 0;
     for (size_t i = count; i-- > 0;)
         rows = eddy_value_is_list(columns[i]) ? columns[i]->count : rows;
-    struct eddy_table *self = table_new(layout_new(&(struct eddy_schema){0}), rows);
-    self->columns = eddy_realloc(self->columns, count, sizeof *self->columns);
-    for (size_t i = 0; i < count; i++) {
-        self->columns[i] = make_column(names[i], columns[i], rows, err);
-        if (!self->columns[i] || eddy_schema_add(&self->layout->schema, names[i], self->columns[i]->type, err) < 0) {
-            eddy_unref(self->columns[i]);
-            eddy_unref(&self->value);
+    EDDY_HELD struct eddy_value *made = eddy_tuple_new(count);
+    for (size_t i = 0; i < count; i++)
+        if (!(made->items[i] = make_column(names[i], columns[i], rows, err)))
             return NULL;
-        }
+    if (!describes(*recent, names, made->items, count)) {
+        struct eddy_layout *layout = layout_of_columns(names, made->items, count, err);
+        if (!layout)
+            return NULL;
+        eddy_layout_unref(*recent);
+        *recent = layout;
     }
+    struct eddy_table *self = table_new(layout_ref(*recent), rows);
+    memcpy(self->columns, made->items, count * sizeof *self->columns);
+    made->count = 0;
     return &self->value;
+}
+
+struct eddy_value *eddy_table_of(const char *const *names, struct eddy_value *const *columns, size_t count,
+                                 struct eddy_error *err)
+{
+    struct eddy_layout *layout = NULL;
+    struct eddy_value *table = eddy_table_like(&layout, names, columns, count, err);
+    eddy_layout_unref(layout);
+    return table;
 }
 
 const struct eddy_schema *eddy_memory_schema(const struct eddy_value *table)
@@ -192,6 +247,31 @@ struct eddy_value *eddy_memory_snapshot(struct eddy_value *table)
         copy->columns[i] = eddy_ref(table->table->columns[i]);
     eddy_table_unlock(table);
     return &copy->value;
+}
+
+struct eddy_value *eddy_memory_column(struct eddy_value *table, const char *name, struct eddy_error *err)
+{
+    eddy_table_lock(table);
+    const struct eddy_schema *schema = eddy_memory_schema(table);
+    const struct eddy_field *field = eddy_schema_require(schema, name, "the table", err);
+    struct eddy_value *column = field ? eddy_ref(table->table->columns[field - schema->fields]) : NULL;
+    eddy_table_unlock(table);
+    return column;
+}
+
+struct eddy_value *eddy_memory_take(struct eddy_value *table, bool as_table)
+{
+    struct eddy_table *self = table->table;
+    size_t width = self->layout->schema.count;
+    struct eddy_value *taken =
+        as_table ? &table_new(layout_ref(self->layout), self->rows)->value : eddy_tuple_new(width);
+    struct eddy_value **columns = as_table ? taken->table->columns : taken->items;
+    for (size_t i = 0; i < width; i++) {
+        columns[i] = self->columns[i];
+        self->columns[i] = empty_column(columns[i]->type);
+    }
+    self->rows = 0;
+    return taken;
 }
 
 struct eddy_value *eddy_table_gather(const struct eddy_value *table, const uint32_t *positions, size_t count)
@@ -288,7 +368,7 @@ static bool same_keys(const struct eddy_table *self, const struct eddy_table *co
 
 static int replace_locked(struct eddy_table *self, const struct eddy_table *contents, struct eddy_error *err)
 {
-    struct layout *old = self->layout;
+    struct eddy_layout *old = self->layout;
     const struct eddy_schema *schema = &contents->layout->schema;
     bool same = same_columns(&old->schema, schema);
     if (!same && self->open_sinks > 0)
@@ -307,10 +387,10 @@ static int replace_locked(struct eddy_table *self, const struct eddy_table *cont
     self->columns = columns;
     self->rows = contents->rows;
     if (!same) {
-        struct layout *layout = layout_new(schema);
+        struct eddy_layout *layout = layout_new(schema);
         layout->replaced = self->shared ? layout_ref(old) : NULL;
         self->layout = layout;
-        layout_unref(old);
+        eddy_layout_unref(old);
     }
     return 0;
 }

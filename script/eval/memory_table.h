@@ -7,10 +7,10 @@
 #include "script/eval/internal.h"
 
 /* A schema never changes, so tables and sinks share it. */
-struct layout {
+struct eddy_layout {
     atomic_uint refs;
     struct eddy_schema schema;
-    struct layout *replaced; /* of a shared table: kept, as another thread may have borrowed its schema */
+    struct eddy_layout *replaced; /* of a shared table: kept, as another thread may have borrowed its schema */
 };
 
 struct keys {
@@ -24,12 +24,13 @@ struct keys {
 struct eddy_table {
     struct eddy_value value;
     pthread_mutex_t lock;
-    struct layout *_Atomic layout;
+    struct eddy_layout *_Atomic layout;
     struct eddy_value **columns;
     size_t rows;
     struct keys *keys; /* or NULL */
     size_t open_sinks;
     bool shared;
+    struct eddy_value *first_columns[]; /* where `columns` points until they are replaced */
 };
 
 #endif

@@ -119,11 +119,14 @@ struct eddy_value *eddy_names_swap(struct eddy_names *names, const char *name, s
 
 void eddy_names_release(struct eddy_names *names)
 {
+    bool owns_names = false;
     for (size_t i = 0; i < names->size; i++) {
-        if (names->entries[i].name)
+        if (names->entries[i].name) {
+            owns_names |= names->entries[i].owns_name;
             eddy_entry_bind(&names->entries[i], NULL);
+        }
     }
-    for (size_t i = 0; i < names->size; i++)
+    for (size_t i = 0; owns_names && i < names->size; i++)
         forget_name(&names->entries[i]);
     if (names->entries != names->few)
         free(names->entries);

@@ -1,5 +1,5 @@
 /* The two forms of table(), which stream tables and keyed tables take too. */
-#include "script/eval/internal.h"
+#include "script/eval/evaluator.h"
 #include "script/syntax/ast.h"
 
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 
 /* A capacity is only a hint, so a wild one reserves no more than this. */
 enum { MOST_RESERVED_BYTES = 1 << 28 };
+enum { FEW_COLUMNS = 64 };
 
 int eddy_schema_of_lists(struct eddy_value *names, struct eddy_value *types, struct eddy_schema *schema,
                          struct eddy_error *err)
@@ -66,6 +67,14 @@ static void add_column(struct eddy_value *names, struct eddy_value *columns, con
     eddy_tuple_push(columns, eddy_ref(value));
 }
 
+/* The one name that an argument gives its column, or NULL. */
+static const char *written_name(const struct eddy_ast *node)
+{
+    if (node && node->kind == EDDY_AST_ALIAS)
+        return node->count == 2 ? node->children[1]->name : NULL;
+    return node && (node->kind == EDDY_AST_NAME || node->kind == EDDY_AST_MEMBER) ? node->name : NULL;
+}
+
 /* Adds the columns that one argument stands for. */
 static int add_argument(struct eddy_value *names, struct eddy_value *columns, struct eddy_value *value,
                         const struct eddy_ast *node, struct eddy_error *err)
@@ -83,14 +92,26 @@ static int add_argument(struct eddy_value *names, struct eddy_value *columns, st
         for (size_t i = 0; i < eddy_table_schema(table)->count; i++)
             add_column(names, columns, eddy_table_schema(table)->fields[i].name, eddy_table_column(table, i));
     } else {
-        bool named = node && (node->kind == EDDY_AST_NAME || node->kind == EDDY_AST_MEMBER);
-        add_column(names, columns, aliases ? node->children[1]->name : named ? node->name : NULL, value);
+        add_column(names, columns, written_name(node), value);
     }
     return 0;
 }
 
+/* Whether each argument is one column with a name as written, which is then noted. */
+static bool are_named_columns(const struct eddy_call *call, size_t first, size_t end, const char **names)
+{
+    for (size_t i = first; i < end; i++)
+        if (!call->args[i] || !eddy_value_has_cells(call->args[i]) ||
+            !(names[i - first] = written_name(call->nodes ? call->nodes[i] : NULL)))
+            return false;
+    return end > first;
+}
+
 static struct eddy_value *table_of_columns(const struct eddy_call *call, size_t first, size_t end)
 {
+    const char *written[FEW_COLUMNS];
+    if (end - first <= FEW_COLUMNS && are_named_columns(call, first, end, written))
+        return eddy_table_like(&call->eval->recent_layout, written, call->args + first, end - first, call->err);
     EDDY_HELD struct eddy_value *names = eddy_tuple_new(0);
     EDDY_HELD struct eddy_value *columns = eddy_tuple_new(0);
     for (size_t i = first; i < end; i++)

@@ -52,19 +52,33 @@ static const struct eddy_value *plain_variable(const struct eddy_eval *eval, con
     return entry ? entry->value : NULL;
 }
 
-static int evaluate_element(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_value *vector,
-                            struct eddy_operand *result, struct eddy_error *err)
+static int evaluate_element(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                            struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *held = eddy_ref(vector); /* the index may change the variable */
-    struct eddy_operand index;
     EDDY_TRY(eddy_stack_check(err));
+    EDDY_HELD struct eddy_value *whole = eddy_evaluate(eval, node->children[0], err);
+    if (!whole)
+        return -err->code;
+    struct eddy_operand index;
     EDDY_TRY(eddy_evaluate_operand(eval, node->children[1], &index, err));
-    if (!index.value && (index.type == EDDY_INT || index.type == EDDY_LONG) && (uint64_t)index.bits < held->count) {
-        *result = (struct eddy_operand){NULL, held->type, eddy_value_cell(held, (size_t)index.bits).i};
+    if (whole->form == EDDY_VECTOR && !index.value && (index.type == EDDY_INT || index.type == EDDY_LONG) &&
+        (uint64_t)index.bits < whole->count && !eddy_type_is_array(whole->type)) {
+        if (!eddy_is_number_type(whole->type))
+            return from_value(result, eddy_value_item(whole, (size_t)index.bits), err);
+        *result = (struct eddy_operand){NULL, whole->type, eddy_value_cell(whole, (size_t)index.bits).i};
         return 0;
     }
     EDDY_HELD struct eddy_value *other = eddy_operand_value(&index);
-    return from_value(result, eddy_value_index(eval, held, other, err), err);
+    return from_value(result, eddy_value_index(eval, whole, other, err), err);
+}
+
+/* x[i], with no space that could make it a call. */
+static bool is_element(const struct eddy_ast *node)
+{
+    if (node->kind != EDDY_AST_INDEX || node->count != 2)
+        return false;
+    const struct eddy_ast *whole = node->children[0];
+    return whole->source->text[whole->end] != ' ';
 }
 
 int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
@@ -80,12 +94,11 @@ int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, s
         return 0;
     }
     struct eddy_value *function = node->kind == EDDY_AST_CALL ? operator_of(eval, node) : NULL;
-    variable = node->kind == EDDY_AST_INDEX && node->count == 2 ? plain_variable(eval, node->children[0]) : NULL;
     int status;
     if (function)
         status = evaluate_operator(eval, node, function, result, err);
-    else if (variable && variable->form == EDDY_VECTOR && eddy_is_number_type(variable->type))
-        status = evaluate_element(eval, node, (struct eddy_value *)variable, result, err);
+    else if (is_element(node))
+        status = evaluate_element(eval, node, result, err);
     else
         return from_value(result, eddy_evaluate_plainly(eval, node, err), err);
     return status < 0 ? eddy_ast_blame(node, err) : 0;

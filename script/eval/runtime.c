@@ -290,6 +290,7 @@ void eddy_eval_free(struct eddy_eval *eval)
     eddy_names_release(&eval->script.variables);
     eddy_names_release(&eval->resolved);
     eddy_unref(eval->thrown);
+    eddy_layout_unref(eval->recent_layout);
     eddy_shortcuts_free(eval->shortcuts);
     eddy_kept_kernels_free(eval->kept_kernels);
     free(eval);

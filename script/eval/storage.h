@@ -17,12 +17,18 @@ struct storage {
     char inline_cells[];
 };
 
+/* Not zeroed. calloc and realloc are slower, as they pass by the thread's cache of small blocks. */
+static inline void *eddy_quick_alloc(size_t bytes)
+{
+    void *block = malloc(bytes);
+    return block ? block : eddy_realloc(NULL, 1, bytes);
+}
+
 static inline struct storage *eddy_storage_new(enum eddy_form form, eddy_type type, size_t capacity,
                                                size_t inline_bytes)
 {
-    /* malloc is quicker than realloc, and member by member than the `rep stos` that GCC makes of one initialiser. */
-    struct storage *storage = malloc(sizeof *storage + inline_bytes);
-    storage = storage ? storage : eddy_realloc(NULL, 1, sizeof *storage + inline_bytes);
+    /* Member by member is quicker than the `rep stos` that GCC makes of one initialiser. */
+    struct storage *storage = eddy_quick_alloc(sizeof *storage + inline_bytes);
     storage->value = (struct eddy_value){.refs = 1, .form = form, .type = type, .cells = storage->inline_cells};
     storage->capacity = capacity;
     storage->spans = (struct eddy_arena){0};

@@ -205,9 +205,7 @@ static int call_handler(struct eddy_sink *sink, struct eddy_error *err)
     EDDY_TRY(self->gatherer->end_batch(self->gatherer, err));
     if (eddy_table_rows(self->gathered) == 0)
         return 0;
-    EDDY_HELD struct eddy_value *message =
-        (self->as_table ? eddy_memory_snapshot(self->gathered) : eddy_tuple_of_columns(self->gathered));
-    eddy_memory_clear(self->gathered);
+    EDDY_HELD struct eddy_value *message = eddy_memory_take(self->gathered, self->as_table);
     EDDY_HELD struct eddy_value *result = eddy_eval_call(self->eval, self->function, &message, NULL, 1, err);
     return result ? 0 : -err->code;
 }

@@ -87,8 +87,9 @@ void eddy_unref(struct eddy_value *value)
 
 void *eddy_handle_new(enum eddy_form form, size_t bytes)
 {
-    struct eddy_value *value = eddy_alloc(1, bytes);
+    struct eddy_value *value = eddy_quick_alloc(bytes);
     *value = (struct eddy_value){.refs = 1, .form = form, .type = EDDY_ANY};
+    memset(value + 1, 0, bytes - sizeof *value);
     return value;
 }
 

@@ -273,6 +273,25 @@ TEST(a_repeated_query_follows_whatever_has_changed)
                   "([4],[2],[3],[2],[5,3],[5,3])");
 }
 
+TEST(tables_that_are_made_in_turn_have_their_own_columns)
+{
+    assert_script("a = table(1 as x); b = table(2 as x); c = table(2.5 as x); d = table(3.5 as X); e = table(4.5 as X, "
+                  "5 as y)\nb.rename!(`x, `z); a[`w] = 7; f = table(6 as x)\n"
+                  "(a.columnNames(), b.columnNames(), c.x, d.columnNames(), e.y, f.columnNames())",
+                  "([\"x\",\"w\"],[\"z\"],[2.5],[\"X\"],[5],[\"x\"])");
+    assert_script("try { table(1 as x, 2 as x) } catch (e) {}; table(3 as x, 4 as y)", "x,y\n3,4");
+    assert_refused("table(1 as x, 2 as y); table(1 as x, 2 as X)", "two columns named 'X'");
+}
+
+TEST(a_column_that_was_read_keeps_its_rows)
+{
+    assert_script("t = table(`a`b as s, 1 2 as x); x = t.x; s = t[`S]; t.append!(t); t.append!(t)\n"
+                  "(x, s, t.x[7], t.s[7], t.x[8])",
+                  "([1,2],[\"a\",\"b\"],2,\"b\",)");
+    assert_refused("t = table(1 as price); t.prise[0]", "the table has no column 'prise'");
+    assert_refused("t = table(1 as x); t.append!(table(1 as x, 2 as y))", "has 1 column, but 2 were given");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +300,8 @@ int main(void)
         cmocka_unit_test(a_number_that_is_assigned_anew_leaves_its_copies_alone),
         cmocka_unit_test(vectors_are_values_and_tables_are_handles),
         cmocka_unit_test(assignment_forms),
+        cmocka_unit_test(tables_that_are_made_in_turn_have_their_own_columns),
+        cmocka_unit_test(a_column_that_was_read_keeps_its_rows),
         cmocka_unit_test(indexes_out_of_range_give_null),
         cmocka_unit_test(a_function_sees_only_its_own_variables_and_shared_tables),
         cmocka_unit_test(arguments_are_bound_by_position_name_and_default),
