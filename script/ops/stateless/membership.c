@@ -13,8 +13,10 @@
 /* So few values are compared one by one. */
 enum { FEW_VALUES = 4 };
 enum { SPARSE_SLOTS = 8192, MOST_MOVES = 500 };
+/* A table of bits is used if it is this small, or no larger than a hash table would be. */
+enum { FEW_BITS = 32768, BITS_PER_VALUE = 160 };
 
-/* A set is one block without pointers, which begins with 2^n[1] slots. n[2] tells whether NULL is in it. */
+/* A set is one block without pointers; a hash table begins with 2^n[1] slots. n[2] tells whether it has NULL. */
 static const struct eddy_term *look_in_block(struct eddy_binding *binding, const struct eddy_term *x,
                                              const struct eddy_step *step, struct eddy_site site,
                                              struct eddy_buffer *block)
@@ -118,6 +120,43 @@ static const struct eddy_term *look_up_word(struct eddy_binding *binding, const 
     while (!place_words(&site, slots, values))
         site.n[0] += 0x9e3779b9;
     return look_in_block(binding, x, values->type == EDDY_DOUBLE ? &in_doubles_step : &in_integers_step, site, &block);
+}
+
+/* Integers that lie close together are bits: n[1] of them, for the numbers from n[0] on, and then a clear one. */
+EDDY_INLINE void in_bits(EDDY_STEP_PARAMS)
+{
+    uint64_t at = MIN((uint64_t)in[0].i - (uint64_t)site->n[0], (uint64_t)site->n[1]);
+    out->i =
+        (int64_t)(((const uint64_t *)site->data)[at / 64] >> at % 64 & 1) | ((in[0].i == EDDY_NULL_INT) & site->n[2]);
+}
+
+EDDY_DEFINE_STEP(in_bits, 1, 1);
+
+static const struct eddy_term *look_up_integer(struct eddy_binding *binding, const struct eddy_term *x,
+                                               const struct eddy_value *values)
+{
+    int64_t least = INT64_MAX, most = EDDY_NULL_INT;
+    for (size_t i = 0; i < values->count; i++) {
+        int64_t word = eddy_value_cell(values, i).i;
+        least = word == EDDY_NULL_INT ? least : MIN(least, word);
+        most = MAX(most, word);
+    }
+    uint64_t spread = (uint64_t)most - (uint64_t)least;
+    if (most < least || spread >= MAX(FEW_BITS, BITS_PER_VALUE * values->count))
+        return look_up_word(binding, x, values);
+    struct eddy_site site = EDDY_SITE(least, (int64_t)spread + 1);
+    struct eddy_buffer block = {0};
+    size_t bytes = ((spread + 1) / 64 + 1) * sizeof(uint64_t);
+    uint64_t *bits = memset(eddy_buffer_extend(&block, bytes), 0, bytes);
+    for (size_t i = 0; i < values->count; i++) {
+        int64_t word = eddy_value_cell(values, i).i;
+        uint64_t at = (uint64_t)word - (uint64_t)least;
+        if (word == EDDY_NULL_INT)
+            site.n[2] = true;
+        else
+            bits[at / 64] |= (uint64_t)1 << at % 64;
+    }
+    return look_in_block(binding, x, &in_bits_step, site, &block);
 }
 
 /* Wider values are found by linear probing, and their bytes follow the slots. n[0] is their type. */
@@ -225,7 +264,9 @@ static const struct eddy_term *in_vector(struct eddy_binding *binding, struct ed
     if (!converted)
         return eddy_bind_fail(binding, "Y", "cannot be used: %s", err.message);
     x = eddy_widened(binding, x, type);
-    return (eddy_type_lane(type) <= EDDY_LANE_FLOAT ? look_up_word : look_up_wide)(binding, x, converted);
+    if (eddy_type_lane(type) == EDDY_LANE_INT)
+        return look_up_integer(binding, x, converted);
+    return (eddy_type_lane(type) == EDDY_LANE_FLOAT ? look_up_word : look_up_wide)(binding, x, converted);
 }
 
 static const struct eddy_term *bind_in(struct eddy_binding *binding)
