@@ -91,9 +91,18 @@ static const struct eddy_term *bind_conditional_iterate(struct eddy_binding *bin
     const struct eddy_term *value = one_scalar(binding, "trueValue", eddy_term_arg(binding, "trueValue"));
     eddy_type type = common_type(binding, value, call_on(binding, "falseIterFunc", value));
     const struct eddy_term *earlier = recall(binding, type);
-    const struct eddy_term *result = eddy_pick_term(plan, eddy_truth_term(plan, eddy_term_arg(binding, "cond")),
-                                                    eddy_cast(binding, value, type), earlier);
-    remember(binding, earlier, call_on(binding, "falseIterFunc", result));
+    const struct eddy_term *holds = eddy_truth_term(plan, eddy_term_arg(binding, "cond"));
+    value = eddy_cast(binding, value, type);
+    const struct eddy_term *result = eddy_pick_term(plan, holds, value, earlier);
+    const struct eddy_term *next = call_on(binding, "falseIterFunc", result);
+    /* Carrying the last value on adds no new one, so it needs no feedback, which is interpreted a row at a time.
+     * An engine is compiled, and there feedback is the quicker. */
+    if (plan->vector_meaning && next && !holds->constant &&
+        (eddy_type_is_numeric(type) || eddy_type_is_temporal(type)) &&
+        next == eddy_apply(binding, "cumlastNot", result))
+        return eddy_pick_term(plan, holds, value,
+                              eddy_apply(binding, "cumlastNot", eddy_only_where(plan, holds, value)));
+    remember(binding, earlier, next);
     return result;
 }
 
