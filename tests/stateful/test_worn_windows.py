@@ -109,3 +109,20 @@ def test_row_functions_of_cells_of_any_length(eddy, kind):
     models.update({f"{name}(x, y)": lambda row, f=model: f(x[cells[row]], y[cells[row]])
                    for name, model in two.items()})
     check_rows(eddy, table, models, list(range(len(ends))))
+
+
+@pytest.mark.parametrize("kind", ["walk", "decay", "spikes", "plateaus"])
+def test_linear_weights_forget_what_has_left(eddy, kind):
+    x = [1.0, *hard_series(kind, 8)[1:]]
+    shapes = {f"wma(x, {window})": list(range(1, window + 1)) for window in (2, 7, 128, 129, 1024, 1025)}
+    shapes.update({f"mavg(x, {literal(ws)})": ws for ws in (list(range(200, 0, -1)), list(range(7, 407, 2)))})
+    models = {formula: over(lambda xs, ws=weights: naive.weighted_mean(xs, ws), len(weights), x)
+              for formula, weights in shapes.items()}
+    rows = {*range(0, ROWS, 173), *range(1022, 1027), *range(1109, 1120), *range(2126, 2143), *range(2046, 2050)}
+    check_rows(eddy, numbered(x=x), models, sorted(rows))
+
+
+def test_the_weighted_mean_of_equal_values_is_that_value(eddy):
+    script = ("x = iif((1..900) % 11 == 0, NULL, iif(1..900 <= 300, 7.3, 0.1))\n"
+              "print(sum(wma(x, 20)[19:300] != 7.3) + sum(wma(x, 200)[499:900] != 0.1), wma(x, 200)[498] > 0.1)\n")
+    assert eddy.run(script).stdout.split() == ["0", "true"]

@@ -212,4 +212,55 @@ EDDY_INLINE void eddy_recent_weighted(EDDY_STEP_PARAMS)
     out[1].i = total.count;
 }
 
+/* Sums over rows that are numbered from 0: of the values and of their count, and of each times its number. */
+struct eddy_ramp {
+    eddy_two_doubles plain, numbered;
+};
+
+struct eddy_linear_window {
+    struct eddy_ramp newer;
+    double last;
+    /* In how many rows the last value leaves, and the last that differs from it. */
+    int64_t last_stays, other_stays;
+};
+
+/* The value and 1, or zeros for NULL. */
+EDDY_INLINE eddy_two_doubles eddy_value_and_count(double x)
+{
+    return eddy_two_where(eddy_two_are_values((eddy_two_doubles){x, x}), (eddy_two_doubles){x, 1});
+}
+
+/* The mean of doubles under weights that rise by 1 from x[2]. It subtracts nothing: when the ring comes round, each
+ * slot trades its value for the weighted sum and the weight of the rows from it on, for the window that will start
+ * there. */
+EDDY_INLINE void eddy_recent_linear(EDDY_STEP_PARAMS)
+{
+    int64_t window = EDDY_SITE_WINDOW(site), at = eddy_recent_of(site, state)->next;
+    struct eddy_turn turn = eddy_take_slot(site, state, sizeof(struct eddy_linear_window), 2, (eddy_word){0});
+    struct eddy_linear_window *own = turn.own;
+    eddy_two_doubles *slots = (eddy_two_doubles *)turn.slots, row = slots[at] = eddy_value_and_count(in[0].f);
+    struct eddy_ramp newer = {own->newer.plain + row, own->newer.numbered + row * (double)at};
+    eddy_two_doubles sums = newer.plain * (site->x[2] + (double)(window - 1 - at)) + newer.numbered;
+    if (at + 1 == window) {
+        struct eddy_ramp older = {0};
+        for (int64_t k = at; k > 0; k--) {
+            older = (struct eddy_ramp){older.plain + slots[k], older.numbered + older.plain};
+            slots[k] = older.plain * site->x[2] + older.numbered;
+        }
+        newer = (struct eddy_ramp){0};
+    } else if ((int64_t)turn.filled == window) {
+        sums += slots[at + 1];
+    }
+    own->newer = newer;
+    /* The mean of equal values is that value. */
+    own->last_stays--;
+    own->other_stays--;
+    if (in[0].f == in[0].f) {
+        own->other_stays = eddy_select(in[0].f == own->last, own->other_stays, own->last_stays);
+        own->last_stays = window;
+        own->last = in[0].f;
+    }
+    out[0].f = eddy_finite((own->other_stays <= 0 && own->last_stays > 0 ? own->last : sums[0] / sums[1]) + 0.0);
+}
+
 #endif

@@ -18,6 +18,9 @@ eddy_statistic_rule eddy_stat_count, eddy_stat_size, eddy_stat_sum, eddy_stat_su
 eddy_type_rule eddy_bind_wma, eddy_bind_linear_time_trend;
 /* The mean of a window of rows, under weights that rise by 1 from that of its oldest. */
 const struct eddy_term *eddy_linear_mean(const struct eddy_frame *frame, double first_weight);
+/* From the count and the two parts of a wide sum. */
+const struct eddy_term *eddy_mean_of_sum(struct eddy_binding *binding, const struct eddy_term *count,
+                                         const struct eddy_term *high, const struct eddy_term *low);
 
 /* held.c */
 eddy_statistic_rule eddy_stat_end, eddy_stat_text_extreme;

@@ -10,5 +10,8 @@ const struct eddy_term *eddy_reduce_cell(struct eddy_binding *binding, const cha
                                          const struct eddy_term *y);
 /* The running "sum", "prod", "min" or "max" along each cell of `x`, as a cell. */
 const struct eddy_term *eddy_scan_cell(struct eddy_binding *binding, const char *aggregate, const struct eddy_term *x);
+/* An aggregate of scalars that promote to `element`, if there is a quicker way than by a cell; else NULL. */
+const struct eddy_term *eddy_reduce_columns(struct eddy_binding *binding, const char *aggregate,
+                                            const struct eddy_term *const *columns, size_t count, eddy_type element);
 
 #endif

@@ -17,6 +17,7 @@ EDDY_DEFINE_STEP(eddy_finish_trend_start, 6, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_count, 1, 1, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_integer_sum, 1, 1, 1);
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_float_sum, 1, 1, 1);
+EDDY_DEFINE_RECENT_STEPS(eddy_recent_linear, 1, 1, 2);
 #undef EDDY_STEP_HEADER
 #define EDDY_STEP_HEADER "script/ops/stateful/pivot.h"
 EDDY_DEFINE_RECENT_STEPS(eddy_recent_moments, 1, 3, 1);
@@ -141,12 +142,19 @@ static const struct eddy_term *moments(const struct eddy_frame *frame, enum eddy
     return eddy_accumulate(frame, kinds[powers].accumulator, series[0], series[1], 0);
 }
 
+const struct eddy_term *eddy_mean_of_sum(struct eddy_binding *binding, const struct eddy_term *count,
+                                         const struct eddy_term *high, const struct eddy_term *low)
+{
+    return eddy_simple_node(binding, &eddy_finish_mean_step, EDDY_DOUBLE, 0, EDDY_SITE(0),
+                            EDDY_INPUTS(count, high, low));
+}
+
 const struct eddy_term *eddy_stat_avg(const struct eddy_frame *frame, int64_t options UNUSED)
 {
     if (eddy_can_scan(frame, frame->x))
         return eddy_result_at(moments(frame, EDDY_SECOND_POWERS), 2);
-    return FINISH(frame, eddy_finish_mean, EDDY_SITE(0), of_x(frame, &eddy_float_sum_accumulator, EDDY_NEED_DOUBLE, 0),
-                  1, 2, 3);
+    const struct eddy_term *sum = of_x(frame, &eddy_float_sum_accumulator, EDDY_NEED_DOUBLE, 0);
+    return eddy_mean_of_sum(frame->binding, eddy_result_at(sum, 1), eddy_result_at(sum, 2), eddy_result_at(sum, 3));
 }
 
 const struct eddy_term *eddy_stat_extreme(const struct eddy_frame *frame, int64_t options)
@@ -283,6 +291,14 @@ static const struct eddy_term *finish_trend(const struct eddy_frame *frame, cons
 
 const struct eddy_term *eddy_linear_mean(const struct eddy_frame *frame, double first_weight)
 {
+    /* Plain sums keep 12 digits only over so many rows. */
+    if (eddy_can_scan(frame, frame->x)) {
+        const struct eddy_term *x = eddy_series(frame, frame->x, "X", EDDY_NEED_DOUBLE);
+        struct eddy_site site = {.n = {EDDY_DOUBLE, 0, 0, frame->window}, .x[2] = first_weight};
+        return eddy_recent_node(frame->binding, eddy_recent_linear_steps,
+                                (struct eddy_node_spec){NULL, &x, 1, &(eddy_type){EDDY_DOUBLE}, 1,
+                                                        sizeof(struct eddy_linear_window), .site = site});
+    }
     struct eddy_frame trend = against_rows(*frame);
     return finish_trend(&trend, &eddy_finish_linear_weights_step, EDDY_PAIR_COUNT, first_weight);
 }

@@ -159,7 +159,19 @@ static const struct eddy_term *reduce(struct eddy_binding *binding, const char *
 
 static const struct eddy_term *bind_reduce(struct eddy_binding *binding)
 {
-    return reduce(binding, binding->op->data, bind_cell(binding));
+    const struct eddy_term *cell = bind_cell(binding), *list = binding->count == 1 ? binding->args[0] : NULL;
+    if (!cell)
+        return NULL;
+    const struct eddy_term *const *parts = list ? list->items : binding->args;
+    size_t count = list ? list->item_count : binding->count;
+    bool are_scalars = true;
+    for (size_t i = 0; i < count; i++)
+        are_scalars &= parts[i]->type != EDDY_ANY && !eddy_type_is_array(parts[i]->type);
+    /* A cell that nothing uses is never made. */
+    const struct eddy_term *result =
+        are_scalars ? eddy_reduce_columns(binding, binding->op->data, parts, count, eddy_type_element(cell->type))
+                    : NULL;
+    return result ? result : reduce(binding, binding->op->data, cell);
 }
 
 static const struct eddy_term *bind_reduce_pairs(struct eddy_binding *binding)
