@@ -1,5 +1,6 @@
 #include "bench/transport/race.h"
 
+#include "base/file.h"
 #include "base/folder.h"
 #include "bench/percentile.h"
 #include "bench/transport/scores.h"
@@ -18,6 +19,7 @@
 
 enum { MOST_ENTRANTS = EDDY_BENCH_MOST_ENTRANTS + 1, WARM_TURNS = 4, LEAST_COUNT = 200, MOST_COUNT = 1 << 20 };
 enum { ROWS_PER_READER = 512 }; /* before the next has its turn */
+enum { STEAL_FIELD = 8 };
 #define SLICE_NS (2.0 * EDDY_NS_PER_MS)
 #define DELAY_SLICE_NS (10 * EDDY_NS_PER_MS)
 
@@ -154,6 +156,19 @@ static size_t warm_up(struct track *track, size_t entrant)
     return count;
 }
 
+/* For how many ticks, of 10 ms, a virtual machine's host has kept its cores from it. */
+static uint64_t stolen_ticks(void)
+{
+    struct eddy_buffer stat = {0};
+    struct eddy_error none;
+    uint64_t ticks = 0;
+    char *at = eddy_file_read("/proc/stat", &stat, &none) == 0 ? strchr(stat.data, ' ') : NULL;
+    for (int field = 0; at && field < STEAL_FIELD; field++)
+        ticks = strtoull(at, &at, 10);
+    eddy_buffer_free(&stat);
+    return ticks;
+}
+
 static void lead(struct track *track)
 {
     struct eddy_bench_scores scores = {.race = track->race, .entrants = track->entrants, .count = track->count - 1};
@@ -168,11 +183,14 @@ static void lead(struct track *track)
     int64_t end = eddy_deadline((int64_t)(track->options->seconds * EDDY_NS_PER_SECOND));
     double floor = time_floor(track);
     do {
+        uint64_t stolen = stolen_ticks();
         for (size_t i = 0; i < scores.count; i++)
             eddy_bench_score_slice(&scores, i, track->board->times, counts[i], run_slice(track, i, counts[i]));
         double before = floor;
         floor = time_floor(track);
-        eddy_bench_score_turn(&scores, before, floor);
+        /* A pause of the whole core would be the tail of whichever entrant it hit. */
+        bool was_paused = stolen_ticks() > stolen + 1 && eddy_monotonic_ns() < end + EDDY_NS_PER_SECOND;
+        eddy_bench_score_turn(&scores, before, floor, !was_paused);
     } while (eddy_monotonic_ns() < end || scores.near->length + scores.far->length == 0);
     order(track, track->count, 0);
     eddy_bench_print_scores(&scores, track->options);

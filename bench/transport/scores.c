@@ -34,11 +34,11 @@ void eddy_bench_score_slice(struct eddy_bench_scores *scores, size_t entrant, do
     }
 }
 
-void eddy_bench_score_turn(struct eddy_bench_scores *scores, double floor_before, double floor_after)
+void eddy_bench_score_turn(struct eddy_bench_scores *scores, double floor_before, double floor_after, bool counts)
 {
     bool is_far = floor_after > FAR_FLOOR_NS;
     for (size_t i = 0; i < scores->count; i++) {
-        if (is_far == (floor_before > FAR_FLOOR_NS))
+        if (counts && is_far == (floor_before > FAR_FLOOR_NS))
             eddy_buffer_append(is_far ? &scores->far[i] : &scores->near[i], scores->turn[i].data,
                                scores->turn[i].length);
         scores->turn[i].length = 0;

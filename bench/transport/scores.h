@@ -16,8 +16,8 @@ struct eddy_bench_scores {
 
 /* A slice of `rows` took `ns`. It may sort `times`. */
 void eddy_bench_score_slice(struct eddy_bench_scores *scores, size_t entrant, double *times, size_t rows, int64_t ns);
-/* Takes the floor's round trips before and after the turn. The turn does not count if the cores have moved. */
-void eddy_bench_score_turn(struct eddy_bench_scores *scores, double floor_before, double floor_after);
+/* Takes the floor's round trips before and after the turn, which also does not count if the cores have moved. */
+void eddy_bench_score_turn(struct eddy_bench_scores *scores, double floor_before, double floor_after, bool counts);
 /* Also frees them. */
 void eddy_bench_print_scores(struct eddy_bench_scores *scores, const struct eddy_bench_options *options);
 
