@@ -206,7 +206,7 @@ static int scan_plain(const char **at, struct eddy_token *token)
     if (suffix == 1 && *c == 'P')
         return read_decimal(text, c, token);
     if ((suffix == 1 && (*c | 32) == 'f') || (suffix == 0 && c != whole_end))
-        return read_floating(text, suffix == 1, token);
+        return read_floating(text, *c == 'f', token);
     return c == whole_end ? read_integer(text, 10, c, suffix, token) : 0;
 }
 

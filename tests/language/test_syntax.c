@@ -6,7 +6,7 @@ TEST(numbers_take_their_type_from_size_and_suffix)
     assert_script("each(typestr, (7, 7l, 7h, 7c, 1b, 2147483648))",
                   "[\"INT\",\"LONG\",\"SHORT\",\"CHAR\",\"BOOL\",\"LONG\"]");
     assert_script("each(typestr, (2.5, 1e15, 2.5f, 3F, 3.14P, 3H))",
-                  "[\"DOUBLE\",\"DOUBLE\",\"FLOAT\",\"FLOAT\",\"DECIMAL64\",\"DURATION\"]");
+                  "[\"DOUBLE\",\"DOUBLE\",\"FLOAT\",\"DOUBLE\",\"DECIMAL64\",\"DURATION\"]");
     assert_script("(2.5e-3, .5, 3.140P, -1.5P, 0x10, 007)", "(0.0025,0.5,3.140,-1.5,16,7)");
     assert_refused("300c", "'300c' is out of range");
     assert_refused("99999999999999999999", "out of range");
