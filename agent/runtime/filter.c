@@ -163,8 +163,8 @@ void eddy_filter_free(struct eddy_filter *filter)
     free(filter->text);
 }
 
-int eddy_filter_write(const struct eddy_filter *filter, const struct eddy_rows *rows, struct eddy_sink *sink,
-                      size_t *passed, struct eddy_error *err)
+int eddy_filter_write(struct eddy_filter *filter, const struct eddy_rows *rows, struct eddy_sink *sink, size_t *passed,
+                      struct eddy_error *err)
 {
     int8_t passes[CHUNK];
     for (size_t done = 0; done < rows->count; done += CHUNK) {
@@ -175,6 +175,7 @@ int eddy_filter_write(const struct eddy_filter *filter, const struct eddy_rows *
             for (end = first; end < count && passes[end] > 0;)
                 end++;
             *passed += end - first;
+            filter->dropped = (end > first ? 0 : filter->dropped) + (end < count);
             if (end > first)
                 EDDY_TRY(eddy_sink_write(
                     sink, &(struct eddy_rows){eddy_row_at(rows, done + first), rows->stride, end - first}, err));

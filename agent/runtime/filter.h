@@ -10,6 +10,7 @@ struct eddy_filter {
     size_t offset;               /* of that column */
     struct eddy_value *function; /* of each batch, which the subscription calls */
     char *text;                  /* for status */
+    uint64_t dropped;            /* the rows that have failed `test` since one passed it */
 };
 
 /* One of `count` buckets of the filter column, to which the filter is narrowed. The first has the NULLs too. */
@@ -22,8 +23,8 @@ void eddy_filter_read(struct eddy_filter *filter, struct eddy_call *call, const 
                       struct eddy_partition partition);
 void eddy_filter_free(struct eddy_filter *filter);
 /* Writes the rows that pass `test`, and adds their number to `passed`. */
-int eddy_filter_write(const struct eddy_filter *filter, const struct eddy_rows *rows, struct eddy_sink *sink,
-                      size_t *passed, struct eddy_error *err);
+int eddy_filter_write(struct eddy_filter *filter, const struct eddy_rows *rows, struct eddy_sink *sink, size_t *passed,
+                      struct eddy_error *err);
 /* Fails through `call` unless the function in argument `name` can be called with `count` arguments. */
 void eddy_arg_check_arity(struct eddy_call *call, const char *name, const struct eddy_value *function, size_t count);
 

@@ -169,7 +169,7 @@ static int call_handler(struct eddy_subscription *subscription, struct eddy_valu
         subscription->as_table ? eddy_table_read(rows, err) : eddy_tuple_new(columns);
     for (size_t i = 0; !subscription->as_table && i < columns; i++)
         message->items[i] = eddy_ref(eddy_table_column(rows, i));
-    uint64_t end = eddy_ring_reader_offset(subscription->reader);
+    uint64_t end = eddy_ring_reader_offset(subscription->reader) - subscription->filter.dropped;
     EDDY_HELD struct eddy_value *id =
         subscription->needs_id ? eddy_int_new(EDDY_LONG, (int64_t)eddy_remote_feed_offset(subscription->feed, end) - 1)
                                : NULL;
