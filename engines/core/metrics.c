@@ -17,6 +17,14 @@ static const struct eddy_ast *written_as(const struct eddy_call *call, const cha
     return NULL;
 }
 
+/* The name by which metrics pick a table that was written as a name, or as <select ... from name>; else NULL. */
+static const char *table_name(const struct eddy_ast *table)
+{
+    if (table && table->kind == EDDY_AST_CODE && table->children[0]->kind == EDDY_AST_QUERY)
+        table = table->children[0]->children[EDDY_CLAUSE_FROM]->children[0];
+    return table && table->kind == EDDY_AST_NAME ? table->name : NULL;
+}
+
 struct eddy_plan *eddy_engine_plan(struct eddy_engine *engine, struct eddy_call *call, enum eddy_plan_mode mode)
 {
     struct eddy_plan *plan = eddy_plan_new(call->eval, mode);
@@ -28,7 +36,7 @@ struct eddy_plan *eddy_engine_plan(struct eddy_engine *engine, struct eddy_call 
         eddy_plan_add_input(plan, &(struct eddy_plan_input){
                                       .stream = port,
                                       .schema = &engine->inputs[port],
-                                      .qualifier = table && table->kind == EDDY_AST_NAME ? table->name : NULL,
+                                      .qualifier = table_name(table),
                                       .per_group = mode == EDDY_PLAN_GROUPS && engine->ports == 2 && port == 0,
                                   });
     }
