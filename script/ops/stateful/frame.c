@@ -237,7 +237,8 @@ const struct eddy_term *eddy_bind_aggregate(struct eddy_binding *binding)
     const struct eddy_statistic *statistic = binding->op->data;
     struct eddy_frame frame = eddy_read_frame(binding, EDDY_WHOLE_GROUP);
     bool takes_elements = statistic->rule == eddy_stat_sum || statistic->rule == eddy_stat_sum2 ||
-                          statistic->rule == eddy_stat_avg || statistic->rule == eddy_stat_extreme;
+                          statistic->rule == eddy_stat_avg || statistic->rule == eddy_stat_extreme ||
+                          statistic->rule == eddy_stat_variance || statistic->rule == eddy_stat_prod;
     if (takes_elements && frame.x && eddy_type_is_array(frame.x->type))
         frame.extent = EDDY_ALL_ELEMENTS;
     return apply_statistic(&frame);
