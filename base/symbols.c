@@ -93,7 +93,16 @@ static int private_intern(struct eddy_symbols *symbols, eddy_span text, eddy_sym
     return *id ? 0 : eddy_fail(err, ENOSPC, "there are too many symbols; keep text that never repeats as STRING");
 }
 
-static struct eddy_symbols private_symbols = {private_intern, private_text};
+static eddy_symbol private_find(struct eddy_symbols *symbols, eddy_span text)
+{
+    (void)symbols;
+    take_lock();
+    eddy_symbol id = slots && text.length > 0 ? *find_slot(text) : 0;
+    release_lock();
+    return id;
+}
+
+static struct eddy_symbols private_symbols = {private_intern, private_text, private_find};
 static struct eddy_symbols *process_symbols = &private_symbols;
 
 struct eddy_symbols *eddy_process_symbols(void)

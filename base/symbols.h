@@ -10,6 +10,8 @@ struct eddy_symbols {
     int (*intern)(struct eddy_symbols *symbols, eddy_span text, eddy_symbol *id, struct eddy_error *err);
     /* Terminated, and valid as long as the dictionary. Empty for an id that it never gave. Takes no lock. */
     eddy_span (*text)(struct eddy_symbols *symbols, eddy_symbol id);
+    /* The id of a text that it has, else 0. It adds nothing. */
+    eddy_symbol (*find)(struct eddy_symbols *symbols, eddy_span text);
 };
 
 /* The dictionary of the process's scripts and engines: a private one, unless eddy_symbols_use came first.
@@ -27,6 +29,12 @@ static inline int eddy_symbol_intern(eddy_span text, eddy_symbol *id, struct edd
 {
     struct eddy_symbols *symbols = eddy_process_symbols();
     return symbols->intern(symbols, text, id, err);
+}
+
+static inline eddy_symbol eddy_symbol_find(eddy_span text)
+{
+    struct eddy_symbols *symbols = eddy_process_symbols();
+    return symbols->find(symbols, text);
 }
 
 #endif

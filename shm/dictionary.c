@@ -198,6 +198,19 @@ static int intern(struct eddy_symbols *symbols, eddy_span text, eddy_symbol *id,
     return status;
 }
 
+static eddy_symbol id_of(struct eddy_symbols *symbols, eddy_span text)
+{
+    struct eddy_dictionary *dictionary = (struct eddy_dictionary *)symbols;
+    eddy_symbol id = text.length > 0 ? find(dictionary, text, hash_of(text)) : 0;
+    if (id != 0 || text.length == 0)
+        return id;
+    struct eddy_error ignored;
+    pthread_mutex_lock(&dictionary->mutex);
+    look_up(dictionary, text, &id, &ignored);
+    pthread_mutex_unlock(&dictionary->mutex);
+    return id;
+}
+
 /* Losing a race to make it is no failure. */
 static int create_file(int directory, const char *path, struct eddy_error *err)
 {
@@ -225,7 +238,8 @@ static int open_file(struct eddy_dictionary *dictionary, int directory, struct e
 int eddy_dictionary_open(struct eddy_dictionary *dictionary, int directory, const char *directory_path,
                          struct eddy_error *err)
 {
-    *dictionary = (struct eddy_dictionary){.symbols = {intern, text_of}, .fd = -1, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *dictionary =
+        (struct eddy_dictionary){.symbols = {intern, text_of, id_of}, .fd = -1, .mutex = PTHREAD_MUTEX_INITIALIZER};
     char *path;
     if (asprintf(&path, "%s/%s", directory_path, file_name) < 0)
         return eddy_fail_system(err, ENOMEM, "cannot open the symbols of %s", directory_path);

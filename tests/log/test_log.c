@@ -289,7 +289,7 @@ TEST(a_log_is_read_alone_with_another_dictionary)
 {
     write_ticks((struct eddy_log_options){.definition = {"mine", 4}}, 30000, 1);
     struct eddy_log_reader *reader =
-        eddy_log_reader_open(log_path, &(struct eddy_symbols){intern_by_number, NULL}, &err);
+        eddy_log_reader_open(log_path, &(struct eddy_symbols){.intern = intern_by_number}, &err);
     eddy_log_seek(reader, 29000);
     struct eddy_log_block block;
     assert_int_equal(eddy_log_read(reader, &block, &err), 1);

@@ -39,34 +39,23 @@ TEST(conditions_filter_one_after_another)
     refuses("select * from t where sym", "true or false");
 }
 
-static struct eddy_symbols *dictionary;
-
-static int refuse_symbol(struct eddy_symbols *symbols, eddy_span text, eddy_symbol *id, struct eddy_error *err)
-{
-    (void)symbols, (void)text, (void)id;
-    return eddy_fail(err, EACCES, "the dictionary is read-only");
-}
-
-static eddy_span symbol_text(struct eddy_symbols *symbols, eddy_symbol id)
-{
-    (void)symbols;
-    return dictionary->text(dictionary, id);
-}
-
-TEST(looking_for_symbols_neither_fills_their_dictionary_nor_needs_to_write_it)
+TEST(looking_for_symbols_adds_none_to_their_dictionary)
 {
     eddy_symbol before, after;
     assert_int_equal(eddy_symbol_intern((eddy_span){"before", 6}, &before, &rig->err), 0);
     gives("select qty from t where sym in join('unknown' + string(1..1000), `a)", "qty 2 4");
-    assert_int_equal(eddy_symbol_intern((eddy_span){"after", 5}, &after, &rig->err), 0);
-    assert_in_range(after - before, 1, 10);
     gives("select qty from t where sym in `before`b`after`later`never", "qty 1 3 5");
+    gives("select qty from t where sym in `u`a, sym != `v, !(`w == sym)", "qty 2 4");
+    gives("table(t.sym == `x || t.sym in `y`a as found)", "found false true false true false");
+    assert_int_equal(eddy_symbol_intern((eddy_span){"after", 5}, &after, &rig->err), 0);
+    assert_int_equal(after, before + 1);
+}
 
-    static struct eddy_symbols read_only = {refuse_symbol, symbol_text};
-    dictionary = eddy_process_symbols();
-    eddy_symbols_use(&read_only);
-    gives("select qty from t where sym in `u`v`a`w`x", "qty 2 4");
-    eddy_symbols_use(dictionary);
+TEST(a_repeated_query_finds_a_symbol_that_has_come_since)
+{
+    gives("def found(t): exec count(*) from t where sym == `newcomer\n"
+          "u = select * from t; n = found(u); insert into u values(`newcomer, 1, 1); table(n, found(u) as m)",
+          "n,m 0,1");
 }
 
 TEST(a_vector_in_a_query_is_a_column)
@@ -229,7 +218,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_are_named_for_their_function_and_column),
         cmocka_unit_test(conditions_filter_one_after_another),
-        cmocka_unit_test(looking_for_symbols_neither_fills_their_dictionary_nor_needs_to_write_it),
+        cmocka_unit_test(looking_for_symbols_adds_none_to_their_dictionary),
+        cmocka_unit_test(a_repeated_query_finds_a_symbol_that_has_come_since),
         cmocka_unit_test(a_vector_in_a_query_is_a_column),
         cmocka_unit_test(aggregates_alone_give_one_row_even_of_no_rows),
         cmocka_unit_test(groups_come_in_key_order_with_null_first),

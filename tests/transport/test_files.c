@@ -251,6 +251,21 @@ static eddy_symbol intern_number(struct eddy_symbols *symbols, uint64_t number)
     return id;
 }
 
+TEST(finding_a_symbol_sees_other_processes_and_adds_nothing)
+{
+    struct eddy_symbols *symbols = eddy_namespace_symbols(space);
+    assert_int_equal(symbols->find(symbols, (eddy_span){"S1", 2}), 0);
+    pid_t child = spawn();
+    if (child == 0) {
+        intern_number(symbols, 2);
+        signal_parent();
+        pause();
+    }
+    await_child();
+    kill_child(child);
+    assert_int_equal(symbols->find(symbols, (eddy_span){"S2", 2}), 1);
+}
+
 TEST(processes_that_race_and_die_agree_on_dense_symbols)
 {
     enum { SYMBOLS = 10000 };
@@ -301,6 +316,7 @@ int main(void)
         RIGGED(garbage_in_the_header_or_the_cursors_crashes_nobody),
         RIGGED(a_subscriber_whose_cursor_is_overwritten_gets_an_error_and_no_wrong_row),
         RIGGED(a_subscriber_cannot_write_its_rows),
+        RIGGED(finding_a_symbol_sees_other_processes_and_adds_nothing),
         RIGGED(processes_that_race_and_die_agree_on_dense_symbols),
         RIGGED(each_namespace_has_its_own_data_folder),
     };

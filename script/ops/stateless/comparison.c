@@ -5,6 +5,7 @@
 #include "script/ops/ops.h"
 #include "script/ops/stateless/decimal.h"
 #include "script/ops/stateless/rules.h"
+#include "script/plan/graph.h"
 
 #define EDDY_STEP_HEADER "script/ops/stateless/comparison.h"
 
@@ -30,14 +31,17 @@ static const struct comparison equal = {.equality = true}, unequal = {.equality 
                                greater = {.swapped = true}, at_least = {.inverted = true},
                                at_most = {.swapped = true, .inverted = true};
 
-/* A SYMBOL as it is, and constant text as its id; else NULL. The text is interned, as a later row may bring it. */
+/* A SYMBOL as it is, and constant text as its id; else NULL. A dictionary never forgets, so only an engine adds the
+ * text, for the rows that will bring it. */
 static const struct eddy_term *symbol_id(struct eddy_binding *binding, const struct eddy_term *term)
 {
     if (!term->constant || !eddy_type_is_string(term->type))
         return term->type == EDDY_SYMBOL ? term : NULL;
-    eddy_symbol id;
-    struct eddy_error err;
-    if (eddy_symbol_intern(eddy_value_text(term->constant, 0), &id, &err) < 0)
+    eddy_span text = eddy_value_text(term->constant, 0);
+    eddy_symbol id = eddy_symbol_find(text);
+    bool is_query = binding->plan->vector_meaning && !binding->plan->portable;
+    struct eddy_error ignored;
+    if (id == 0 && text.length > 0 && (is_query || eddy_symbol_intern(text, &id, &ignored) < 0))
         return NULL;
     return eddy_constant(binding, EDDY_SYMBOL, (eddy_cell){.i = id ? id : EDDY_NULL_INT});
 }

@@ -227,18 +227,27 @@ static const struct eddy_term *or_equal(struct eddy_binding *binding, const stru
     return before ? eddy_apply(binding, "or", before, equal) : equal;
 }
 
-/* Whether the texts all have ids, after a few have been given one. A dictionary never forgets, so a query must not fill
- * it; and it may be full, or read-only. Ids are dense, so a new one has no successor. */
+/* Whether the texts all have ids already. A dictionary never forgets, so a query must not add to it. */
 static bool have_ids(const struct eddy_value *texts)
 {
-    for (size_t i = 0, added = 0; texts->type != EDDY_SYMBOL && i < texts->count; i++) {
-        eddy_symbol id;
-        struct eddy_error ignored;
-        if (added > FEW_VALUES || eddy_symbol_intern(eddy_value_text(texts, i), &id, &ignored) < 0)
+    for (size_t i = 0; texts->type != EDDY_SYMBOL && i < texts->count; i++) {
+        eddy_span text = eddy_value_text(texts, i);
+        if (text.length > 0 && eddy_symbol_find(text) == 0)
             return false;
-        added += eddy_symbol_span(id + 1).length == 0;
     }
     return true;
+}
+
+/* A time past the range of a finer type becomes NULL in it, and must not then be taken for one. */
+static const struct eddy_term *look_up_refined(struct eddy_binding *binding, const struct eddy_term *refined,
+                                               const struct eddy_value *values, const struct eddy_value *converted)
+{
+    bool has_null = false;
+    for (size_t i = 0; i < values->count; i++)
+        has_null |= eddy_value_cell(values, i).i == EDDY_NULL_INT;
+    const struct eddy_term *found = eddy_apply(binding, "and", eddy_apply(binding, "isValid", refined),
+                                               look_up_integer(binding, refined, converted));
+    return has_null ? eddy_apply(binding, "or", found, eddy_apply(binding, "isNull", binding->args[0])) : found;
 }
 
 static const struct eddy_term *in_vector(struct eddy_binding *binding, struct eddy_value *values)
@@ -264,6 +273,8 @@ static const struct eddy_term *in_vector(struct eddy_binding *binding, struct ed
     if (!converted)
         return eddy_bind_fail(binding, "Y", "cannot be used: %s", err.message);
     x = eddy_widened(binding, x, type);
+    if (eddy_type_is_temporal(type) && binding->args[0]->type != values->type)
+        return look_up_refined(binding, x, values, converted);
     if (eddy_type_lane(type) == EDDY_LANE_INT)
         return look_up_integer(binding, x, converted);
     return (eddy_type_lane(type) == EDDY_LANE_FLOAT ? look_up_word : look_up_wide)(binding, x, converted);
