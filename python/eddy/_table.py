@@ -65,11 +65,8 @@ def as_pandas(type_name: str, content: Any) -> Any:
     import pandas as pd
 
     if type_name == "SYMBOL":
-        codes, texts = content
-        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
-        ranks = np.full(len(texts) + 1, -1, np.int16 if len(texts) < 2**15 - 1 else np.int32)  # the last is NULL's
-        ranks[order] = np.arange(len(texts))
-        return pd.Categorical.from_codes(ranks[np.asarray(codes)], objects(texts)[order])
+        texts = as_pandas("STRING", content[1])
+        return pd.Categorical.from_codes(np.array(content[0], np.int16 if len(texts) < 2**15 - 1 else np.int32), texts)
     if type_name == "STRING" and isinstance(content, tuple):
         return as_arrow_text(np.asarray(content[0]), np.asarray(content[1]))
     values = as_numpy(type_name, content)
@@ -101,8 +98,8 @@ class Table:
         """A column. Numbers are a read-only view, masked if they are integers with NULLs."""
         return as_numpy(*self._column(name))
 
-    def _column(self, name: str, flat: bool = False) -> tuple[str, Any]:
-        column = self._frame.column(name, flat)
+    def _column(self, name: str, flat: bool = False, sort: bool = False) -> tuple[str, Any]:
+        column = self._frame.column(name, flat, sort)
         if column is None:
             raise KeyError(f"there is no column {name!r}; the columns are {', '.join(self.types)}")
         return column
@@ -131,7 +128,7 @@ class Table:
 
         def series(name: str) -> Any:
             try:
-                return as_pandas(*self._column(name, flat))
+                return as_pandas(*self._column(name, flat, sort=True))
             except ValueError:  # Arrow holds no text that is not UTF-8
                 return pd.Series(self[name], dtype=object)
 

@@ -1,6 +1,8 @@
 /* Symbol and array columns in the shapes that both Arrow and pandas want. */
 #include "python/native/native.h"
 
+#include "script/eval/cells.h"
+
 struct eddy_value *eddy_py_categories(const struct eddy_py_column *symbols, struct eddy_symbols *dictionary,
                                       struct eddy_value **texts)
 {
@@ -24,15 +26,33 @@ struct eddy_value *eddy_py_categories(const struct eddy_py_column *symbols, stru
     return codes;
 }
 
+void eddy_py_sort_categories(struct eddy_value *codes, struct eddy_value **texts)
+{
+    struct eddy_value *unsorted EDDY_HELD = *texts, *order EDDY_HELD = eddy_first_integers(unsorted->count);
+    eddy_sort_positions(order->cells, order->count, &unsorted, NULL, 1);
+    *texts = eddy_vector_gather(unsorted, order->cells, order->count);
+    int32_t *ranks = eddy_alloc(order->count + 1, sizeof *ranks), *cells = codes->cells; /* by the code plus one */
+    ranks[0] = -1;
+    for (size_t rank = 0; rank < order->count; rank++)
+        ranks[((uint32_t *)order->cells)[rank] + 1] = (int32_t)rank;
+    for (size_t row = 0, count = codes->count; row < count; row++)
+        cells[row] = ranks[cells[row] + 1];
+    free(ranks);
+}
+
 struct eddy_value *eddy_py_flatten(const struct eddy_py_column *arrays, struct eddy_value **ends)
 {
-    struct eddy_value *elements =
-        eddy_vector_new(eddy_type_is_array(arrays->type) ? eddy_type_element(arrays->type) : EDDY_CHAR, 0);
-    *ends = eddy_vector_repeat(EDDY_LONG, (eddy_cell){.i = 0}, arrays->count + 1);
-    for (size_t row = 0; row < arrays->count; row++) {
-        eddy_span cell = eddy_py_cell(arrays, row).s;
-        eddy_vector_append(elements, cell.data, eddy_type_size(elements->type), cell.length);
-        ((int64_t *)(*ends)->cells)[row + 1] = (int64_t)elements->count;
-    }
+    *ends = eddy_vector_new(EDDY_LONG, arrays->count + 1);
+    size_t *at = (*ends)->cells;
+    at[0] = 0;
+    for (size_t row = 0; row < arrays->count; row++)
+        at[row + 1] = at[row] + eddy_py_cell(arrays, row).s.length;
+    struct eddy_value *elements = eddy_vector_new(
+        eddy_type_is_array(arrays->type) ? eddy_type_element(arrays->type) : EDDY_CHAR, at[arrays->count]);
+    size_t size = eddy_type_size(elements->type);
+    for (size_t row = 0; row < arrays->count; row++)
+        if (at[row + 1] > at[row])
+            memcpy((char *)elements->cells + at[row] * size, eddy_py_cell(arrays, row).s.data,
+                   (at[row + 1] - at[row]) * size);
     return elements;
 }

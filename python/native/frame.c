@@ -190,9 +190,9 @@ static PyObject *list_texts(const struct eddy_py_column *column)
 }
 
 /* Fixed cells as a buffer, symbols as (codes, texts) and arrays as (ends, elements). Text is a list, or if `flat` an
- * array of bytes. */
+ * array of bytes. The texts of symbols are `sorted` or in the order in which they come. */
 static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector, struct eddy_py_column column,
-                          bool flat)
+                          bool flat, bool sorted)
 {
     if (column.type == EDDY_SYMBOL || eddy_type_is_array(column.type) || (flat && column.type == EDDY_STRING)) {
         struct eddy_value *numbers EDDY_HELD = NULL, *values EDDY_HELD = NULL;
@@ -200,8 +200,10 @@ static PyObject *describe(struct eddy_py_frame *frame, struct eddy_value *vector
             numbers = eddy_py_categories(&column, eddy_namespace_symbols(frame->space), &values);
         else
             values = eddy_py_flatten(&column, &numbers);
-        return Py_BuildValue("NN", describe(frame, numbers, eddy_py_column_of(numbers), false),
-                             describe(frame, values, eddy_py_column_of(values), false));
+        if (column.type == EDDY_SYMBOL && sorted)
+            eddy_py_sort_categories(numbers, &values);
+        return Py_BuildValue("NN", describe(frame, numbers, eddy_py_column_of(numbers), false, false),
+                             describe(frame, values, eddy_py_column_of(values), flat, false));
     }
     if (eddy_type_lane(column.type) == EDDY_LANE_SPAN || eddy_type_lane(column.type) == EDDY_LANE_DECIMAL)
         return list_texts(&column);
@@ -213,15 +215,15 @@ static PyObject *frame_column(PyObject *self, PyObject *args)
 {
     struct eddy_py_frame *frame = (struct eddy_py_frame *)self;
     const char *text;
-    int flat = 0;
-    if (!PyArg_ParseTuple(args, "s|p", &text, &flat))
+    int flat = 0, sorted = 0;
+    if (!PyArg_ParseTuple(args, "s|pp", &text, &flat, &sorted))
         return NULL;
     const struct eddy_field *field = eddy_schema_find(frame->schema, text);
     if (!field)
         Py_RETURN_NONE;
     return Py_BuildValue(
         "sN", eddy_type_name(field->type).text,
-        describe(frame, NULL, eddy_py_frame_column(frame, (size_t)(field - frame->schema->fields)), flat));
+        describe(frame, NULL, eddy_py_frame_column(frame, (size_t)(field - frame->schema->fields)), flat, sorted));
 }
 
 static PyObject *frame_export(PyObject *self, PyObject *unused)

@@ -74,6 +74,8 @@ int eddy_py_add_types(PyObject *types, const struct eddy_schema *schema);
 /* An INT vector of each row's place among `*texts`, the distinct symbols; -1 for NULL. */
 struct eddy_value *eddy_py_categories(const struct eddy_py_column *symbols, struct eddy_symbols *dictionary,
                                       struct eddy_value **texts);
+/* Puts the texts in order, and renumbers the codes to match. */
+void eddy_py_sort_categories(struct eddy_value *codes, struct eddy_value **texts);
 /* All elements of an array column, or bytes of a text one, and in `*ends` a LONG vector of 0 and where each cell ends.
  */
 struct eddy_value *eddy_py_flatten(const struct eddy_py_column *arrays, struct eddy_value **ends);

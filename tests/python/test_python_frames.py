@@ -57,6 +57,17 @@ def test_categories_are_sorted_and_keep_their_rows(count):
     assert pd.isna(symbols[0]) and symbols[1:].tolist() == texts[1:]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_categories_of_any_letters_are_in_pythons_order(seed):
+    random = np.random.default_rng(seed)
+    words = ["".join(random.choice(list("aZ0 é中\uffee😀"), random.integers(1, 12))) for _ in range(300)]
+    texts = [None if place == len(words) else words[place] for place in random.integers(0, len(words) + 1, 2000)]
+    symbols = eddy.run("t", {"t": {"x": pd.Categorical(texts, list(dict.fromkeys(words)))}}).to_pandas()["x"]
+    assert list(symbols.cat.categories) == sorted(set(texts) - {None})
+    assert [None if pd.isna(text) else text for text in symbols] == texts
+    symbols.array[0] = symbols.cat.categories[0]  # the codes are its own
+
+
 def test_every_float16_is_the_same_float():
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     floats = np.where(np.isfinite(halves), halves, np.nan).astype(np.float32)
