@@ -24,20 +24,25 @@ static const char *skip_parameter(const char *at)
 void eddy_signature_parse(struct eddy_signature *signature, const char *params)
 {
     *signature = (struct eddy_signature){0};
-    for (const char *at = params ? params : ""; *at; at = skip_parameter(at)) {
-        const char *name = at + (*at == '[');
-        size_t length = strcspn(name, "=,]. ");
-        signature->variadic = name[length] == '.';
-        signature->params = eddy_realloc(signature->params, signature->count + 1, sizeof *signature->params);
-        signature->params[signature->count++] = (struct eddy_parameter){
-            .name = eddy_copy_text(name, length), .optional = *at == '[' || name[length] == '=' || signature->variadic};
+    if (!params || !*params)
+        return;
+    /* Every runtime parses hundreds, so each is one block: the parameters, and a copy of the text for their names. */
+    size_t most = 1, bytes = strlen(params) + 1;
+    for (const char *comma = params; (comma = strchr(comma, ',')); comma++)
+        most++;
+    signature->params = eddy_realloc(NULL, most * sizeof *signature->params + bytes, 1);
+    char *names = memcpy(signature->params + most, params, bytes);
+    for (const char *at = params; *at; at = skip_parameter(at)) {
+        char *name = names + (at - params) + (*at == '['), *end = name + strcspn(name, "=,]. ");
+        signature->variadic = *end == '.';
+        signature->params[signature->count++] =
+            (struct eddy_parameter){.name = name, .optional = *at == '[' || *end == '=' || signature->variadic};
+        *end = '\0';
     }
 }
 
 void eddy_signature_free(struct eddy_signature *signature)
 {
-    for (size_t i = 0; i < signature->count; i++)
-        free((char *)signature->params[i].name);
     free(signature->params);
     *signature = (struct eddy_signature){0};
 }

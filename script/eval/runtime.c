@@ -39,9 +39,7 @@ void eddy_function_release(struct eddy_value *value)
 {
     struct eddy_function *function = value->function;
     struct eddy_box **boxes = eddy_closure_of(function)->boxes;
-    if (function->builtin || function->op)
-        eddy_signature_free(&function->signature);
-    free(function->signature.params);
+    eddy_signature_free(&function->signature);
     for (size_t i = 0; i < function->fixed_count; i++) {
         eddy_unref(function->fixed[i]);
         eddy_box_unref(boxes[i]);
