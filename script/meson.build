@@ -8,6 +8,8 @@ foreach part : ['syntax', 'eval', 'plan', 'ops/stateless', 'ops/stateful', 'ops/
   subdir(part)
 endforeach
 
-script_lib = static_library('script', script_sources, dependencies: script_libraries)
+# The interpreter's loops would otherwise test a call's types and options again on every row.
+script_lib = static_library('script', script_sources, dependencies: script_libraries,
+  c_args: cc.get_supported_arguments('-funswitch-loops'))
 # Kernels call the steps' out-of-line parts in the program that loads them.
 script_dep = declare_dependency(link_with: script_lib, dependencies: script_libraries, link_args: '-rdynamic')

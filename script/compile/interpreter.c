@@ -6,17 +6,38 @@
 /* A chunk shrinks until its spans take about this. */
 enum { SCRATCH_BYTES = 1 << 20 };
 
-void eddy_run_step_loop(EDDY_ACTION_PARAMS)
+static struct eddy_step_rows chunk_of(EDDY_ACTION_PARAMS)
 {
     const struct eddy_node *node = instruction->node;
-    struct eddy_step_rows chunk = {pass->count,
+    return (struct eddy_step_rows){pass->count,
                                    pass->states,
                                    node->state_offset,
                                    node->state_size,
                                    (const int64_t **)instruction->in,
                                    instruction->out,
                                    instruction->is_simple};
-    instruction->loop(&node->site, &chunk, &pass->running->run);
+}
+
+void eddy_run_step_loop(EDDY_ACTION_PARAMS)
+{
+    struct eddy_step_rows chunk = chunk_of(instruction, pass);
+    instruction->loop(&instruction->node->site, &chunk, &pass->running->run);
+}
+
+EDDY_INLINE void call_for_each_row(size_t input_count, EDDY_ACTION_PARAMS)
+{
+    const struct eddy_node *node = instruction->node;
+    struct eddy_step_rows chunk = chunk_of(instruction, pass);
+    chunk.is_simple = false; /* a state that is passed through a pointer cannot stay in registers */
+    eddy_step_loop(node->step->step, input_count, 1, &node->site, &chunk, &pass->running->run);
+}
+
+void eddy_run_small_step(EDDY_ACTION_PARAMS)
+{
+    if (instruction->node->input_count == 1)
+        call_for_each_row(1, instruction, pass);
+    else
+        call_for_each_row(2, instruction, pass);
 }
 
 static void give_nulls(const struct eddy_instruction *instruction, size_t row)

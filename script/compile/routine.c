@@ -66,7 +66,10 @@ static void use_step(struct eddy_instruction *instruction, bool one_state)
     instruction->is_simple = eddy_has_only_numbers(node) && (one_state || node->state_size == 0);
     instruction->loop =
         instruction->is_simple && step->vector_loop && EDDY_HAS_VECTORS ? step->vector_loop : step->loop;
-    instruction->act = step->loop && !node->guard && !node->reset ? eddy_run_step_loop : eddy_run_step_rows;
+    bool is_small = node->input_count >= 1 && node->input_count <= 2 && node->result_count == 1;
+    instruction->act = step->loop ? eddy_run_step_loop : is_small ? eddy_run_small_step : eddy_run_step_rows;
+    if (node->guard || node->reset)
+        instruction->act = eddy_run_step_rows;
 }
 
 static int64_t *column_in_body(struct builder *builder, struct eddy_routine *body, const struct eddy_node *user,

@@ -37,6 +37,8 @@ struct eddy_routine {
 
 /* interpreter.c */
 eddy_action_fn eddy_run_step_loop, eddy_run_step_rows, eddy_run_result, eddy_run_loop;
+/* For a step without a loop of its own that has one or two inputs and one result. */
+eddy_action_fn eddy_run_small_step;
 
 /* transfers.c */
 

@@ -48,7 +48,9 @@ typedef void transfer_fn(eddy_type type, int64_t *column, struct eddy_stream cel
 
 NUMBERS(DEFINE_NUMBER)
 DEFINE_WIDE(EDDY_STRING)
+DEFINE_WIDE(EDDY_DECIMAL32)
 DEFINE_WIDE(EDDY_DECIMAL64)
+DEFINE_WIDE(EDDY_DECIMAL128)
 DEFINE_LOOPS(load_any, true, type)
 DEFINE_LOOPS(store_any, false, type)
 
@@ -59,7 +61,7 @@ static void transfer(bool loads, eddy_type type, int64_t *column, struct eddy_st
 {
     static const struct {
         transfer_fn *spread[2], *dense[2];
-    } loops[] = {NUMBERS(NUMBER) WIDE(EDDY_STRING) WIDE(EDDY_DECIMAL64)};
+    } loops[] = {NUMBERS(NUMBER) WIDE(EDDY_STRING) WIDE(EDDY_DECIMAL32) WIDE(EDDY_DECIMAL64) WIDE(EDDY_DECIMAL128)};
     eddy_type as = stand_in_for(type);
     transfer_fn *loop = as < EDDY_COUNT(loops) ? loops[as].spread[loads] : NULL;
     if (loop && loops[as].dense[loads] && cells.stride == eddy_type_size(as) && EDDY_HAS_VECTORS)

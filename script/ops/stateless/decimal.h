@@ -9,9 +9,9 @@ enum { EDDY_DECIMAL_DIGITS = 38 };
 /* For exponents up to 19. */
 EDDY_INLINE uint64_t eddy_small_power_of_ten(int64_t exponent)
 {
-    uint64_t power = exponent & 16 ? 10000000000000000 : 1;
-    return power * (exponent & 8 ? 100000000 : 1) * (exponent & 4 ? 10000 : 1) * (exponent & 2 ? 100 : 1) *
-           (exponent & 1 ? 10 : 1);
+    static const uint64_t powers[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    return powers[exponent];
 }
 
 /* For exponents up to EDDY_DECIMAL_DIGITS. */
