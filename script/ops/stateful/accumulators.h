@@ -53,6 +53,9 @@ EDDY_INLINE void eddy_integer_sum_result(EDDY_STEP_PARAMS)
 }
 EDDY_CUMULATIVE(eddy_integer_sum)
 
+typedef double eddy_two_doubles __attribute__((vector_size(16), aligned(8)));
+typedef int64_t eddy_two_masks __attribute__((vector_size(16)));
+
 /* Of doubles: the sum, the count, and the sum's two parts. */
 struct eddy_float_sum {
     int64_t count;
@@ -62,7 +65,13 @@ struct eddy_float_sum {
 EDDY_INLINE void eddy_float_sum_add(EDDY_STEP_PARAMS)
 {
     struct eddy_float_sum *total = state;
-    if (in[0].f == in[0].f) {
+    bool present = in[0].f == in[0].f;
+    /* Adding 0 changes no bit, as neither part is ever -0. It spares a long series the branch on its NULLs. */
+    if (EDDY_SITE_OPTIONS(site) & EDDY_ONE_SERIES) {
+        total->count += present;
+        eddy_two_doubles x = {in[0].f, in[0].f};
+        eddy_wide_add(&total->sum, ((eddy_two_doubles)((eddy_two_masks)x & (x >= -__builtin_inf())))[0]);
+    } else if (present) {
         total->count++;
         eddy_wide_add(&total->sum, in[0].f);
     }
@@ -85,8 +94,6 @@ EDDY_INLINE void eddy_float_sum_result(EDDY_STEP_PARAMS)
     out[3].f = total->sum.low;
 }
 EDDY_CUMULATIVE(eddy_float_sum)
-
-typedef double eddy_two_doubles __attribute__((vector_size(16), aligned(8)));
 
 /* Of pairs of doubles: the sum of x * y, and the sum of y. They are wide sums side by side, added to at once. */
 struct eddy_weighted {
@@ -147,15 +154,19 @@ struct eddy_extreme {
 /* From a double to its held form, or back, without leaving the floating-point registers. */
 EDDY_INLINE double eddy_flip_extreme(const struct eddy_site *site, double x)
 {
-    typedef int64_t two_words __attribute__((vector_size(16)));
     double worst = EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? __builtin_inf() : -__builtin_inf();
-    return ((eddy_two_doubles)((two_words)(eddy_two_doubles){x, x} ^ (two_words)(eddy_two_doubles){worst, worst}))[0];
+    eddy_two_doubles both = {x, x}, worsts = {worst, worst};
+    return ((eddy_two_doubles)((eddy_two_masks)both ^ (eddy_two_masks)worsts))[0];
 }
 
 /* NULL beats nothing. */
 EDDY_INLINE void eddy_extreme_take(const struct eddy_site *site, struct eddy_extreme *best, double x)
 {
     double old = eddy_flip_extreme(site, best->held);
+    /* In a long series a new extreme is rare, and a branch takes the comparison out of the chain from row to row. */
+    if (EDDY_SITE_OPTIONS(site) & EDDY_ONE_SERIES &&
+        __builtin_expect_with_probability(!(EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? x < old : x > old), 1, 0.999))
+        return;
     if (EDDY_SITE_OPTIONS(site) & EDDY_REVERSED)
         best->held = eddy_flip_extreme(site, x < old ? x : old);
     else

@@ -4,6 +4,7 @@
 #include "script/ops/stateful/recursive.h"
 #include "script/ops/stateful/rules.h"
 #include "script/ops/stateful/windows.h"
+#include "script/plan/graph.h"
 
 #include <math.h>
 
@@ -182,6 +183,9 @@ const struct eddy_term *eddy_accumulate(const struct eddy_frame *frame, const st
     if (frame->extent == EDDY_WHOLE_GROUP || frame->extent == EDDY_ROWS_SO_FAR) {
         spec.step = frame->extent == EDDY_WHOLE_GROUP ? &accumulator->whole : &accumulator->cumulative;
         spec.state_size = accumulator->size;
+        const struct eddy_plan *plan = frame->binding->plan;
+        if (plan->vector_meaning && plan->one_state && !plan->loop && !plan->context.reset)
+            EDDY_SITE_OPTIONS(&spec.site) |= EDDY_ONE_SERIES;
     } else if (frame->extent == EDDY_ALL_ELEMENTS) {
         spec.step = &accumulator->all_elements;
         spec.state_size = accumulator->size;

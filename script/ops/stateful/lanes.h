@@ -5,8 +5,6 @@
 
 #include "script/ops/stateful/accumulators.h"
 
-typedef int64_t eddy_two_masks __attribute__((vector_size(16)));
-
 /* Elements `at` and the next, which is NULL past the end. */
 EDDY_INLINE eddy_two_doubles eddy_two_at(const double *values, size_t at, bool has_next)
 {

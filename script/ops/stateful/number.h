@@ -117,6 +117,7 @@ enum eddy_site_option {
     EDDY_REVERSED = 1,   /* the least, not the greatest; descending */
     EDDY_LATEST_TIE = 2, /* of equal rows, the latest */
     EDDY_SKIP_NULL = 4,
+    EDDY_ONE_SERIES = 256, /* each row waits for the one before. It changes no result */
 };
 
 #define EDDY_MERGE_PARAMS const struct eddy_site *site __attribute__((unused)), void *state, const void *later

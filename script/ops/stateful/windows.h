@@ -220,11 +220,30 @@ EDDY_INLINE void eddy_cell_so_far(struct eddy_parts parts, EDDY_STEP_PARAMS)
 
 EDDY_IN_FRAMES(eddy_count, 1)
 EDDY_IN_FRAMES(eddy_integer_sum, 1)
-EDDY_IN_FRAMES(eddy_extreme, 1)
 EDDY_IN_FRAMES(eddy_moments, 1)
 EDDY_IN_FRAMES(eddy_comoments, 2)
+EDDY_IN_WINDOWS(eddy_extreme, 1)
 EDDY_IN_WINDOWS(eddy_float_sum, 1)
 EDDY_IN_WINDOWS(eddy_weighted, 2)
+
+/* Doubles are compared as they are, and only the best takes the held form. */
+EDDY_INLINE void eddy_extreme_whole_cell(EDDY_STEP_PARAMS)
+{
+    struct eddy_extreme total = {0};
+    if (EDDY_SITE_X_TYPE(site) == EDDY_DOUBLE) {
+        double sign = EDDY_SITE_OPTIONS(site) & EDDY_REVERSED ? -1 : 1, best = -__builtin_inf();
+        for (size_t i = 0; i < in[0].s.length; i++) {
+            double x = sign * eddy_element_load(EDDY_DOUBLE, in[0].s, i).f;
+            best = x > best ? x : best;
+        }
+        eddy_extreme_take(site, &total, sign * best);
+    } else {
+        for (size_t i = 0; i < in[0].s.length; i++)
+            eddy_extreme_add(site, &total, (eddy_cell[]){eddy_element_load(EDDY_SITE_X_TYPE(site), in[0].s, i)}, out,
+                             run);
+    }
+    eddy_extreme_result(site, &total, in, out, run);
+}
 
 EDDY_INLINE void eddy_float_sum_whole_cell(EDDY_STEP_PARAMS)
 {

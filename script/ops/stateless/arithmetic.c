@@ -2,6 +2,7 @@
 #include "script/ops/stateless/arithmetic.h"
 
 #include "script/ops/stateless/decimal.h"
+#include "script/ops/stateless/division_loop.h"
 #include "script/ops/stateless/rules.h"
 
 #include <string.h>
@@ -11,8 +12,8 @@
 EDDY_DEFINE_VECTOR_STEP(eddy_int_add, 2);
 EDDY_DEFINE_VECTOR_STEP(eddy_int_sub, 2);
 EDDY_DEFINE_VECTOR_STEP(eddy_int_mul, 2);
-EDDY_DEFINE_STEP(eddy_int_div, 2, 1);
-EDDY_DEFINE_STEP(eddy_int_mod, 2, 1);
+EDDY_DEFINE_DIVISION(eddy_int_div);
+EDDY_DEFINE_DIVISION(eddy_int_mod);
 EDDY_DEFINE_VECTOR_STEP(eddy_int_and, 2);
 EDDY_DEFINE_VECTOR_STEP(eddy_int_or, 2);
 EDDY_DEFINE_VECTOR_STEP(eddy_int_xor, 2);

@@ -3,7 +3,7 @@
 #define EDDY_SCRIPT_OPS_STATELESS_ARITHMETIC_H
 
 #include "base/calendar.h"
-#include "script/plan/step.h"
+#include "script/ops/stateless/division.h"
 
 EDDY_INLINE bool eddy_either_null(const eddy_cell *in)
 {
@@ -40,13 +40,13 @@ EDDY_WRAPPING_STEP(eddy_int_xor, ^)
 EDDY_INLINE void eddy_int_div(EDDY_STEP_PARAMS)
 {
     int64_t a = in[0].i, b = in[1].i;
-    out->i = eddy_either_null(in) || b == 0 ? EDDY_NULL_INT : a / b - (a % b != 0 && (a < 0) != (b < 0));
+    out->i = eddy_either_null(in) || b == 0 ? EDDY_NULL_INT : eddy_quotient(site, 0, a, b);
 }
 
 EDDY_INLINE void eddy_int_mod(EDDY_STEP_PARAMS)
 {
     int64_t a = in[0].i, b = in[1].i;
-    out->i = eddy_either_null(in) || b == 0 ? EDDY_NULL_INT : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+    out->i = eddy_either_null(in) || b == 0 ? EDDY_NULL_INT : eddy_remainder(site, 0, a, b);
 }
 
 EDDY_INLINE void eddy_int_lshift(EDDY_STEP_PARAMS)

@@ -4,6 +4,7 @@
 #include "base/symbols.h"
 #include "base/text/text.h"
 #include "script/ops/stateless/decimal.h"
+#include "script/ops/stateless/division_loop.h"
 #include "script/ops/stateless/rules.h"
 #include "script/plan/plan.h"
 
@@ -21,7 +22,7 @@ EDDY_DEFINE_VECTOR_STEP_AS(eddy_int_to_float, eddy_int_to_float_by_halves, 1);
 EDDY_DEFINE_VECTOR_STEP(eddy_float_to_bool, 1);
 EDDY_DEFINE_STEP(eddy_float_to_int, 1, 1);
 EDDY_DEFINE_VECTOR_STEP(eddy_float_resize, 1);
-EDDY_DEFINE_STEP(eddy_time_convert, 1, 1);
+EDDY_DEFINE_DIVIDING_STEP(eddy_time_convert, 1, site->n[0] ?: 1, site->n[1]);
 EDDY_DEFINE_STEP(eddy_typed_null, 1, 1);
 EDDY_DEFINE_STEP(eddy_same_span, 1, 1);
 

@@ -3,7 +3,7 @@
 #define EDDY_SCRIPT_OPS_STATELESS_CAST_H
 
 #include "base/calendar.h"
-#include "script/plan/step.h"
+#include "script/ops/stateless/division.h"
 
 /* As string() spells the cell. */
 eddy_span eddy_cell_text(eddy_type type, eddy_cell cell, struct eddy_arena *arena);
@@ -69,8 +69,9 @@ EDDY_INLINE void eddy_float_resize(EDDY_STEP_PARAMS)
 /* The time within a day of n[0] units, unless that is 0; divided by n[1], rounding down; times n[2]. */
 EDDY_INLINE void eddy_time_convert(EDDY_STEP_PARAMS)
 {
-    int64_t time = site->n[0] ? eddy_floor_mod(in[0].i, site->n[0]) : in[0].i;
-    if (in[0].i == EDDY_NULL_INT || __builtin_mul_overflow(eddy_floor_div(time, site->n[1]), site->n[2], &out->i))
+    int64_t time = site->n[0] ? eddy_remainder(site, 0, in[0].i, site->n[0]) : in[0].i;
+    if (in[0].i == EDDY_NULL_INT ||
+        __builtin_mul_overflow(eddy_quotient(site, 1, time, site->n[1]), site->n[2], &out->i))
         out->i = EDDY_NULL_INT;
 }
 

@@ -1,4 +1,6 @@
 /* between, in and hashBucket. */
+#include "script/ops/stateless/membership.h"
+
 #include "base/calendar.h"
 #include "base/symbols.h"
 #include "script/ops/ops.h"
@@ -30,52 +32,16 @@ static const struct eddy_term *look_in_block(struct eddy_binding *binding, const
     return found;
 }
 
-/* Values of one word are in a cuckoo table: each lies in one of two slots, so a test takes no branch, and the cache
- * misses of many rows overlap. n[0] seeds the hash, and a free slot holds EDDY_NULL_INT. */
-EDDY_INLINE void slots_of(const struct eddy_site *site, int64_t word, size_t *first, size_t *second)
-{
-    uint64_t hash = (uint64_t)word + (uint64_t)site->n[0];
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15u;
-    hash = (hash ^ hash >> 32) * 0xc2b2ae3d27d4eb4fu;
-    size_t mask = ((size_t)1 << site->n[1]) - 1;
-    *first = hash >> 32 & mask;
-    *second = (hash ^ hash >> 29) & mask;
-}
-
-/* -0 is 0, which leaves its bits for NULL. */
-EDDY_INLINE int64_t word_of_double(eddy_cell cell)
-{
-    return eddy_cell_is_null(EDDY_DOUBLE, cell) ? EDDY_NULL_INT : (eddy_cell){.f = cell.f + 0}.i;
-}
-
-EDDY_INLINE int64_t has_word(const struct eddy_site *site, int64_t word)
-{
-    const int64_t *slots = site->data;
-    size_t first, second;
-    slots_of(site, word, &first, &second);
-    return ((slots[first] == word) | (slots[second] == word) | (word == EDDY_NULL_INT)) &
-           ((word != EDDY_NULL_INT) | site->n[2]);
-}
-
-EDDY_INLINE void in_integers(EDDY_STEP_PARAMS)
-{
-    out->i = has_word(site, in[0].i);
-}
-
-EDDY_INLINE void in_doubles(EDDY_STEP_PARAMS)
-{
-    out->i = has_word(site, word_of_double(in[0]));
-}
-
-#define EDDY_STEP_HEADER NULL
+#define EDDY_STEP_HEADER "script/ops/stateless/membership.h"
 EDDY_DEFINE_STEP(in_integers, 1, 1);
 EDDY_DEFINE_STEP(in_doubles, 1, 1);
+EDDY_DEFINE_STEP(in_bits, 1, 1);
 
 /* False if the words push one another round in a circle. */
 static bool place_word(const struct eddy_site *site, int64_t *slots, int64_t word)
 {
     size_t first, second;
-    slots_of(site, word, &first, &second);
+    eddy_slots_of(site, word, &first, &second);
     if (slots[first] == word || slots[second] == word)
         return true;
     size_t at = slots[first] == EDDY_NULL_INT ? first : second;
@@ -84,7 +50,7 @@ static bool place_word(const struct eddy_site *site, int64_t *slots, int64_t wor
         slots[at] = word;
         if (pushed_out == EDDY_NULL_INT)
             return true;
-        slots_of(site, word = pushed_out, &first, &second);
+        eddy_slots_of(site, word = pushed_out, &first, &second);
         at ^= first ^ second;
     }
     return false;
@@ -96,7 +62,7 @@ static bool place_words(struct eddy_site *site, int64_t *slots, const struct edd
         slots[i] = EDDY_NULL_INT;
     for (size_t i = 0; i < values->count; i++) {
         eddy_cell cell = eddy_value_cell(values, i);
-        int64_t word = values->type == EDDY_DOUBLE ? word_of_double(cell) : cell.i;
+        int64_t word = values->type == EDDY_DOUBLE ? eddy_word_of_double(cell) : cell.i;
         if (word == EDDY_NULL_INT)
             site->n[2] = true;
         else if (!place_word(site, slots, word))
@@ -121,16 +87,6 @@ static const struct eddy_term *look_up_word(struct eddy_binding *binding, const 
         site.n[0] += 0x9e3779b9;
     return look_in_block(binding, x, values->type == EDDY_DOUBLE ? &in_doubles_step : &in_integers_step, site, &block);
 }
-
-/* Integers that lie close together are bits: n[1] of them, for the numbers from n[0] on, and then a clear one. */
-EDDY_INLINE void in_bits(EDDY_STEP_PARAMS)
-{
-    uint64_t at = MIN((uint64_t)in[0].i - (uint64_t)site->n[0], (uint64_t)site->n[1]);
-    out->i =
-        (int64_t)(((const uint64_t *)site->data)[at / 64] >> at % 64 & 1) | ((in[0].i == EDDY_NULL_INT) & site->n[2]);
-}
-
-EDDY_DEFINE_STEP(in_bits, 1, 1);
 
 static const struct eddy_term *look_up_integer(struct eddy_binding *binding, const struct eddy_term *x,
                                                const struct eddy_value *values)
@@ -193,6 +149,8 @@ EDDY_INLINE void in_set(EDDY_STEP_PARAMS)
         out->i = slots[find_slot(site, bytes, XXH3_64bits(bytes.data, bytes.length))].end != 0;
 }
 
+#undef EDDY_STEP_HEADER
+#define EDDY_STEP_HEADER NULL
 EDDY_DEFINE_STEP(in_set, 1, 1);
 
 static const struct eddy_term *look_up_wide(struct eddy_binding *binding, const struct eddy_term *x,

@@ -2,6 +2,7 @@
 #include "script/ops/stateless/numeric.h"
 
 #include "script/ops/stateless/decimal.h"
+#include "script/ops/stateless/division_loop.h"
 #include "script/ops/stateless/rules.h"
 
 #include <math.h>
@@ -25,7 +26,7 @@ EDDY_DEFINE_VECTOR_STEP(eddy_int_abs, 1);
 EDDY_DEFINE_VECTOR_STEP(eddy_float_sign, 1);
 EDDY_DEFINE_STEP(eddy_float_whole, 1, 1);
 EDDY_DEFINE_STEP(eddy_float_round, 1, 1);
-EDDY_DEFINE_STEP(eddy_int_bar, 2, 1);
+EDDY_DEFINE_DIVISION(eddy_int_bar);
 EDDY_DEFINE_STEP(eddy_float_bar, 2, 1);
 
 double eddy_power(double base, double exponent)

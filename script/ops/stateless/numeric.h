@@ -63,7 +63,7 @@ EDDY_INLINE void eddy_float_round(EDDY_STEP_PARAMS)
 /* Down, or with n[0] up, to a multiple of in[1]. */
 EDDY_INLINE void eddy_int_bar(EDDY_STEP_PARAMS)
 {
-    int64_t x = in[0].i, width = in[1].i, over = width > 0 ? eddy_floor_mod(x, width) : 0;
+    int64_t x = in[0].i, width = in[1].i, over = width > 0 ? eddy_remainder(site, 0, x, width) : 0;
     if (x == EDDY_NULL_INT || width <= 0 ||
         __builtin_add_overflow(x, site->n[0] && over ? width - over : -over, &out->i))
         out->i = EDDY_NULL_INT;

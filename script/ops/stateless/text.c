@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MOST_PADDING = 1 << 20 };
 
@@ -20,12 +21,30 @@ static void text_length(EDDY_STEP_PARAMS)
     out->i = in[0].s.length ? (int64_t)in[0].s.length : EDDY_NULL_INT;
 }
 
-/* Only ASCII letters change, whatever the locale. */
-static eddy_span recased(eddy_span text, char first, struct eddy_run *run)
+/* For up to 8 bytes at once: a byte's sum carries into its top bit from the first letter on, and beyond the last. */
+EDDY_INLINE void recase_bytes(char *to, const char *from, size_t count, char first)
 {
-    char *copy = eddy_arena_copy(&run->scratch, text.data, text.length);
-    for (size_t i = 0; i < text.length; i++)
-        copy[i] = (char)(copy[i] >= first && copy[i] < first + 26 ? copy[i] ^ ('a' ^ 'A') : copy[i]);
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t bytes = 0;
+    memcpy(&bytes, from, count);
+    uint64_t sums = (bytes & 0x7f * ones) + (uint64_t)(0x80 - first) * ones;
+    bytes ^= (sums & ~(sums - 26 * ones) & ~bytes & 0x80 * ones) >> 2;
+    memcpy(to, &bytes, count);
+}
+
+/* Only ASCII letters change, whatever the locale. */
+EDDY_INLINE eddy_span recased(eddy_span text, char first, struct eddy_run *run)
+{
+    const char *from = text.data;
+    char *copy = eddy_arena_alloc(&run->scratch, text.length);
+    size_t step = text.length < 8 ? 1 : 8;
+    for (size_t at = 0; at < text.length; at += step) {
+        size_t start = MIN(at, text.length - step); /* the last word may overlap the one before */
+        if (step == 1)
+            recase_bytes(copy + start, from + start, 1, first);
+        else
+            recase_bytes(copy + start, from + start, 8, first);
+    }
     return (eddy_span){copy, text.length};
 }
 
