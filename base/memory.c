@@ -109,6 +109,7 @@ void eddy_arena_grow(struct eddy_arena *arena, size_t bytes)
 {
     size_t size = MAX(bytes + 8, arena->chunks ? MIN(2 * arena->chunks->size, LARGEST_CHUNK) : FIRST_CHUNK);
     struct eddy_arena_chunk *chunk = eddy_realloc(NULL, 1, sizeof *chunk + size);
+    eddy_prefer_huge_pages(chunk, sizeof *chunk + size);
     chunk->older = arena->chunks;
     chunk->size = size;
     arena->chunks = chunk;
