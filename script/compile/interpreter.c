@@ -94,15 +94,24 @@ static void run_routine(const struct eddy_routine *routine, const struct eddy_pa
         at->act(at, pass);
 }
 
-static void run_loop_once(const struct eddy_instruction *instruction, struct eddy_pass *inner)
+static void run_stretches(const struct eddy_routine *body, struct eddy_pass *inner)
+{
+    if (inner->count > 0)
+        run_routine(body, inner);
+    inner->count = 0;
+    inner->stretches_end = inner->stretches;
+}
+
+static void run_loop_once(const struct eddy_instruction *instruction, struct eddy_pass *inner, size_t row)
 {
     const struct eddy_node *node = instruction->node;
     struct eddy_running_kernel *running = inner->running;
-    size_t length = 0, row = inner->outer_row;
+    const struct eddy_routine *body = instruction->body;
+    size_t length = 0;
     for (size_t k = 0; k < node->source_count; k++)
         length = eddy_common_length(&running->run, length,
                                     eddy_column_cell(instruction->in[node->input_count + k], row).s.length);
-    for (size_t k = 0; k <= node->body_count; k++) {
+    for (size_t k = 0; !body->mixes_cells && k <= node->body_count; k++) {
         const struct eddy_node *part = k < node->body_count ? node->body[k] : node;
         if (part->state_size)
             eddy_state_reset(running->work + part->state_offset, part->state_size, part->step->buffers);
@@ -112,9 +121,12 @@ static void run_loop_once(const struct eddy_instruction *instruction, struct edd
         eddy_column_set(instruction->out[0], row,
                         (eddy_cell){.s = {eddy_arena_alloc(&running->run.scratch, bytes), length}});
     }
-    for (inner->first = 0; inner->first < length; inner->first += EDDY_CHUNK_ROWS) {
-        inner->count = MIN(length - inner->first, EDDY_CHUNK_ROWS);
-        run_routine(instruction->body, inner);
+    for (size_t first = 0, count; first < length; first += count) {
+        count = MIN(length - first, EDDY_CHUNK_ROWS - inner->count);
+        *inner->stretches_end++ = (struct eddy_stretch){row, first, count};
+        inner->count += count;
+        if (inner->count == EDDY_CHUNK_ROWS || !body->mixes_cells)
+            run_stretches(body, inner);
     }
     if (node->step) {
         eddy_cell *out = instruction->cells + node->input_count;
@@ -128,13 +140,15 @@ void eddy_run_loop(EDDY_ACTION_PARAMS)
     char **states = instruction->body->same_state;
     for (size_t i = 0; i < EDDY_CHUNK_ROWS && states[i] != pass->running->work; i++)
         states[i] = pass->running->work;
-    struct eddy_pass inner = {pass->running, .states = states};
-    for (; inner.outer_row < pass->count; inner.outer_row++) {
-        if (is_held_back(instruction, inner.outer_row))
-            give_nulls(instruction, inner.outer_row);
+    struct eddy_stretch stretches[EDDY_CHUNK_ROWS];
+    struct eddy_pass inner = {pass->running, .states = states, .stretches = stretches, .stretches_end = stretches};
+    for (size_t row = 0; row < pass->count; row++) {
+        if (is_held_back(instruction, row))
+            give_nulls(instruction, row);
         else
-            run_loop_once(instruction, &inner);
+            run_loop_once(instruction, &inner, row);
     }
+    run_stretches(instruction->body, &inner);
 }
 
 int eddy_interpret(struct eddy_running_kernel *running, struct eddy_routine *routine, char *const *states,

@@ -96,13 +96,16 @@ static struct eddy_routine *build_body(struct builder *builder, const struct edd
     /* The loop's own part in each turn: its aggregate's step, which its guard has already let through. */
     struct eddy_node *last = eddy_arena_copy(arena, loop, sizeof *loop);
     last->guard = NULL;
+    body->mixes_cells = !loop->step;
     for (size_t i = 0; i <= loop->body_count; i++) {
         const struct eddy_node *node = i < loop->body_count ? loop->body[i] : last;
         bool element = node->kind == EDDY_NODE_ELEMENT;
         struct eddy_instruction instruction =
             new_instruction(arena, node, element ? eddy_load_elements : eddy_store_elements);
-        if (node->step)
+        if (node->step) {
             use_step(&instruction, true);
+            body->mixes_cells &= node->state_size == 0 && !node->step->fallible && !node->step->impure;
+        }
         for (size_t k = 0; k < node->input_count; k++)
             instruction.in[k] =
                 element ? column_of(builder, node->uses[k]) : column_in_body(builder, body, node, node->uses[k]);

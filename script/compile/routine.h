@@ -1,16 +1,22 @@
 /* A program as the interpreter runs it: an instruction for each node, which works on a chunk of rows. Each term has a
- * column. The body of a loop is a routine of its own, whose rows are the elements of one cell. */
+ * column. The body of a loop is a routine of its own, whose rows are the elements of one cell, or of several if it
+ * keeps no state. */
 #ifndef EDDY_SCRIPT_COMPILE_ROUTINE_H
 #define EDDY_SCRIPT_COMPILE_ROUTINE_H
 
 #include "script/compile/schedule.h"
+
+/* Some elements of the cell in a row of the outer routine. */
+struct eddy_stretch {
+    size_t row, first, count;
+};
 
 struct eddy_pass {
     struct eddy_running_kernel *running;
     char *const *states;
     const struct eddy_stream *streams;
     size_t first, count;
-    size_t outer_row; /* in a loop's body */
+    struct eddy_stretch *stretches, *stretches_end; /* in a loop's body: its rows, one after another */
 };
 
 struct eddy_instruction;
@@ -33,6 +39,7 @@ struct eddy_routine {
     size_t capacity, chunk;
     char **same_state; /* for rows without one of their own */
     bool one_state;
+    bool mixes_cells; /* of a body: its elements may come from several rows at once */
 };
 
 /* interpreter.c */

@@ -57,16 +57,21 @@ DEFINE_LOOPS(store_any, false, type)
 #define WIDE(as) [as] = {{store_##as, load_##as}, {NULL, NULL}},
 #define NUMBER(as) [as] = {{store_##as, load_##as}, {store_dense_##as, load_dense_##as}},
 
-static void transfer(bool loads, eddy_type type, int64_t *column, struct eddy_stream cells, size_t count)
+static transfer_fn *loop_for(bool loads, eddy_type type, size_t stride)
 {
     static const struct {
         transfer_fn *spread[2], *dense[2];
     } loops[] = {NUMBERS(NUMBER) WIDE(EDDY_STRING) WIDE(EDDY_DECIMAL32) WIDE(EDDY_DECIMAL64) WIDE(EDDY_DECIMAL128)};
     eddy_type as = stand_in_for(type);
     transfer_fn *loop = as < EDDY_COUNT(loops) ? loops[as].spread[loads] : NULL;
-    if (loop && loops[as].dense[loads] && cells.stride == eddy_type_size(as) && EDDY_HAS_VECTORS)
+    if (loop && loops[as].dense[loads] && stride == eddy_type_size(as) && EDDY_HAS_VECTORS)
         loop = loops[as].dense[loads];
-    (loop ? loop : loads ? load_any : store_any)(type, column, cells, count);
+    return loop ? loop : loads ? load_any : store_any;
+}
+
+static void transfer(bool loads, eddy_type type, int64_t *column, struct eddy_stream cells, size_t count)
+{
+    loop_for(loads, type, cells.stride)(type, column, cells, count);
 }
 
 static struct eddy_stream cells_of(const struct eddy_node *node, const struct eddy_pass *pass)
@@ -100,33 +105,39 @@ eddy_action_fn *eddy_transfer_of(const struct eddy_node *node)
 
 void eddy_import_value(EDDY_ACTION_PARAMS)
 {
-    eddy_cell value = eddy_column_cell(instruction->in[0], pass->outer_row);
     int64_t *column = instruction->out[0];
-    for (size_t i = 0, count = pass->count; i < count; i++)
-        eddy_column_set(column, i, value);
+    for (const struct eddy_stretch *at = pass->stretches; at < pass->stretches_end; column += at++->count) {
+        eddy_cell value = eddy_column_cell(instruction->in[0], at->row);
+        size_t count = at->count;
+        EDDY_SIDE_BY_SIDE
+        for (size_t i = 0; i < count; i++)
+            eddy_column_set(column, i, value);
+    }
 }
 
-static struct eddy_stream elements_of(eddy_type element, eddy_span array, const struct eddy_pass *pass)
+/* An array that is too short for its loop gives NULLs. */
+EDDY_INLINE void transfer_elements(bool loads, eddy_type type, int64_t *column, const int64_t *arrays,
+                                   const struct eddy_pass *pass)
 {
-    size_t size = eddy_type_size(element);
-    return (struct eddy_stream){(char *)array.data + pass->first * size, size};
+    size_t size = eddy_type_size(type);
+    transfer_fn *loop = loop_for(loads, type, size);
+    for (const struct eddy_stretch *at = pass->stretches; at < pass->stretches_end; column += at++->count) {
+        eddy_span array = eddy_column_cell(arrays, at->row).s;
+        if (!loads || at->first + at->count <= array.length) {
+            loop(type, column, (struct eddy_stream){(char *)array.data + at->first * size, size}, at->count);
+            continue;
+        }
+        for (size_t i = 0; i < at->count; i++)
+            eddy_column_set(column, i, eddy_element_or_null(EDDY_ARRAY(type), array, at->first + i));
+    }
 }
 
 void eddy_load_elements(EDDY_ACTION_PARAMS)
 {
-    eddy_type type = instruction->node->results->type;
-    eddy_span array = eddy_column_cell(instruction->in[0], pass->outer_row).s;
-    if (pass->first + pass->count <= array.length) {
-        transfer(true, type, instruction->out[0], elements_of(type, array, pass), pass->count);
-        return;
-    }
-    for (size_t i = 0; i < pass->count; i++)
-        eddy_column_set(instruction->out[0], i, eddy_element_or_null(EDDY_ARRAY(type), array, pass->first + i));
+    transfer_elements(true, instruction->node->results->type, instruction->out[0], instruction->in[0], pass);
 }
 
 void eddy_store_elements(EDDY_ACTION_PARAMS)
 {
-    eddy_type type = instruction->node->uses[0]->type;
-    eddy_span array = eddy_column_cell(instruction->out[0], pass->outer_row).s;
-    transfer(false, type, instruction->in[0], elements_of(type, array, pass), pass->count);
+    transfer_elements(false, instruction->node->uses[0]->type, instruction->in[0], instruction->out[0], pass);
 }

@@ -106,6 +106,26 @@ TEST(the_extreme_of_a_cell_is_that_of_its_elements)
     }
 }
 
+/* Cells are empty, short, or longer than the interpreter's chunk. An empty one pairs with any. */
+TEST(many_cells_at_once_equal_one_at_a_time)
+{
+    static const char *const forms[] = {"iif(a > y, a - y, b)", "decimal64(b, 2) > y", "a % 7 + int(b)"};
+    setenv("EDDY_EXECUTOR", "interpreted", 1);
+    struct rig *rig = rig_new();
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        rig_run(rig,
+                "setRandomSeed(%ju); n = %d; sizes = rand([0, 1, 1, 2, 5, 10, 127, 128, 300], n)\n"
+                "def cut_into(sizes, values): arrayVector(cumsum(sizes), rand(values, int(sum(sizes))))\n"
+                "t = table(cut_into(sizes, -9..9 <- NULL) as a, rand(5, n) as y,\n"
+                "    cut_into(sizes * (rand(4, n) > 0), rand(9.0, 20) <- NULL) as b)",
+                (uintmax_t)seed, ROWS);
+        rig_run(rig, "quick = select %s as r from t; plain = quick[0:0]", forms[seed % EDDY_COUNT(forms)]);
+        rig_run(rig, "for (i in 0:n) plain.append!(select %s from t[i:(i + 1)])", forms[seed % EDDY_COUNT(forms)]);
+        expect_same(rig, "quick", "plain");
+    }
+    rig_free(rig);
+}
+
 static void expect_recased(struct rig *rig, const char *script, const unsigned char *text, size_t length,
                            int (*recase)(int))
 {
@@ -139,6 +159,7 @@ int main(void)
         cmocka_unit_test(dividing_a_vector_equals_dividing_each_element),
         cmocka_unit_test(one_series_equals_one_group),
         cmocka_unit_test(the_extreme_of_a_cell_is_that_of_its_elements),
+        cmocka_unit_test(many_cells_at_once_equal_one_at_a_time),
         cmocka_unit_test(only_ascii_letters_change_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
