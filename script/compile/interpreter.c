@@ -24,6 +24,28 @@ void eddy_run_step_loop(EDDY_ACTION_PARAMS)
     instruction->loop(&instruction->node->site, &chunk, &pass->running->run);
 }
 
+void eddy_run_step_segments(EDDY_ACTION_PARAMS)
+{
+    const struct eddy_node *node = instruction->node;
+    const int64_t *resets = instruction->in[node->use_count - 1];
+    struct eddy_loop_terms columns;
+    struct eddy_step_rows chunk = chunk_of(instruction, pass);
+    chunk.in = columns.in;
+    chunk.out = columns.out;
+    for (size_t first = 0; first < pass->count; first += chunk.count) {
+        if (eddy_holds(resets[first]))
+            eddy_state_reset(pass->states[first] + node->state_offset, node->state_size, node->step->buffers);
+        for (chunk.count = 1; first + chunk.count < pass->count && !eddy_holds(resets[first + chunk.count]);)
+            chunk.count++;
+        chunk.states = pass->states + first;
+        for (size_t k = 0; k < node->input_count; k++)
+            columns.in[k] = instruction->in[k] + first;
+        for (size_t k = 0; k < node->result_count; k++)
+            columns.out[k] = instruction->out[k] + first;
+        instruction->loop(&node->site, &chunk, &pass->running->run);
+    }
+}
+
 EDDY_INLINE void call_for_each_row(size_t input_count, EDDY_ACTION_PARAMS)
 {
     const struct eddy_node *node = instruction->node;

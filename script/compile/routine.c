@@ -69,7 +69,7 @@ static void use_step(struct eddy_instruction *instruction, bool one_state)
     bool is_small = node->input_count >= 1 && node->input_count <= 2 && node->result_count == 1;
     instruction->act = step->loop ? eddy_run_step_loop : is_small ? eddy_run_small_step : eddy_run_step_rows;
     if (node->guard || node->reset)
-        instruction->act = eddy_run_step_rows;
+        instruction->act = step->loop && !node->guard ? eddy_run_step_segments : eddy_run_step_rows;
 }
 
 static int64_t *column_in_body(struct builder *builder, struct eddy_routine *body, const struct eddy_node *user,

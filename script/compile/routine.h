@@ -44,6 +44,8 @@ struct eddy_routine {
 
 /* interpreter.c */
 eddy_action_fn eddy_run_step_loop, eddy_run_step_rows, eddy_run_result, eddy_run_loop;
+/* Runs a step's loop from each reset of its state to the next. */
+eddy_action_fn eddy_run_step_segments;
 /* For a step without a loop of its own that has one or two inputs and one result. */
 eddy_action_fn eddy_run_small_step;
 

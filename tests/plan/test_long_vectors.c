@@ -94,6 +94,18 @@ TEST(one_series_equals_one_group)
     }
 }
 
+TEST(segments_equal_groups_of_their_rows)
+{
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        struct rig *rig = rig_with_reals(seed);
+        rig_run(rig, "t = table(cumsum(rand(%ju, n) == 0) as k, t.x as x)", (uintmax_t)(1 + seed * seed / 3));
+        expect_same(rig,
+                    "select k, segmentby(cumsum, x, k), segmentby(cummax, x, k), segmentby(move{, 2}, x, k) from t",
+                    "select k, cumsum(x), cummax(x), move(x, 2) from t context by k");
+        rig_free(rig);
+    }
+}
+
 TEST(the_extreme_of_a_cell_is_that_of_its_elements)
 {
     for (uint64_t seed = 0; seed < 30; seed++) {
@@ -158,6 +170,7 @@ int main(void)
         cmocka_unit_test(a_reciprocal_gives_what_division_does),
         cmocka_unit_test(dividing_a_vector_equals_dividing_each_element),
         cmocka_unit_test(one_series_equals_one_group),
+        cmocka_unit_test(segments_equal_groups_of_their_rows),
         cmocka_unit_test(the_extreme_of_a_cell_is_that_of_its_elements),
         cmocka_unit_test(many_cells_at_once_equal_one_at_a_time),
         cmocka_unit_test(only_ascii_letters_change_case),
