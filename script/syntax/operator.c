@@ -196,6 +196,8 @@ static struct eddy_ast *parse_right(struct eddy_parser *parser, struct binary bi
         return null_node(parser); /* x[2:] */
     struct eddy_ast *right = parse_level(parser, binary.level + 1);
     bool is_pair = right->operator_text && strcmp(right->operator_text, ":") == 0;
+    if (is_pair && strcmp(binary.text, "$") == 0)
+        return eddy_parse_fail(parser, "matrices ('$ rows:columns') are not supported; use a table or an array vector");
     if (strcmp(binary.text, "between") == 0 && !is_pair && eddy_accept_word(parser, "and"))
         return eddy_operator_node(parser, right->start, "pair", ":", right, parse_level(parser, binary.level + 1));
     return right;

@@ -134,6 +134,7 @@ TEST(what_is_left_out_is_refused_by_name)
     assert_refused("select x from t pivot by a, b", "'pivot by'");
     assert_refused("select sum(x) from t cgroup by a", "'cgroup by'");
     assert_refused("select case when x > 1 then 1 else 0 end from t", "'case when'");
+    assert_refused("1..6$2:3", "matrices");
     assert_refused("with a as (select * from t) select * from a", "'with'");
     assert_refused("select * from a union select * from b", "'union'");
     assert_refused("select sum(x) over (partition by a) from t", "'over'");
