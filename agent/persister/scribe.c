@@ -13,6 +13,7 @@
 
 enum { RUN_ROWS = 8192 };
 
+#define FLOOD_PERIOD (5 * EDDY_NS_PER_MS)
 #define SYNC_PERIOD (500 * EDDY_NS_PER_MS)
 #define RETRY_PERIOD (100 * EDDY_NS_PER_MS)
 #define TRIM_PERIOD (5 * EDDY_NS_PER_SECOND)
@@ -119,8 +120,9 @@ static void close_log(struct eddy_scribe *scribe)
     scribe->writer = NULL;
 }
 
-/* Gives the ring back a quarter at a time, so that publishers fill one part while another is written. */
-static int copy_rows(struct eddy_scribe *scribe, uint64_t end, struct eddy_error *err)
+/* Gives the ring back a quarter at a time, so that publishers fill one part while another is written. In a flood it
+ * follows the head until `deadline`, since stopping means waiting for the last write with nothing to do. */
+static int copy_rows(struct eddy_scribe *scribe, uint64_t end, int64_t deadline, struct eddy_error *err)
 {
     const struct eddy_log_progress *progress = eddy_log_progress(scribe->writer);
     uint64_t part = MAX(eddy_ring_capacity(scribe->ring) / 4, 1), begun = progress->appended;
@@ -134,6 +136,8 @@ static int copy_rows(struct eddy_scribe *scribe, uint64_t end, struct eddy_error
         if (progress->appended - begun >= part && progress->appended < end) {
             EDDY_TRY(eddy_log_flush_soon(scribe->writer, err));
             begun = progress->appended;
+            if (eddy_monotonic_ns() < deadline)
+                end = eddy_ring_head(scribe->ring);
         }
         if (progress->written != written)
             report(scribe);
@@ -182,7 +186,7 @@ static int serve(struct eddy_scribe *scribe, bool last, int64_t *due, struct edd
     int64_t now = eddy_monotonic_ns();
     EDDY_TRY(trim(scribe, now, err));
     EDDY_TRY(delete_purged(scribe, state.unwanted, err));
-    EDDY_TRY(copy_rows(scribe, state.head, err));
+    EDDY_TRY(copy_rows(scribe, state.head, now + FLOOD_PERIOD, err));
     bool sync = persistent && (last || settings.flush_batches || state.wanted_durable > progress->durable);
     EDDY_TRY(eddy_log_flush(scribe->writer, sync, err));
     *due = scribe->trim_due;
