@@ -7,7 +7,7 @@
 /* The loops over a group's numbers are written for the compiler to vectorise. The choice between clones would run
  * before TSan has started, and crash. */
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#define VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORISED
 #endif
@@ -25,7 +25,7 @@ size_t eddy_log_pack_bound(const struct eddy_schema *schema, size_t rows, size_t
 /* The cells' bits, sign-extended. */
 EDDY_INLINE void gather_sized(size_t size, struct eddy_rows cells, int64_t *numbers)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < cells.count; i++) {
         const char *cell = eddy_row_at(&cells, i);
         numbers[i] = size == 1   ? *(const int8_t *)cell
@@ -35,10 +35,12 @@ EDDY_INLINE void gather_sized(size_t size, struct eddy_rows cells, int64_t *numb
     }
 }
 
-static void gather(size_t size, struct eddy_rows cells, int64_t *numbers)
+EDDY_INLINE void gather(size_t size, struct eddy_rows cells, int64_t *numbers)
 {
     if (size == 8)
         gather_sized(8, cells, numbers);
+    else if (size == 4 && cells.stride == 4) /* the marks, which can be loaded as vectors */
+        gather_sized(4, (struct eddy_rows){cells.first, 4, cells.count}, numbers);
     else if (size == 4)
         gather_sized(4, cells, numbers);
     else if (size == 2)
@@ -99,24 +101,26 @@ static unsigned width_of(int64_t low, int64_t high)
     return low >= high ? 0 : 64 - __builtin_clzl((uint64_t)high - (uint64_t)low);
 }
 
-/* `fields` has room for a whole group, and is used up. */
+EDDY_INLINE void join_pairs(const uint64_t *restrict fields, size_t pairs, size_t width, uint64_t *restrict joined)
+{
+    for (size_t i = 0; i < pairs; i++)
+        joined[i] = fields[2 * i] | fields[2 * i + 1] << width;
+}
+
+/* `fields` has room for twice their count. */
 EDDY_INLINE char *pack_bits(uint64_t *fields, size_t count, size_t width, char *out)
 {
     char *end = out + (count * width + 7) / 8;
     /* Joining neighbours first leaves fewer steps to the part that cannot be vectorised. */
-    for (; width > 0 && 2 * width <= EDDY_LOG_MAX_WIDTH && count % 2 == 0; width *= 2) {
-        count /= 2;
-        for (size_t i = 0; i < count; i++)
-            fields[i] = fields[2 * i] | fields[2 * i + 1] << width;
-    }
+    for (; width <= 32 && count % 2 == 0; fields += count, count /= 2, width *= 2)
+        join_pairs(fields, count / 2, width, fields + count);
     uint64_t word = 0;
-    for (size_t i = 0, filled = 0; width > 0 && i < count; i++, filled %= 8) {
-        word |= fields[i] << filled;
-        filled += width;
-        memcpy(out, &word, sizeof word);
-        out += filled / 8;
-        word >>= filled & 56;
+    for (size_t i = 0, bit = 0; i < count; i++, bit += width) {
+        word |= fields[i] << bit % 64;
+        memcpy(out + bit / 64 * 8, &word, sizeof word);
+        word = bit % 64 + width < 64 ? word : fields[i] >> 1 >> (63 - bit % 64);
     }
+    memcpy(out + count * width / 64 * 8, &word, sizeof word);
     return end;
 }
 
@@ -134,14 +138,17 @@ EDDY_INLINE char *pack_numbers(const int64_t *numbers, size_t count, int digits,
     unsigned width = width_of(low, high), step_width = width_of(low_step, high_step);
     size_t size = (count * width + 7) / 8, step_size = (count * step_width + 7) / 8 + sizeof(uint64_t);
     bool deltas = step_size < size;
-    uint64_t base = deltas ? low_step : low, fields[EDDY_LOG_GROUP];
+    uint64_t base = deltas ? low_step : low, fields[2 * EDDY_LOG_GROUP];
     struct eddy_log_packing packing = {deltas ? EDDY_PACK_DELTAS : EDDY_PACK_OFFSETS, deltas ? step_width : width,
                                        digits, base};
     if (packing.width > EDDY_LOG_MAX_WIDTH || sizeof packing + MIN(size, step_size) >= limit)
         return NULL;
     out = mempcpy(out, &packing, sizeof packing);
-    if (deltas) {
+    if (deltas)
         out = mempcpy(out, &(uint64_t){numbers[0] - base}, sizeof(uint64_t));
+    if (packing.width == 0)
+        return out;
+    if (deltas) {
         fields[0] = 0;
         for (size_t i = 1; i < count; i++)
             fields[i] = (uint64_t)numbers[i] - numbers[i - 1] - base;
