@@ -82,12 +82,21 @@ EDDY_INLINE bool unpack_fields(enum eddy_log_scalar scalar, bool deltas, size_t 
         uint64_t word;
         memcpy(&word, bits + bit / 8, sizeof word);
         word >>= bit % 8;
+        double __attribute__((vector_size(32))) four = {0};
+        bool divides_four = scalar == EDDY_SCALAR_DOUBLE && together == 4; /* division is the slowest step */
 #pragma GCC unroll 4
-        for (size_t k = 0; k < together; k++, word >>= width, cell += cells.stride) {
+        for (size_t k = 0; k < together; k++, word >>= width) {
             number = (deltas ? number : 0) + (base + (word & mask));
-            if (!store(scalar, cell, number, scale, symbols))
+            if (divides_four)
+                four[k] = (double)(int64_t)number;
+            else if (!store(scalar, cell + k * cells.stride, number, scale, symbols))
                 return false;
         }
+        four /= scale;
+#pragma GCC unroll 4
+        for (size_t k = 0; divides_four && k < together; k++)
+            *(double *)(cell + k * cells.stride) = four[k];
+        cell += together * cells.stride;
     }
     return true;
 }
