@@ -164,7 +164,7 @@ struct eddy_cursors {
 };
 
 /* How far ahead of its stores a publisher fetches slots and heap. */
-enum { EDDY_PREFETCH_BYTES = 2048 };
+enum { EDDY_PREFETCH_BYTES = 8192 };
 
 /* What a process has worked out and checked for itself; it never reads sizes from the header again. */
 struct eddy_ring {
