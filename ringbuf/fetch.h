@@ -106,8 +106,8 @@ int eddy_reader_follow(struct eddy_ring_reader *reader, struct eddy_error *err);
 /* Fails with ERANGE. */
 int eddy_reader_fail_gone(const struct eddy_ring *ring, uint64_t offset, struct eddy_error *err);
 /* Looking at the slot that a busy publisher is about to fill steals its cache line, row after row. So readers that
- * found rows without waiting stay away for a moment. That doubles from one call to the next only while tens of millions
- * of rows come each second: a lone batch costs nothing, and a lone burst little. */
+ * found more than a few rows without waiting stay away for a moment. That doubles from one call to the next only while
+ * tens of millions of rows come each second: a lone batch costs nothing, and a lone burst little. */
 void eddy_keep_distance(struct eddy_ring_reader *const *readers, size_t count);
 /* Waits, with no reader, until one at `offset` would be ready. False if `interrupt` is raised first. */
 bool eddy_ring_await_row(struct eddy_ring *ring, uint64_t offset, eddy_interrupt *interrupt);

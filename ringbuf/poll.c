@@ -4,6 +4,7 @@
 
 enum {
     SPINS_PER_LOOK = 256,  /* between looks at the clock and at all that is not a stamp */
+    TRICKLE = 8,           /* rows: a reader on a far core finds this many ready even when there is no flood */
     LEAST_DISTANCE = 8,    /* in pauses */
     SHORT_DISTANCE = 1024, /* the most for a small ring, which would fill meanwhile */
     MOST_DISTANCE = 4096,
@@ -127,7 +128,7 @@ void eddy_keep_distance(struct eddy_ring_reader *const *readers, size_t count)
         struct eddy_ring_reader *reader = readers[i];
         uint64_t distance = LEAST_DISTANCE + 2 * MIN(reader->burst, reader->distance);
         uint64_t most = MIN(MAX(reader->ring->capacity / 16, SHORT_DISTANCE), MOST_DISTANCE);
-        reader->distance = reader->burst > 0 ? MIN(distance, most) : 0;
+        reader->distance = reader->burst > TRICKLE ? MIN(distance, most) : 0;
         reader->burst = reader->short_runs = 0;
         pauses = MAX(pauses, reader->distance);
     }
