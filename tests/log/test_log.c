@@ -219,6 +219,28 @@ TEST(unpacking_stays_in_bounds_on_any_bytes)
     assert_in_range(refused, 1000, 2999);
 }
 
+TEST(numbers_of_every_width_and_count_come_back)
+{
+    struct eddy_schema schema = {0};
+    eddy_schema_add(&schema, "n", EDDY_LONG, &err);
+    uint64_t numbers[EDDY_LOG_GROUP], back[EDDY_LOG_GROUP], seed = 5;
+    uint32_t marks[EDDY_LOG_GROUP] = {0};
+    for (size_t count = 1; count <= EDDY_LOG_GROUP; count++) {
+        char *packed = eddy_alloc(1, eddy_log_pack_bound(&schema, count, 0));
+        for (unsigned width = 0; width < 64; width++) {
+            for (size_t i = 0; i < count; i++)
+                numbers[i] = draw(&seed, UINT64_C(1) << width);
+            struct eddy_rows rows = {(char *)numbers, sizeof *numbers, count};
+            size_t size = eddy_log_pack(&schema, &rows, marks, NULL, false, packed);
+            rows.first = (char *)back;
+            assert_true(eddy_log_unpack(&schema, packed, size, (struct eddy_log_id_map){0}, &rows, marks));
+            assert_memory_equal(back, numbers, count * sizeof *numbers);
+        }
+        free(packed);
+    }
+    eddy_schema_free(&schema);
+}
+
 TEST(prices_that_were_computed_pack_as_decimals)
 {
     struct eddy_schema schema = {0};
@@ -442,6 +464,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(every_type_comes_back_bit_for_bit_from_any_offset),
         IN_FOLDER(unpacking_stays_in_bounds_on_any_bytes),
+        IN_FOLDER(numbers_of_every_width_and_count_come_back),
         IN_FOLDER(prices_that_were_computed_pack_as_decimals),
         IN_FOLDER(a_mixed_row_decodes_to_itself_and_to_no_other_columns),
         IN_FOLDER(a_log_is_read_alone_with_another_dictionary),
