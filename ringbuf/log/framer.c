@@ -94,18 +94,20 @@ static int add_symbol(struct eddy_log_framer *framer, eddy_symbol *cell, struct 
     return eddy_log_put(&framer->new_symbols, text.data, text.length, err);
 }
 
+/* The inner loop, over symbols that have come before, makes no call and so keeps the table in registers. */
 static int renumber(struct eddy_log_framer *framer, struct eddy_rows cells, struct eddy_error *err)
 {
-    struct eddy_log_bytes ids = framer->stored_ids;
-    for (size_t i = 0; i < cells.count; i++) {
-        eddy_symbol *cell = (eddy_symbol *)eddy_row_at(&cells, i);
-        eddy_symbol stored = *cell < ids.length / sizeof stored ? ((const eddy_symbol *)ids.data)[*cell] : 0;
-        if (stored != 0) {
-            *cell = stored;
-        } else if (*cell != 0) {
-            EDDY_TRY(add_symbol(framer, cell, err));
-            ids = framer->stored_ids;
+    for (char *cell = cells.first, *end = eddy_row_at(&cells, cells.count); cell < end; cell += cells.stride) {
+        const eddy_symbol *ids = (const eddy_symbol *)framer->stored_ids.data;
+        size_t known = framer->stored_ids.length / sizeof *ids;
+        eddy_symbol id;
+        while ((id = *(eddy_symbol *)cell) < known && ids[id] != 0) {
+            *(eddy_symbol *)cell = ids[id];
+            if ((cell += cells.stride) == end)
+                return 0;
         }
+        if (id != 0)
+            EDDY_TRY(add_symbol(framer, (eddy_symbol *)cell, err));
     }
     return 0;
 }
@@ -160,12 +162,14 @@ static int add_symbol_frame(struct eddy_log_framer *framer, struct eddy_log_segm
     return 0;
 }
 
+/* From both ends at once, which halves the chains of comparisons that wait for one another. */
 EDDY_INLINE struct eddy_log_range measure(size_t size, struct eddy_rows cells)
 {
     struct eddy_log_range range = {INT64_MAX, INT64_MIN};
-    for (size_t i = 0; i < cells.count; i++) {
-        int64_t value = eddy_load_int(size, eddy_row_at(&cells, i));
-        range = (struct eddy_log_range){MIN(range.low, value), MAX(range.high, value)};
+    for (size_t i = 0; 2 * i < cells.count; i++) {
+        int64_t early = eddy_load_int(size, eddy_row_at(&cells, i));
+        int64_t late = eddy_load_int(size, eddy_row_at(&cells, cells.count - 1 - i));
+        range = (struct eddy_log_range){MIN(range.low, MIN(early, late)), MAX(range.high, MAX(early, late))};
     }
     return range;
 }
