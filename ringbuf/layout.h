@@ -163,8 +163,9 @@ struct eddy_cursors {
     struct eddy_cursor cursors[EDDY_MAX_SUBSCRIBERS];
 };
 
-/* How far ahead of its stores a publisher fetches slots and heap. */
-enum { EDDY_PREFETCH_BYTES = 8192 };
+/* How far ahead of its stores a publisher fetches slots and heap. Slots of several lines go by faster and outgrow the
+ * caches, so they are fetched twice as far ahead. */
+enum { EDDY_PREFETCH_BYTES = 2048 };
 
 /* What a process has worked out and checked for itself; it never reads sizes from the header again. */
 struct eddy_ring {

@@ -82,7 +82,7 @@ static int lay_out_slot(struct eddy_ring *ring, struct eddy_error *err)
     ring->row_start = MAX(schema->row_align, sizeof(uint64_t));
     uint64_t bytes = ring->row_start + schema->row_size;
     ring->stride = bytes <= CACHE_LINE ? power_of_two_from(bytes) : roundup(bytes, CACHE_LINE);
-    ring->prefetch_rows = EDDY_PREFETCH_BYTES / ring->stride + 1;
+    ring->prefetch_rows = (ring->stride > CACHE_LINE ? 2 : 1) * (uint64_t)EDDY_PREFETCH_BYTES / ring->stride + 1;
     ring->heap_align = sizeof(uint64_t);
     ring->spans = calloc(schema->span_count + 1, sizeof *ring->spans);
     if (!ring->spans)

@@ -41,9 +41,9 @@ void eddy_commit_wake(eddy_pub *pub);
 const void *eddy_next_slowly(eddy_sub *sub, int64_t timeout);
 
 #ifdef __x86_64__ /* the builtin would fetch it only for reading, unless every user's build had -mprfchw */
-#define EDDY_LANE_PREFETCH(address) __asm__ volatile("prefetchw 8192(%0)" : : "r"(address))
+#define EDDY_LANE_PREFETCH(address) __asm__ volatile("prefetchw 2048(%0)" : : "r"(address))
 #else
-#define EDDY_LANE_PREFETCH(address) __builtin_prefetch((const void *)((uintptr_t)(address) + 8192), 1)
+#define EDDY_LANE_PREFETCH(address) __builtin_prefetch((const void *)((uintptr_t)(address) + 2048), 1)
 #endif
 #define EDDY_FAVOUR_STANDS(lane) ((lane)->favourite == __atomic_load_n(&(lane)->tail[2], __ATOMIC_RELAXED))
 
@@ -79,8 +79,9 @@ EDDY_FAST_PATH int eddy_commit(eddy_pub *pub)
         return eddy_commit_staged(pub);
     if (words == 0) {
         lane->row = row + lane->stride;
-        for (size_t at = 64; __builtin_expect(at < lane->stride, 0) && at < 8192; at += 64)
-            EDDY_LANE_PREFETCH(row + at);
+        if (__builtin_expect(lane->stride > 64, 0)) /* wide slots are fetched twice as far ahead */
+            for (size_t at = 0; at < lane->stride && at < 2048; at += 64)
+                EDDY_LANE_PREFETCH(row + 2048 + at);
     } else {
         const volatile uint32_t *halves = (const volatile uint32_t *)(void *)row;
         __atomic_store_n(lane->appending, offset + 1, __ATOMIC_RELAXED);
