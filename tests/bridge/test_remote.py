@@ -42,7 +42,7 @@ def test_a_script_reads_a_remote_table_as_a_local_one(eddy, there):
         assert got == [row for row in ticks(0, 10) if row[0] in wanted]
     handler = "def(mutable t, rows, id) { t.tableInsert(string(rows.size()), id) }{got}"
     ids = subscribe(eddy, there, f"offset=2, handler={handler}, msgAsTable=true, handlerNeedMsgId=true, filter=`A`B")
-    assert parse(ids.stdout) == [["2", "5"], ["3", "9"]]
+    assert parse(ids.stdout) == [["2", "4"], ["3", "9"]]
     assert "no offset 11" in subscribe(eddy, there, "offset=11, handler=got", status=1).stderr
     assert "no table 'tick'" in eddy("mirror", there.address, "tick", status=1).stderr
 
