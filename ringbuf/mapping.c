@@ -14,6 +14,7 @@ enum {
     MOST_DEFAULT_SLOT_BYTES = 128 << 20,
     HEAP_BYTES_PER_ROW = 128,
     LEAST_DEFAULT_HEAP = 1 << 20,
+    LEAST_CACHE_HEAP = 8 << 20,
     MOST_DEFAULT_HEAP = 1 << 30,
 };
 #define MOST_HEAP (UINT64_C(1) << 40)
@@ -104,6 +105,15 @@ static void lay_out_file(struct eddy_ring *ring)
     ring->file_bytes = roundup(ring->slots_at + ring->capacity * ring->stride, LARGEST_PAGE) + ring->heap_bytes;
 }
 
+/* With no log behind it, the heap alone must hold the spans of the rows that a `cacheSize` promises. */
+static uint64_t default_heap(const struct eddy_ring *ring, const struct eddy_ring_settings *settings)
+{
+    uint64_t bytes = MAX(ring->capacity * HEAP_BYTES_PER_ROW, LEAST_DEFAULT_HEAP);
+    if (settings->kind == EDDY_RING_ONLY && settings->cache_rows > 0)
+        bytes = MAX(ring->capacity * HEAP_BYTES_PER_ROW * ring->schema.span_count, LEAST_CACHE_HEAP);
+    return MIN(bytes, MOST_DEFAULT_HEAP);
+}
+
 static int choose_sizes(struct eddy_ring *ring, const struct eddy_ring_definition *definition, struct eddy_error *err)
 {
     uint64_t rows = definition->capacity, cached = definition->settings.cache_rows;
@@ -120,10 +130,8 @@ static int choose_sizes(struct eddy_ring *ring, const struct eddy_ring_definitio
     if (cached > 0)
         rows = MAX(rows, MIN(cached + MIN(cached / 4, EDDY_MOST_STEP) + EDDY_MAX_PUBLISHERS, EDDY_MAX_CAPACITY));
     ring->capacity = power_of_two_from(rows);
-    uint64_t heap = MIN(MAX(ring->capacity * HEAP_BYTES_PER_ROW, LEAST_DEFAULT_HEAP), MOST_DEFAULT_HEAP);
-    if (definition->heap_bytes > 0)
-        heap = power_of_two_from(MAX(definition->heap_bytes, LARGEST_PAGE));
-    ring->heap_bytes = ring->schema.span_count > 0 ? heap : 0;
+    uint64_t heap = definition->heap_bytes ? definition->heap_bytes : default_heap(ring, &definition->settings);
+    ring->heap_bytes = ring->schema.span_count > 0 ? power_of_two_from(MAX(heap, LARGEST_PAGE)) : 0;
     return 0;
 }
 

@@ -55,6 +55,17 @@ def test_no_cache_size_keeps_all_rows(eddy, make, size):
     assert extents(eddy, make % size + "\n" + append(0, 200000) + EXTENT) == [[200000, 0, 199999]]
 
 
+@pytest.mark.parametrize("rows, columns, length", [(100000, 4, 100), (1000, 1, 4000)])
+def test_the_heap_holds_the_spans_of_the_cached_rows(eddy, rows, columns, length):
+    texts = "".join(f', take("{"x" * length}", 500) as text{i}' for i in range(columns))
+    (_, oldest, newest), = extents(eddy, f"""
+        batch = table(1..500 as n{texts})
+        enableTableShareAndCachePurge(streamTable(select * from batch where n < 0), "ticks", {rows})
+        for (first in 0:{3 * rows // 500}) ticks.append!(table(500 * first + 0..499 as n{texts}))
+    """ + EXTENT)
+    assert newest == 3 * rows - 1 and oldest <= 2 * rows
+
+
 def test_a_batch_larger_than_a_ring_only_table_is_one_message(eddy):
     script = f"""
         enableTableShareAndCachePurge({EMPTY}, "ticks", 1000)
