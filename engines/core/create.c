@@ -1,12 +1,9 @@
 /* The parameters that all engines share, and an engine as a script's object. */
 #include "engines/core/internal.h"
 
-#include "base/text/text.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 enum { LONGEST_NAME = 128 };
 
@@ -138,78 +135,6 @@ const char *eddy_engine_last_error(const struct eddy_engine *engine)
     return engine->last_error ? engine->last_error : "";
 }
 
-uint64_t eddy_engine_fingerprint(const struct eddy_engine *engine)
-{
-    return engine->fingerprint;
-}
-
-void eddy_engine_mix_fingerprint(struct eddy_engine *engine, const void *bytes, size_t length)
-{
-    engine->fingerprint = XXH3_64bits_withSeed(bytes, length, engine->fingerprint);
-}
-
-/* Appends an argument as text that is the same in every run. */
-static void spell(struct eddy_buffer *out, struct eddy_value *value, unsigned depth)
-{
-    const struct eddy_schema *schema = eddy_table_schema(value);
-    if (value->form == EDDY_CODE)
-        eddy_ast_format(out, value->code);
-    for (size_t i = 0; schema && i < schema->count; i++)
-        eddy_buffer_printf(out, "%s,", eddy_type_name(schema->fields[i].type).text);
-    for (size_t i = 0; value->form <= EDDY_TUPLE && i < value->count && depth < 8; i++) {
-        if (i > 0)
-            eddy_buffer_printf(out, ", ");
-        if (value->form == EDDY_TUPLE)
-            spell(out, value->items[i], depth + 1);
-        else
-            eddy_cell_format(out, value->type, eddy_value_cell(value, i), EDDY_SPELL_SCRIPT);
-    }
-    if (value->form == EDDY_DICTIONARY) {
-        struct eddy_value *keys EDDY_HELD = eddy_dictionary_keys(value),
-                                *values EDDY_HELD = eddy_dictionary_values(value);
-        spell(out, keys, depth + 1);
-        spell(out, values, depth + 1);
-    }
-}
-
-static bool changes_no_value(const char *parameter)
-{
-    static const char *const inert[] = {"snapshotDir", "snapshotIntervalInMsgCount", "raftGroup", "keyCapacity",
-                                        "parallelism", "cachedTableCapacity"};
-    for (size_t i = 0; i < EDDY_COUNT(inert); i++)
-        if (strcmp(parameter, inert[i]) == 0)
-            return true;
-    return false;
-}
-
-static void record_definition(struct eddy_engine *engine, struct eddy_call *call)
-{
-    struct eddy_buffer text = {0};
-    eddy_buffer_printf(&text, "%s", engine->kind->stat_table);
-    const struct eddy_signature *signature = &call->function->signature;
-    for (size_t slot = 0; slot < signature->count; slot++) {
-        const char *name = signature->params[slot].name;
-        if (!eddy_arg(call, name) || changes_no_value(name))
-            continue;
-        eddy_buffer_printf(&text, " %s=", name);
-        size_t start = text.length;
-        spell(&text, call->args[slot], 0);
-        if (strcmp(name, "metrics") == 0)
-            engine->metrics_text = eddy_copy_text(text.data + start, text.length - start);
-    }
-    eddy_engine_mix_fingerprint(engine, text.data, text.length);
-    eddy_buffer_free(&text);
-
-    size_t count = 0;
-    while (engine->kind->settings && engine->kind->settings[count].name)
-        count++;
-    engine->settings = eddy_tuple_new(count);
-    for (size_t i = 0; i < count; i++) {
-        struct eddy_value *setting = eddy_arg(call, engine->kind->settings[i].name);
-        engine->settings->items[i] = setting && setting->form <= EDDY_VECTOR ? eddy_ref(setting) : eddy_void_new();
-    }
-}
-
 static void read_name(struct eddy_engine *engine, struct eddy_call *call)
 {
     const char *name = eddy_arg_text(call, "name", "");
@@ -309,7 +234,7 @@ struct eddy_value *eddy_engine_create(struct eddy_call *call)
     read_common(engine, call);
     if (call->failed)
         return NULL;
-    record_definition(engine, call);
+    eddy_engine_record_definition(engine, call);
     eddy_engine_read_clock(engine);
     if (kind->create(engine, call) < 0 || call->failed)
         return NULL;

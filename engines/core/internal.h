@@ -34,6 +34,8 @@ extern const struct eddy_builtin eddy_core_builtins[], eddy_stat_builtins[];
 int eddy_engines_add(struct eddy_engines *engines, struct eddy_engine *engine, struct eddy_error *err);
 void eddy_engines_drop(struct eddy_engines *engines, struct eddy_engine *engine);
 
+/* Sets the fingerprint, the settings and the metrics' text from the call that makes it. */
+void eddy_engine_record_definition(struct eddy_engine *engine, struct eddy_call *call);
 void eddy_engine_read_clock(struct eddy_engine *engine);
 void eddy_engine_note_error(struct eddy_engine *engine, const struct eddy_error *err);
 

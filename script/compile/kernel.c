@@ -275,7 +275,7 @@ static void hash_node(struct eddy_buffer *bytes, const struct eddy_node *node, u
     eddy_buffer_append(bytes, &node->site, offsetof(struct eddy_site, data));
     eddy_buffer_append(bytes, node->site.data, node->data_size);
     if (eddy_callout_function(node))
-        eddy_buffer_printf(bytes, "%s", eddy_callout_function(node)->name);
+        eddy_callout_spell(node, bytes);
     for (size_t k = 0; k < node->use_count; k++)
         describe_term(bytes, node->uses[k], hashes);
     hashes[node->id] = XXH3_64bits(bytes->data, bytes->length);

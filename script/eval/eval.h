@@ -84,6 +84,8 @@ struct eddy_value *eddy_eval_own_variable(struct eddy_eval *eval, const char *na
 void eddy_eval_set_variable(struct eddy_eval *eval, const char *name, struct eddy_value *value);
 /* The function that a NAME node calls, as seen from its module. Fails with a near name. Variables are not tried. */
 struct eddy_value *eddy_eval_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
+/* The same, but borrowed until the evaluator next looks one up; and NULL, with `err->code` 0, if there is none. */
+struct eddy_value *eddy_find_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
 /* A built-in or operator, or NULL with no error. */
 struct eddy_value *eddy_runtime_builtin(struct eddy_runtime *runtime, const char *name);
 

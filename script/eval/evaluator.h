@@ -82,8 +82,6 @@ void eddy_bind_variable(struct eddy_eval *eval, const struct eddy_ast *name, str
 int eddy_eval_share(struct eddy_eval *eval, const char *name, struct eddy_value *table, struct eddy_error *err);
 
 /* lookup.c */
-/* Borrowed, until the evaluator next looks one up. NULL, with `err->code` 0, if there is none. */
-struct eddy_value *eddy_find_function(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_error *err);
 /* Fails for a name that means nothing, with a near one. */
 int eddy_fail_unknown(struct eddy_eval *eval, const struct eddy_ast *name, bool called, struct eddy_error *err);
 /* Fails if Eddy leaves the function of this name out on purpose. */

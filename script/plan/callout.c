@@ -183,6 +183,24 @@ const struct eddy_function *eddy_callout_function(const struct eddy_node *node)
     return node->step == &callout_step ? ((const struct callout *)node->site.data)->function->function : NULL;
 }
 
+static void spell_constants(const struct eddy_term *term, struct eddy_buffer *out)
+{
+    struct eddy_error ignored;
+    eddy_buffer_printf(out, ",");
+    if (term && term->constant && eddy_value_has_cells(term->constant))
+        eddy_value_format(out, term->constant, &ignored);
+    for (size_t i = 0; term && i < term->item_count; i++)
+        spell_constants(term->items[i], out);
+}
+
+void eddy_callout_spell(const struct eddy_node *node, struct eddy_buffer *out)
+{
+    const struct callout *callout = node->site.data;
+    eddy_buffer_printf(out, "%s", callout->function->function->name);
+    for (size_t i = 0; i < callout->count; i++)
+        spell_constants(callout->args[i], out);
+}
+
 void eddy_callout_retype(const struct eddy_term *term, eddy_type type)
 {
     const struct eddy_node *node = term->origin.node;

@@ -170,6 +170,8 @@ const struct eddy_term *eddy_callout_term(struct eddy_plan *plan, struct eddy_va
                                           const struct eddy_arguments *args, struct eddy_value *sample);
 /* The function that `node` calls in the evaluator, or NULL. */
 const struct eddy_function *eddy_callout_function(const struct eddy_node *node);
+/* Appends the function's name and its constant cells, which are not among the node's inputs. */
+void eddy_callout_spell(const struct eddy_node *node, struct eddy_buffer *out);
 /* If `term` comes straight from the evaluator, and nothing uses it yet, has it converted to `type` as it comes. */
 void eddy_callout_retype(const struct eddy_term *term, eddy_type type);
 

@@ -289,6 +289,28 @@ def test_a_deployment_switches_at_one_offset_while_rows_flow(eddy, agents, kind)
     assert agents.read("counts", end) == [["A", str(n + 1)] for n in range(end)]
 
 
+LOOPED = """
+def one() { return 1 }
+def scaled(n, by) { sum = 0; do { sum += by * one() } while (sum < n * by); return sum }
+factor = 1
+""" + SUMS.replace("cumsum(n)", "cumsum(scaled(n, factor))")
+
+
+@pytest.mark.parametrize("old, new, fate, total", [
+    ("return sum", "return 10 * sum", "changed", 30),
+    ("return 1", "return 10", "changed", 30),
+    ("factor = 1", "factor = 10", "changed", 30),
+    ("return sum", "\n// a remark\nreturn (sum)", "unchanged", 3),
+], ids=["function", "its callee", "its argument", "layout"])
+def test_a_deployment_sees_into_functions_that_are_not_inlined(eddy, agents, old, new, fate, total):
+    agents.run(LOOPED)
+    count_up(agents, 0, 2)
+    assert_counted(agents, 2)
+    assert f"engine sums: {fate}" in eddy("deploy", eddy.write("pipeline.dos", LOOPED.replace(old, new))).stdout
+    count_up(agents, 2, 3)
+    assert agents.read("totals", 3)[2] == ["A", str(total)]
+
+
 def test_a_script_with_an_error_leaves_the_old_one_running(eddy, agents):
     agents.run(SUMS)
     worker = agents.pid("worker")
