@@ -136,6 +136,7 @@ static int read_sources(struct session *session)
         }
     }
     EDDY_TRY(eddy_replay_prepare(replay, session->err));
+    EDDY_TRY(eddy_replay_check_times(replay, session->err));
     struct eddy_log_range times = eddy_whole_table.times;
     EDDY_TRY(read_time(session, "from", 0, &times.low));
     EDDY_TRY(read_time(session, "to", 1, &times.high));
@@ -206,6 +207,22 @@ static int open_outputs(struct session *session)
     return 0;
 }
 
+/* Columns go by position. An import has them in its file's order, so a bid could land in the ask unnoticed. */
+static int check_column_order(const struct session *session, const struct eddy_input *input)
+{
+    const struct eddy_schema *target = session->replay.outputs[input->output]->schema;
+    for (size_t i = 0; !input->name && i < input->schema->count; i++) {
+        const struct eddy_field *namesake = eddy_schema_find(target, input->schema->fields[i].name);
+        if (!namesake || (size_t)(namesake - target->fields) == i)
+            continue;
+        eddy_fail(session->err, EINVAL, "'%s' is column %zu of %s, but column %td of table '%s'", namesake->name, i + 1,
+                  input->owner, namesake - target->fields + 1, session->tables[input->output]);
+        return eddy_error_help(session->err, "columns go by position: give both tables the same order, or select "
+                                             "them in a script's replayDS.");
+    }
+    return 0;
+}
+
 static int play(struct session *session)
 {
     struct eddy_invocation *call = session->call;
@@ -227,12 +244,16 @@ static int play(struct session *session)
     if (eddy_option_text(call, "script", NULL))
         EDDY_TRY(start_pipeline(session, eddy_option_text(call, "script", NULL)));
     EDDY_TRY(open_outputs(session));
+    for (size_t i = 0; i < session->replay.input_count; i++)
+        EDDY_TRY(check_column_order(session, &session->replay.inputs[i]));
     EDDY_TRY(eddy_lockstep_gather(lockstep, eddy_option_text(call, "wait-for", ""), err));
     if (session->in_lockstep) {
         EDDY_TRY(eddy_lockstep_begin(lockstep, err));
         session->replay.guide = &lockstep->guide;
     }
     EDDY_TRY(eddy_replay_play(&session->replay, err));
+    if (session->replay.batches == 0)
+        fprintf(stderr, "note: there was no row to replay\n");
     int status = lockstep->pipeline ? eddy_pipeline_finish(lockstep->pipeline, stderr, err) : 0;
     if (session->in_lockstep)
         eddy_lockstep_end(lockstep);

@@ -107,7 +107,6 @@ struct player {
     struct eddy_replay *replay;
     struct eddy_merge merge;
     size_t batch_rows; /* at least, unless a piece ends */
-    uint64_t batches;
     int64_t start, first_time;
 };
 
@@ -135,12 +134,12 @@ static int await_turn(struct player *player, int64_t time, struct eddy_error *er
 {
     const struct eddy_replay *replay = player->replay;
     int64_t unit = eddy_type_unit_ns(replay->time_type);
-    if (player->batches == 0)
+    if (replay->batches == 0)
         player->start = eddy_monotonic_ns();
     if (player->first_time == EDDY_NULL_INT)
         player->first_time = time;
     if (replay->pace == EDDY_PACE_ROWS || replay->pace == EDDY_PACE_SPAN)
-        EDDY_TRY(sleep_until(player, (double)player->batches, err));
+        EDDY_TRY(sleep_until(player, (double)replay->batches, err));
     else if (replay->pace == EDDY_PACE_PRECISE && time > player->first_time)
         EDDY_TRY(sleep_until(
             player, (double)((uint64_t)time - (uint64_t)player->first_time) * (double)unit / 1e9 / replay->rate, err));
@@ -166,7 +165,7 @@ static int play_batch(struct player *player, struct eddy_error *err)
 {
     struct eddy_replay *replay = player->replay;
     EDDY_TRY(await_turn(player, player->merge.heap[0]->time, err));
-    player->batches++;
+    replay->batches++;
     int status = gather(player, err);
     for (size_t i = 0; i < replay->output_count; i++) {
         status = eddy_merge_end_batch(&player->merge, i, status, err);
@@ -229,14 +228,19 @@ static int size_scaled_batches(struct player *player, struct eddy_error *err)
     return status;
 }
 
-static int check_times(const struct eddy_replay *replay, bool merges, struct eddy_error *err)
+static bool is_merged(const struct eddy_replay *replay)
+{
+    return replay->pace != EDDY_PACE_FULL || replay->output_count == 1 || !replay->in_turns;
+}
+
+int eddy_replay_check_times(const struct eddy_replay *replay, struct eddy_error *err)
 {
     const struct eddy_input *first = NULL;
     for (const struct eddy_input *input = replay->inputs; input < replay->inputs + replay->input_count; input++) {
         if (!input->schema)
             continue;
         first = first ? first : input;
-        if (merges && eddy_common_time(first->line.type, input->line.type) == EDDY_VOID)
+        if (is_merged(replay) && eddy_common_time(first->line.type, input->line.type) == EDDY_VOID)
             return eddy_fail(err, EINVAL, "the replay time of %s is %s, which cannot be merged with the %s of %s",
                              input->owner, eddy_type_name(input->line.type).text, eddy_type_name(first->line.type).text,
                              first->owner);
@@ -249,8 +253,8 @@ static int check_times(const struct eddy_replay *replay, bool merges, struct edd
 
 int eddy_replay_play(struct eddy_replay *replay, struct eddy_error *err)
 {
-    bool merges = replay->pace != EDDY_PACE_FULL || replay->output_count == 1 || !replay->in_turns;
-    EDDY_TRY(check_times(replay, merges, err));
+    bool merges = is_merged(replay);
+    EDDY_TRY(eddy_replay_check_times(replay, err));
     for (struct eddy_input *input = replay->inputs; input < replay->inputs + replay->input_count; input++)
         if (input->schema)
             EDDY_TRY(eddy_input_aim(input, replay->outputs[input->output]->schema, err));

@@ -33,12 +33,15 @@ struct eddy_replay {
     size_t threads;                  /* that load pieces */
     struct eddy_eval *eval;          /* for pieces' queries, and whose host sleeps; may be NULL without pieces */
     struct eddy_replay_guide *guide; /* may be NULL */
+    uint64_t batches;                /* played so far */
 };
 
 /* Binds each input's columns. */
 int eddy_replay_prepare(struct eddy_replay *replay, struct eddy_error *err);
 /* The earliest time that is not NULL, in ns, of inputs that are plain tables. Leaves `ns` alone if there is none. */
 int eddy_replay_start_time(struct eddy_replay *replay, int64_t *ns, struct eddy_error *err);
+/* Whether the inputs' times suit one another and the pace. Playing checks it too. */
+int eddy_replay_check_times(const struct eddy_replay *replay, struct eddy_error *err);
 /* Writes nothing unless every output fits. */
 int eddy_replay_play(struct eddy_replay *replay, struct eddy_error *err);
 /* Closes its inputs and outputs, and frees their arrays. */

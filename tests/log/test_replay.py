@@ -149,10 +149,28 @@ def test_a_subscriber_goes_back_to_the_wall_clock_when_its_replay_dies(history):
     ([SOURCES[0], "--time", "tim"], 1, "no column 'tim'"),
     ([SOURCES[0], "--from", "noon"], 2, "--from takes a TIMESTAMP"),
     ([SOURCES[0], "--speed", "0"], 2, "--speed takes a number above 0"),
-    ([SOURCES[0], SOURCES[1] + "=trades"], 1, "the output's column 'time' is TIMESTAMP"),
+    ([SOURCES[0], SOURCES[1] + "=trades"], 1, "'sym' is column 1 of input 2, but column 2 of table 'trades'"),
 ])
 def test_a_wrong_replay_is_refused(history, args, status, message):
     assert message in history("replay", *args, status=status).stderr
+
+
+def test_columns_in_another_order_are_refused(eddy):
+    eddy("import", "dfs://db/books", eddy.write("books.csv", "time,ask,bid\n09:30:00,2,1\n"))
+    eddy("pub", "books", "--create", input="time,bid,ask\n09:29:00,1,2\n")
+    said = eddy("replay", "dfs://db/books", status=1).stderr
+    assert "'ask' is column 2 of the input, but column 3 of table 'books'" in said
+
+
+def test_times_that_cannot_be_merged_leave_no_table(history):
+    history("import", "dfs://db/clock", history.write("clock.csv", "time\n09:30:00\n"))
+    assert "cannot be merged" in history("replay", "dfs://db/clock", *SOURCES, "--mixed", "all", status=1).stderr
+    assert len(history("ls", "--format", "csv").stdout.splitlines()) == 1
+
+
+def test_an_empty_range_is_told_of(history):
+    assert "no row to replay" in history("replay", *SOURCES, "--from", "2024-03-01").stderr
+    assert history("replay", *SOURCES).stderr == ""
 
 
 def test_the_example_backtest_gives_equal_orders_twice(eddy):
