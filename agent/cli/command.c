@@ -185,3 +185,13 @@ enum eddy_text_format eddy_option_format(struct eddy_invocation *call, enum eddy
         call->wrong = true;
     return absent;
 }
+
+struct eddy_reader_options eddy_option_reader(struct eddy_invocation *call)
+{
+    const char *delimiter = eddy_option_text(call, "delimiter", "");
+    delimiter = strcmp(delimiter, "\\t") == 0 ? "\t" : delimiter;
+    if (strlen(delimiter) > 1)
+        eddy_wrong_call(call, "--delimiter takes one character, not '%s'", delimiter);
+    return (struct eddy_reader_options){.delimiter = delimiter[0],
+                                        .encoding = eddy_option_text(call, "encoding", NULL)};
+}

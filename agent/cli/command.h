@@ -18,6 +18,12 @@ struct eddy_option {
         "format", "F", "table, csv or jsonl (default: " absent ")", 'f' \
     }
 
+#define EDDY_READER_OPTIONS \
+    {"delimiter", "C", "the character between cells, or \\t (default: found in the file)", 0}, \
+    { \
+        "encoding", "NAME", "the text's encoding, as iconv names it (default: UTF-8)", 0 \
+    }
+
 struct eddy_invocation {
     const struct eddy_command *command;
     char **args;
@@ -50,6 +56,8 @@ int64_t eddy_option_offset(struct eddy_invocation *call, const char *name, const
 /* In ns. */
 int64_t eddy_option_seconds(struct eddy_invocation *call, const char *name, int64_t absent);
 enum eddy_text_format eddy_option_format(struct eddy_invocation *call, enum eddy_text_format absent);
+/* From EDDY_READER_OPTIONS. */
+struct eddy_reader_options eddy_option_reader(struct eddy_invocation *call);
 /* Sets `wrong`, keeps the first such message and returns -EINVAL. */
 int eddy_wrong_call(struct eddy_invocation *call, const char *format, ...) EDDY_PRINTF(2);
 

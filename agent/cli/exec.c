@@ -24,6 +24,8 @@ static int run(struct eddy_invocation *call)
         return exec_code(call, "code", code);
     struct eddy_definition script;
     int status = eddy_definition_read(&script, call->args[0], NULL, call->err);
+    if (status == -ENOENT || status == -ENAMETOOLONG)
+        eddy_error_help(call->err, "if that is code and not a file's name, put -c before it.");
     status = status < 0 ? status : exec_code(call, script.file, script.text);
     eddy_definition_free(&script);
     return status;

@@ -73,11 +73,14 @@ static int copy_rows(struct eddy_invocation *call, struct eddy_reader *reader, s
         sink->schema = &unstamped;
     }
     uint64_t rows = 0;
-    int status = eddy_reader_copy(reader, sink, &rows, call->err);
+    struct eddy_ring *inlet = eddy_ring_writer_ring(writer);
+    bool syncs = eddy_option_flag(call, "sync") || inlet != ring;
+    /* A table that cannot sync is refused before it has any row, so that the command can be tried again. */
+    int status = syncs && inlet == ring ? eddy_ring_sync(ring, 0, true, timeout, call->err) : 0;
+    status = status < 0 ? status : eddy_reader_copy(reader, sink, &rows, call->err);
     if (status < 0 && status != -EAGAIN && rows > 0 && eddy_ring_writer_offset(writer) > 0)
         fprintf(stderr, "note: the first %" PRIu64 " row%s been published\n", rows, rows == 1 ? " has" : "s have");
-    struct eddy_ring *inlet = eddy_ring_writer_ring(writer);
-    if (status == 0 && (eddy_option_flag(call, "sync") || inlet != ring))
+    if (status == 0 && syncs)
         status = eddy_ring_sync(inlet, eddy_ring_writer_offset(writer), true, timeout, call->err);
     eddy_ring_writer_close(writer);
     eddy_schema_free(&unstamped);
@@ -89,11 +92,9 @@ static int copy_rows(struct eddy_invocation *call, struct eddy_reader *reader, s
 static int run(struct eddy_invocation *call)
 {
     int64_t wait = eddy_option_seconds(call, "wait", 0), timeout = eddy_option_seconds(call, "timeout", EDDY_NEVER);
-    const char *delimiter = eddy_option_text(call, "delimiter", "");
-    struct eddy_reader_options options = {.delimiter = strcmp(delimiter, "\\t") == 0 ? '\t' : delimiter[0],
-                                          .encoding = eddy_option_text(call, "encoding", NULL)};
-    if (call->wrong || (strlen(delimiter) > 1 && options.delimiter != '\t'))
-        return eddy_wrong_call(call, "--delimiter takes one character, not '%s'", delimiter);
+    struct eddy_reader_options options = eddy_option_reader(call);
+    if (call->wrong)
+        return -EINVAL;
     struct eddy_namespace *space = eddy_cli_namespace(call->err);
     /* The table comes first if it can, so that a wrong name is refused before any input is waited for. */
     bool creates = eddy_option_flag(call, "create");
@@ -122,7 +123,6 @@ const struct eddy_command eddy_pub_command = {
                 {"timeout", "SECONDS", "fail if the table has no room for this long", 0},
                 {"sync", NULL, "return only once a persistent table has the rows on disk", 0},
                 {"end", NULL, "then end the stream for its subscribers", 0},
-                {"delimiter", "C", "between cells, if it is not to be worked out", 0},
-                {"encoding", "NAME", "of the text, if it is not UTF-8", 0}},
+                EDDY_READER_OPTIONS},
     .run = run,
 };

@@ -28,6 +28,7 @@ struct import {
     struct eddy_reader_options options;
     struct progress progress;
     struct eddy_schema schema;
+    struct eddy_schema shown; /* the columns of a new table in which some file has a value */
     struct eddy_log_writer *writer;
     uint64_t rows;
 };
@@ -82,10 +83,13 @@ static int each_file(struct import *import, const char *stage,
 static eddy_type wider(eddy_type first, eddy_type second)
 {
     enum eddy_family family = eddy_type_family(first), other = eddy_type_family(second);
-    if (family == EDDY_FAMILY_INTEGER && other == EDDY_FAMILY_FLOATING)
+    if (family == other && family == EDDY_FAMILY_ARRAY)
+        return EDDY_ARRAY(wider(eddy_type_element(first), eddy_type_element(second)));
+    /* Integers in one file and text in another are codes, as 600519 and 000001 are. */
+    if (family == EDDY_FAMILY_INTEGER && (other == EDDY_FAMILY_FLOATING || other == EDDY_FAMILY_TEXT))
         return second;
-    if (family == other && family == EDDY_FAMILY_INTEGER)
-        return eddy_type_size(second) > eddy_type_size(first) ? second : first;
+    if ((first == EDDY_SYMBOL && second == EDDY_STRING) || (first == EDDY_DATE && other == EDDY_FAMILY_INSTANT))
+        return second;
     if (family == other && eddy_type_is_temporal(first))
         return eddy_type_unit_ns(second) < eddy_type_unit_ns(first) ? second : first;
     return first;
@@ -106,15 +110,27 @@ static int retype(struct eddy_schema *schema, const struct eddy_schema *types, b
     return status;
 }
 
+static int add_if_new(struct eddy_schema *schema, const struct eddy_field *field, struct eddy_error *err)
+{
+    return eddy_schema_find(schema, field->name) ? 0 : eddy_schema_add(schema, field->name, field->type, err);
+}
+
+/* The table gets every file's columns. One that is blank in a file has its type from the others. */
 static int infer(struct import *import, struct eddy_reader *reader, struct eddy_error *err)
 {
-    if (import->schema.count == 0)
-        return eddy_reader_infer(reader, &import->schema, err);
-    struct eddy_schema own = {0};
+    struct eddy_schema own = {0}, shown = {0};
     int status = eddy_reader_infer(reader, &own, err);
-    if (status >= 0)
-        status = retype(&import->schema, &own, true, err);
+    for (size_t i = 0; status >= 0 && i < own.count; i++) {
+        status = add_if_new(&import->schema, &own.fields[i], err);
+        if (status < 0 || eddy_reader_is_blank(reader, i))
+            continue;
+        status = add_if_new(&shown, &own.fields[i], err);
+        status = status < 0 ? status : add_if_new(&import->shown, &own.fields[i], err);
+    }
+    status = status < 0 ? status : retype(&import->shown, &shown, true, err);
+    status = status < 0 ? status : retype(&import->schema, &import->shown, false, err);
     eddy_schema_free(&own);
+    eddy_schema_free(&shown);
     return status;
 }
 
@@ -137,8 +153,9 @@ static int parse_types(struct eddy_invocation *call, struct eddy_schema *types)
     int status = 0;
     for (char *item; status >= 0 && (item = strtok_r(NULL, ",", &rest));) {
         char *colon = strrchr(item, ':');
+        const char *spelled = colon ? colon + 1 + strspn(colon + 1, " ") : "";
         eddy_type type;
-        if (!colon || !eddy_type_parse(colon + 1, strlen(colon + 1), &type)) {
+        if (!colon || !eddy_type_parse(spelled, strlen(spelled), &type)) {
             status = eddy_wrong_call(call, "--types takes items like price:DOUBLE, not '%s'", item);
             break;
         }
@@ -205,6 +222,7 @@ static int import_into(struct eddy_invocation *call, const char *path, const str
     free(import.readers);
     free(import.staged.stage.first);
     eddy_schema_free(&import.schema);
+    eddy_schema_free(&import.shown);
     *rows = import.rows;
     return status;
 }
@@ -223,11 +241,9 @@ static int run(struct eddy_invocation *call)
     const char *database = call->args[0], *name = eddy_history_split(call->args[0]);
     if (!name)
         return eddy_wrong_call(call, "a stored table is named like dfs://market/trades, not '%s'", database);
-    const char *delimiter = eddy_option_text(call, "delimiter", "");
-    if (strlen(delimiter) > 1)
-        return eddy_wrong_call(call, "--delimiter takes one character, not '%s'", delimiter);
-    struct eddy_reader_options options = {.delimiter = delimiter[0],
-                                          .encoding = eddy_option_text(call, "encoding", NULL)};
+    struct eddy_reader_options options = eddy_option_reader(call);
+    if (call->wrong)
+        return -EINVAL;
     struct eddy_symbols *own_symbols = eddy_process_symbols(); /* an import adds none to the live dictionary */
     struct eddy_namespace *space = eddy_history_namespace(call);
     char *path = space ? eddy_history_path(space, database, name, call->err) : NULL;
@@ -254,8 +270,7 @@ const struct eddy_command eddy_import_command = {
     .details = "A new table takes its columns from the files. All rows are added, or none. Files may be compressed\n"
                "with zstd, and - is standard input.",
     .options = {{"types", "LIST", "types for some columns of a new table, as in sym:SYMBOL,time:TIMESTAMP", 0},
-                {"delimiter", "C", "the character between cells (default: found in the file)", 0},
-                {"encoding", "NAME", "the files' encoding, as iconv names it (default: UTF-8)", 0},
+                EDDY_READER_OPTIONS,
                 {"data", "DIR", "the data folder, in place of $EDDY_DATA", 0}},
     .run = run,
 };

@@ -32,6 +32,8 @@ struct eddy_reader *eddy_reader_open(const char *path, const struct eddy_reader_
 /* Adds the file's columns to an empty `schema`, with types that hold every one of its cells. It reads the
  * file to its end, and keeps a pipe's text in a temporary file for eddy_reader_copy. */
 int eddy_reader_infer(struct eddy_reader *reader, struct eddy_schema *schema, struct eddy_error *err);
+/* After eddy_reader_infer: whether a column has only NULLs, so that its type is a guess. */
+bool eddy_reader_is_blank(const struct eddy_reader *reader, size_t column);
 /* Sends every row to `sink`, ending a batch before each wait for a pipe, and at the end. A bad cell stops it, with
  * line and column; `rows` counts those sent before. */
 int eddy_reader_copy(struct eddy_reader *reader, struct eddy_sink *sink, uint64_t *rows, struct eddy_error *err);

@@ -157,6 +157,28 @@ static int take_header(struct eddy_records *records, const struct head *head, st
     return name_columns(records, err);
 }
 
+static int check_is_text(const char *at, const char *end, struct eddy_error *err)
+{
+    static const struct {
+        const char *magic, *kind, *cure;
+    } packings[] = {
+        {"\x1f\x8b", "compressed with gzip", "unpack it with zcat, or compress it with zstd"},
+        {"\3757zXZ", "compressed with xz", "unpack it with xzcat, or compress it with zstd"},
+        {"PK\3\4", "a workbook or a zip archive", "save the sheet as CSV, or unzip the archive"},
+        {"\xd0\xcf\x11\xe0", "a workbook", "save the sheet as CSV"},
+        {"PAR1\x15", "a Parquet file", "publish it from Python, or export it as CSV"},
+    };
+    for (size_t i = 0; i < EDDY_COUNT(packings); i++) {
+        if (eddy_skip(&at, end, packings[i].magic)) {
+            eddy_fail(err, EINVAL, "this is not text: it is %s", packings[i].kind);
+            return eddy_error_help(err, "%s", packings[i].cure);
+        }
+    }
+    if (memchr(at, 0, MIN((size_t)(end - at), 8)) || (unsigned char)*at >= 0xfe)
+        return eddy_fail(err, EILSEQ, "this is not UTF-8 text: it may be UTF-16");
+    return 0;
+}
+
 int eddy_records_find_header(struct eddy_records *records, char delimiter, const struct eddy_schema *wanted,
                              struct eddy_error *err)
 {
@@ -172,8 +194,7 @@ int eddy_records_find_header(struct eddy_records *records, char delimiter, const
     if (*at == '{' || (*at == '[' && after_bracket < end && *after_bracket == '{'))
         return 1;
     records->line = 1;
-    if (memchr(at, 0, MIN((size_t)(end - at), 8)) || (unsigned char)*at >= 0xfe || *at == 0x1f)
-        return eddy_fail(err, EILSEQ, "this is not UTF-8 text: it may be UTF-16, a workbook or a gzip file");
+    EDDY_TRY(check_is_text(at, end, err));
 
     struct head best, head;
     read_head(records, delimiter ? delimiter : ',', wanted, &best);
@@ -189,5 +210,6 @@ int eddy_records_find_header(struct eddy_records *records, char delimiter, const
         return take_header(records, &best, err);
     records->delimiter = best.delimiter;
     EDDY_TRY(eddy_records_next(records, err));
-    return eddy_fail(err, EINVAL, "there is no header");
+    eddy_fail(err, EINVAL, "there is no header");
+    return eddy_error_help(err, "CSV needs a line of names, and JSON Lines may have no remark above its first object");
 }

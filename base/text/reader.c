@@ -51,7 +51,7 @@ struct copy {
 static int fail_at(const struct eddy_reader *reader, uint64_t line, size_t column, struct eddy_error *err)
 {
     if (err->code == EILSEQ)
-        eddy_error_help(err, "save the file as UTF-8 text, or name its encoding: --encoding GB18030, UTF-16, CP1252");
+        eddy_error_help(err, "save the file as UTF-8, or tell pub or import its --encoding: GB18030, UTF-16, CP1252");
     if (column != NO_COLUMN)
         return eddy_error_prefix(err, "%.120s: line %" PRIu64 ", column %zu (%.60s)", reader->name, line, column + 1,
                                  reader->records.columns.fields[column].name);
@@ -207,6 +207,14 @@ int eddy_reader_infer(struct eddy_reader *reader, struct eddy_schema *schema, st
             return fail_at(reader, line, line ? i : NO_COLUMN, err);
     }
     return 0;
+}
+
+bool eddy_reader_is_blank(const struct eddy_reader *reader, size_t column)
+{
+    for (size_t sort = 0; sort < EDDY_SORTS; sort++)
+        if (reader->surveys[column].sorts[sort].count > 0)
+            return false;
+    return true;
 }
 
 /* The first rows settle the dialect of nearly every file. If they do not, the rest may. */

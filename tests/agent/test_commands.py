@@ -34,6 +34,8 @@ def test_every_command_has_help_and_refuses_a_wrong_option(eddy):
     ("pub ticks", 1, "ticks"),
     ("gen ticks", 1, "ticks"),
     ("exec -c 1", 1, "no agent is running"),
+    ("exec size(ticks)", 1, "put -c before it"),
+    ("import dfs://db/t a.csv --delimiter ab", 2, "one character"),
     ("stop pipeline", 1, "no agent is running"),
     ("agent --cores 1,,2", 2, "1,,2"),
     ("agent --cores 1000", 1, "core 1000"),
@@ -159,6 +161,7 @@ def test_pub_and_sub_carry_rows_without_an_agent(eddy):
     publisher.stdin.close()
     assert publisher.wait(30) == 0
     assert "prise" in eddy("pub", "ticks", input="sym,prise\nA,1\n", status=1).stderr
+    assert "not persistent" in eddy("pub", "ticks", "--sync", input="sym,price\nD,1\n", status=1).stderr
     eddy("pub", "ticks", "--end", input="sym,price\n")
     assert follower.wait(30) == 0
     assert "after 3 of 4 rows" in eddy("sub", "ticks", "--from", 0, "--count", 4, status=1).stderr

@@ -41,6 +41,29 @@ def test_a_new_table_has_types_that_hold_every_file(eddy):
     assert "'id' is SYMBOL, not INT" in eddy("import", "dfs://db/trades", "1.csv", "--types", "id:INT", status=1).stderr
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("cells, type_name, read", [
+    (["600519", "000001"], "SYMBOL", ["600519", "000001"]),
+    (["", "1.50"], "DOUBLE", ["", "1.5"]),
+    (["NA", "7"], "LONG", ["", "7"]),
+    (["A", "x" * 65], "STRING", ["A", "x" * 65]),
+    (["2024-03-01", "2024-03-01T09:30:00"], "DATETIME", ["2024-03-01T00:00:00", "2024-03-01T09:30:00"]),
+    (["[1]", "[0.5]"], "DOUBLE[]", ["[1]", "[0.5]"]),
+])
+def test_the_order_of_files_changes_no_type(eddy, cells, type_name, read, step):
+    files = [eddy.write(f"{n}.tsv", f"n\tx\n{n}\t{cell}\n") for n, cell in enumerate(cells)]
+    eddy("import", "dfs://db/trades", eddy.write("none.tsv", "n\tx\n"), *files[::step], "--delimiter", "\\t")
+    found = query(eddy, LOAD + "select typeString from schema(t).colDefs\nselect * from t order by n").stdout
+    assert found.replace('"', "").split() == ["typeString", "LONG", type_name, "n,x", f"0,{read[0]}", f"1,{read[1]}"]
+
+
+def test_a_new_table_drops_no_column_of_a_later_file(eddy):
+    files = eddy.write("1.csv", "n\n1\n"), eddy.write("2.csv", "n,qty\n2,5\n")
+    assert "1.csv: the file has no column 'qty'" in eddy("import", "dfs://db/trades", *files, status=1).stderr
+    eddy("import", "dfs://db/trades", eddy.write("1.jsonl", '{"n": 1}\n'), "2.csv", "--types", "n: INT, qty: INT")
+    assert query(eddy, LOAD + "select * from t").stdout.split() == ["n,qty", "1,", "2,5"]
+
+
 def test_a_failed_import_leaves_the_table_as_it_was(eddy):
     eddy.write("bad.csv", HEADER + many_rows(60000) + "2024-03-02T09:30:00.000,X,twelve\n")
     eddy("import", "dfs://db/trades", "bad.csv", "--types", "price:DOUBLE", status=1)

@@ -256,6 +256,9 @@ TEST(zstd_and_other_encodings_are_decoded)
     assert_contains(read_as("n\n1\n\xff\n", (struct job){.options.encoding = "ASCII"}),
                     "line 3: the text is not valid");
     assert_contains(read_as("n\n", (struct job){.options.encoding = "nonsense"}), "unknown encoding");
+    assert_contains(read_as("\x1f\x8b\x08", (struct job){0}), "compressed with gzip");
+    assert_contains(read_as("PK\3\4\x14", (struct job){0}), "a workbook");
+    assert_contains(read_as("PAR1\x15\x04", (struct job){0}), "a Parquet file");
 }
 
 /* Plays a writer that sends its next byte only when the reader has sent all that it had. */
