@@ -3,7 +3,7 @@ agent_sources = files(
   'control/counters.c',
   'recovery/claims.c', 'recovery/journal.c', 'recovery/resume.c', 'recovery/revise.c', 'recovery/saver.c',
   'recovery/open.c', 'recovery/partitions.c', 'recovery/snapshot.c', 'recovery/succession.c',
-  'runtime/arrange.c', 'runtime/embedded.c', 'runtime/filter.c', 'runtime/guard.c', 'runtime/host.c', 'runtime/strand.c',
+  'runtime/arrange.c', 'runtime/drops.c', 'runtime/embedded.c', 'runtime/filter.c', 'runtime/guard.c', 'runtime/host.c', 'runtime/strand.c',
   'runtime/members.c', 'runtime/output.c', 'runtime/pipeline.c', 'runtime/reach.c', 'runtime/report.c',
   'runtime/stat.c', 'runtime/stream.c', 'runtime/stream_calls.c', 'runtime/stream_read.c', 'runtime/subscribe.c',
   'runtime/subscription.c', 'runtime/turns.c')

@@ -234,15 +234,17 @@ bool eddy_recovery_is_repeating(struct eddy_pipeline *pipeline)
     return repeats;
 }
 
-bool eddy_recovery_has_dropped(struct eddy_pipeline *pipeline)
+bool eddy_recovery_has_dropped(struct eddy_pipeline *pipeline, const char *key, bool drops)
 {
     struct eddy_recovery *recovery = pipeline->recovery;
     if (!recovery || !eddy_in_script())
         return false;
     pthread_mutex_lock(&recovery->lock);
-    bool has_dropped = ++recovery->drops <= recovery->header->drops;
-    if (!has_dropped)
-        recovery->header->drops = recovery->drops;
+    bool has_dropped = eddy_snapshot_find(&recovery->snapshot, EDDY_RECORD_DROP, key);
+    if (drops && !has_dropped) {
+        eddy_snapshot_record(&recovery->snapshot, EDDY_RECORD_DROP, key)->is_filled = true;
+        pipeline->has_changed = true;
+    }
     pthread_mutex_unlock(&recovery->lock);
     return has_dropped;
 }

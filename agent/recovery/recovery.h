@@ -47,8 +47,8 @@ void eddy_recovery_listed(struct eddy_driver *driver);
 struct eddy_producer *eddy_recovery_producer(struct eddy_pipeline *pipeline, const char *writer, uint64_t owner,
                                              struct eddy_ring *ring);
 struct eddy_direct_feed *eddy_recovery_feed(struct eddy_pipeline *pipeline, const char *engine_key);
-/* Whether the script dropped the table that it now drops when it ran before, so that the table there is a later one. */
-bool eddy_recovery_has_dropped(struct eddy_pipeline *pipeline);
+/* Whether the script did the drop that `key` names when it ran before. With `drops`, it has from now on. */
+bool eddy_recovery_has_dropped(struct eddy_pipeline *pipeline, const char *key, bool drops);
 /* The driver has been cancelled, and is about to be freed. */
 void eddy_recovery_retire(struct eddy_driver *driver);
 

@@ -69,7 +69,7 @@ static void inherit(const struct revision *revision, const struct eddy_subscript
     if (!continues)
         record->origin = record->position = MAX(record->position, record->quiet_until);
     eddy_record_set_table(record, table);
-    record->is_filled = true;
+    record->is_filled = record->is_inherited = true;
 }
 
 static bool keeps_state(const struct revision *revision, const struct eddy_group *group)
@@ -108,8 +108,7 @@ static bool will_warm(const struct revision *revision, const struct eddy_group *
     EDDY_EACH (struct eddy_subscription *, each, revision->rehearsal->subscriptions) {
         const struct eddy_record *record =
             (*each)->key ? eddy_snapshot_find(revision->snapshot, EDDY_RECORD_SUBSCRIPTION, (*each)->key) : NULL;
-        if ((*each)->driver.group == group && record &&
-            (had_engines(revision, group) || record->position < record->quiet_until))
+        if ((*each)->driver.group == group && record && (had_engines(revision, group) || !record->is_inherited))
             return true;
     }
     return false;

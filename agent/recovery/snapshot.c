@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-static const struct eddy_label label = {"eddypipe", 1};
+static const struct eddy_label label = {"eddypipe", 2};
 
 /* Followed by the key and the bytes. */
 struct stored_record {

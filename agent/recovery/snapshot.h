@@ -16,6 +16,7 @@ enum eddy_record_kind {
     EDDY_RECORD_SUBSCRIPTION, /* `bytes` is its table's name */
     EDDY_RECORD_FEED,         /* what a script or a job has given straight to the engine named in `bytes` */
     EDDY_RECORD_OUTPUT,       /* what one producer has written to the table named in `bytes` */
+    EDDY_RECORD_DROP,         /* the script has done the drop that the key names */
 };
 
 struct eddy_record {
@@ -26,7 +27,6 @@ struct eddy_record {
         struct {
             uint64_t life;  /* random, and new at each fresh start */
             uint64_t epoch; /* the journals from this one on follow the snapshot */
-            uint64_t drops; /* how many tables the script has dropped */
         };
         uint64_t fingerprint;
         struct {
@@ -50,6 +50,7 @@ struct eddy_record {
     struct eddy_buffer bytes;
     bool is_filled;     /* only these are stored */
     bool is_unexpected; /* a rehearsal of the script did not make it */
+    bool is_inherited;  /* a new subscription took it over from another */
     bool is_claimed;    /* by something that this process has made */
 };
 

@@ -20,7 +20,6 @@ struct eddy_recovery {
     struct eddy_snapshot snapshot;
     struct eddy_buffer producers, feeds;
     struct eddy_record *header;
-    uint64_t drops; /* by the script, in this run */
 
     atomic_size_t unclaimed; /* the engines and subscriptions that deliveries wait for */
     atomic_bool is_replaying;

@@ -1,5 +1,6 @@
 /* The pipeline as the host of its scripts and jobs. */
 #include "agent/recovery/recovery.h"
+#include "agent/runtime/drops.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/strand.h"
 #include "agent/runtime/stream.h"
@@ -79,7 +80,10 @@ static int64_t now(struct eddy_host *host)
 static struct eddy_value *find_shared(struct eddy_host *host, const char *name)
 {
     struct eddy_error none;
-    return eddy_stream_attach(pipeline_of(host), name, &none);
+    struct eddy_value *table = eddy_stream_attach(pipeline_of(host), name, &none);
+    if (!table)
+        eddy_drops_note_absent(pipeline_of(host), name);
+    return table;
 }
 
 /* The script submits its jobs in the same order on every run, so they can be told by their number. */

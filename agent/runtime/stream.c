@@ -1,7 +1,7 @@
 #include "agent/runtime/stream.h"
 
 #include "agent/bridge/nats/replica.h"
-#include "agent/recovery/recovery.h"
+#include "agent/runtime/drops.h"
 #include "agent/runtime/subscription.h"
 
 #include <inttypes.h>
@@ -227,20 +227,11 @@ int eddy_stream_configure(struct eddy_stream_table *table, const struct eddy_rin
     return status;
 }
 
-/* In a rehearsal, the table that is there is read, unless the script would have dropped it. */
-static bool is_rehearsed_away(struct eddy_pipeline *pipeline, const char *name, bool drops)
-{
-    char *event = eddy_format("drop %s", name), *key = eddy_pipeline_key(pipeline, event, drops);
-    bool was_dropped = strcmp(event, key) != 0;
-    free(event);
-    free(key);
-    return was_dropped;
-}
-
 static int check_existing(struct eddy_stream_table *table, const char *name, struct eddy_error *err)
 {
     struct eddy_pipeline *pipeline = table->pipeline;
-    if (eddy_is_rehearsal(pipeline) && is_rehearsed_away(pipeline, name, false))
+    /* In a rehearsal, the table that is there is read, unless the script would have dropped it. */
+    if (eddy_is_rehearsal(pipeline) && eddy_drops_include(pipeline, name))
         return 0;
     struct eddy_ring *ring = eddy_ring_attach(pipeline->options.space, name, EDDY_READ, 0, err);
     if (!ring)
@@ -251,6 +242,9 @@ static int check_existing(struct eddy_stream_table *table, const char *name, str
     eddy_ring_close(ring);
     if (status == 0)
         return 0;
+    unsigned flags;
+    if (eddy_drops_owed(pipeline, name, &flags)) /* the table is that of the script before a revision */
+        return eddy_ring_drop(pipeline->options.space, name, flags, err);
     eddy_error_prefix(err, "table '%s' exists with other columns", name);
     return eddy_error_help(
         err, "a table outlives its agent. dropStreamTable(\"%s\") removes it, in this script or with 'eddy exec'.",
@@ -273,6 +267,7 @@ static int give_name(struct eddy_stream_table *table, const char *name, struct e
                    : eddy_fail(err, EINVAL, "this stream table %s '%s'; a stream table has one name",
                                table->is_gone ? "was" : "is already shared as", table->name);
     EDDY_TRY(check_existing(table, name, err));
+    eddy_drops_note_made(table->pipeline, name);
     struct eddy_value *rows = table->hidden ? eddy_table_read(table->value, err) : NULL;
     if (table->hidden && !rows)
         return -err->code;
@@ -320,9 +315,7 @@ int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *t
                      struct eddy_error *err)
 {
     EDDY_TRY(eddy_subscriptions_refuse_drop(pipeline, name, err));
-    if (eddy_is_rehearsal(pipeline))
-        is_rehearsed_away(pipeline, name, true);
-    else if (!eddy_recovery_has_dropped(pipeline))
+    if (eddy_drops_take(pipeline, name, flags))
         EDDY_TRY(drop_ring(pipeline, table, name, flags, err));
     if (table)
         forget(pipeline, table);

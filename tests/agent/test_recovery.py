@@ -145,6 +145,37 @@ def test_what_a_script_and_its_jobs_write_is_not_written_again(agents):
     assert agents.query("select * from notes") == [["1"], ["2"]]
 
 
+NOTES = "\nshare streamTable(1:0, [`n], [INT]) as notes\n"
+
+
+@pytest.mark.parametrize("cleanup", [
+    'try { dropStreamTable("notes") } catch (error) {}',
+    'if (existsStreamTable("notes")) dropStreamTable("notes")',
+    "try { undef(`notes, SHARED) } catch (error) {}",
+    "if (defined(`notes, SHARED)) undef(`notes, SHARED)",
+])
+def test_a_script_that_clears_up_first_drops_its_table_only_for_other_columns(eddy, agents, cleanup):
+    agents.run(cleanup + NOTES)
+    agents.publish("notes", "n", [(1,)])
+    agents.kill("worker")
+    eddy("deploy", eddy.write("pipeline.dos", cleanup + NOTES + SUMS))
+    assert agents.query("select * from notes") == [["1"]]
+    eddy("deploy", eddy.write("pipeline.dos", cleanup + NOTES.replace("INT", "DOUBLE") + SUMS))
+    agents.publish("notes", "n", [(2.5,)])
+    agents.kill("worker")
+    assert agents.query("select * from notes") == [["2.5"]]
+
+
+def test_a_drop_that_a_revision_adds_takes_no_other_table(eddy, agents):
+    script = 'try { dropStreamTable("notes") } catch (error) {}' + NOTES + NOTES.replace("notes", "drafts")
+    agents.run(script)
+    agents.publish("notes", "n", [(1,)])
+    agents.publish("drafts", "n", [(2,)])
+    eddy("deploy", eddy.write("pipeline.dos", 'dropStreamTable("drafts")\n' + script))
+    assert agents.query("select * from notes") == [["1"]]
+    assert agents.query("select * from drafts") == []
+
+
 def test_a_worker_killed_inside_a_top_level_replay_goes_on_with_it(eddy, agents):
     sums = SUMS.replace("`sym`n, [SYMBOL, LONG]", "`time`sym`n, [TIMESTAMP, SYMBOL, LONG]")
     agents.start(eddy.write("pipeline.dos", sums + """
@@ -287,6 +318,15 @@ def test_a_deployment_switches_at_one_offset_while_rows_flow(eddy, agents, kind)
     switch = sum(total > 0 for total in totals)
     assert 5 <= switch < end and totals == [n if n <= switch else -n for n in range(1, end + 1)]
     assert agents.read("counts", end) == [["A", str(n + 1)] for n in range(end)]
+
+
+def test_a_renamed_engine_is_warmed_by_its_subscription(eddy, agents):
+    agents.run(SUMS)
+    count_up(agents, 0, 2)
+    said = eddy("deploy", eddy.write("pipeline.dos", SUMS.replace('(name="sums"', '(name="other"') + COUNTS)).stdout
+    assert "other: new, is warmed from the log" in said and "counter: new, starts empty" in said
+    count_up(agents, 2, 3)
+    assert_counted(agents, 3)
 
 
 LOOPED = """
