@@ -262,7 +262,8 @@ static void note_death(struct eddy_supervisor *supervisor, struct eddy_child *ch
     bool was_killed = !child->own_pid || (WIFSIGNALED(how) && WTERMSIG(how) == SIGKILL);
     disconnect(child);
     child->restart_at = 0;
-    if (was_asked && !child->has_error && how == 0)
+    /* A SIGTERM to the process group, as a shell's `kill %1` sends, drains a child before it is asked to. */
+    if ((was_asked || supervisor->is_ending) && !child->has_error && how == 0)
         return;
     if (!child->has_error)
         describe_death(child, how, &child->error);

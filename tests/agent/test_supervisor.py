@@ -78,6 +78,19 @@ def test_a_service_manager_is_told_when_the_agent_is_ready(eddy, agents):
         assert manager.recv(100) == b"STOPPING=1"
 
 
+def test_a_signal_to_the_whole_group_ends_the_agent_quietly_with_every_row_logged(eddy, agents):
+    agents.run("""
+        share streamTable(1:0, [`n], [INT]) as ticks
+        enableTableShareAndPersistence(streamTable(1:0, [`n], [INT]), "late")
+        subscribeTable(tableName="ticks", actionName="slow", handler=def (msg) { sleep(200); late.append!(msg) })
+    """)
+    agents.publish("ticks", "n", [(7,)])
+    os.killpg(agents.agent.pid, signal.SIGTERM)
+    assert agents.agent.wait(30) == 0 and agents.said() == ""
+    logged = eddy("run", "--data", "data", "-f", "csv", "-", input='select * from loadTable("dfs://any", "late")')
+    assert logged.stdout.split() == ["n", "7"]
+
+
 def test_a_paused_worker_is_stalled_and_not_replaced(agents):
     agents.run(SUMS)
     worker = agents.pid("worker")
