@@ -32,7 +32,10 @@ static int choose_key(const struct eddy_ring *ring, const char *name, uint32_t c
     for (uint32_t i = 0; !columns[0] && i < schema->count; i++)
         if (schema->fields[i].type == EDDY_SYMBOL)
             columns[0] = i + 1;
-    return columns[0] ? 0 : eddy_fail(err, EINVAL, "table '%s' has no key or SYMBOL column: set .key", ring->name);
+    return columns[0]
+               ? 0
+               : eddy_fail(err, EINVAL, "table '%s' has no key or SYMBOL column, and the option 'key' names none",
+                           ring->name);
 }
 
 static int want_only(eddy_sub *sub, uint32_t column, const char *const *texts, struct eddy_error *err)
@@ -40,7 +43,7 @@ static int want_only(eddy_sub *sub, uint32_t column, const char *const *texts, s
     const struct eddy_ring *ring = sub->table.ring;
     sub->key = &ring->schema.fields[column - 1];
     if (sub->key->type != EDDY_SYMBOL)
-        return eddy_fail(err, EINVAL, ".only needs a SYMBOL column, and '%s' is %s: set .key, or use .filter",
+        return eddy_fail(err, EINVAL, "the option 'only' needs a SYMBOL column as the 'key', and '%s' is %s",
                          sub->key->name, eddy_type_name(sub->key->type).text);
     size_t count = 0;
     while (texts[count])
