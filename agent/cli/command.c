@@ -93,9 +93,14 @@ static bool parse_words(struct eddy_invocation *call, int argc, char **argv)
             eddy_wrong_call(call, "option '%s' needs a value", argv[optind - 1]);
         if (found == '?')
             refuse_option(call, optopt > 0 && optopt < FIRST_LONG_OPTION ? (char[]){'-', optopt, 0} : argv[optind - 1]);
-        for (size_t i = 0; i < count; i++)
-            if (found == long_options[i + 1].val)
-                call->values[i] = options[i].value ? optarg : "";
+        for (size_t i = 0; i < count; i++) {
+            if (found != long_options[i + 1].val)
+                continue;
+            call->values[i] = options[i].value ? optarg : "";
+            /* An unset variable would otherwise mean the working directory. */
+            if (options[i].value && strcmp(options[i].value, "DIR") == 0 && optarg[0] == '\0')
+                eddy_wrong_call(call, "--%s needs a folder, but its value is empty", options[i].name);
+        }
     }
     call->args = argv + optind;
     call->count = argc - optind;

@@ -82,6 +82,8 @@ struct eddy_value *eddy_history_load(const struct eddy_history *history, const c
         table = eddy_stored_open(history, log, strrchr(log, '/') + 1, err);
         free(log);
     }
+    if (!table && err->code == ENOENT && history->find_unlogged)
+        table = history->find_unlogged(history, name);
     if (!table && err->code == ENOENT)
         explain_absence(space, path, database, name, err);
     free(path);

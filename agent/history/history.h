@@ -8,6 +8,8 @@
 struct eddy_history {
     struct eddy_namespace *space;
     bool read_only; /* for a dry run: appends and drops change nothing */
+    /* If set, finds a persistent stream table that the script has declared, but that has no log yet. NULL if none. */
+    struct eddy_value *(*find_unlogged)(const struct eddy_history *history, const char *name);
 };
 
 /* loadTable and its kin. Their context is a struct eddy_history. */

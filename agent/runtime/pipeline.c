@@ -75,6 +75,15 @@ void eddy_driver_init(struct eddy_driver *driver, struct eddy_pipeline *pipeline
     *driver = (struct eddy_driver){.pipeline = pipeline, .kind = kind, .strand = strand};
 }
 
+/* A ring, and with it the log, is made at the table's first use; in a rehearsal never. */
+static struct eddy_value *find_unlogged(const struct eddy_history *history, const char *name)
+{
+    struct eddy_pipeline *pipeline = EDDY_CONTAINER(history, struct eddy_pipeline, history);
+    EDDY_HELD struct eddy_value *value = eddy_runtime_shared(pipeline->runtime, name);
+    struct eddy_stream_table *table = value ? eddy_stream_of(value) : NULL;
+    return table && eddy_stream_settings(table).kind == EDDY_RING_PERSISTENT ? eddy_ref(value) : NULL;
+}
+
 static void open_runtime(struct eddy_pipeline *pipeline)
 {
     bool is_rehearsal = pipeline->options.mode == EDDY_REHEARSAL;
@@ -84,7 +93,7 @@ static void open_runtime(struct eddy_pipeline *pipeline)
     struct eddy_runtime *runtime = pipeline->runtime = eddy_runtime_new(&pipeline->host);
     pipeline->engines = eddy_engines_new(runtime, &pipeline->engine_host);
     pipeline->jobs = eddy_jobs_new(runtime, &pipeline->job_host);
-    pipeline->history = (struct eddy_history){pipeline->options.space, is_rehearsal};
+    pipeline->history = (struct eddy_history){pipeline->options.space, is_rehearsal, find_unlogged};
     eddy_runtime_add_builtins(runtime, eddy_stream_builtins, pipeline);
     eddy_runtime_add_builtins(runtime, eddy_subscription_builtins, pipeline);
     eddy_runtime_add_builtins(runtime, eddy_status_builtins, pipeline);

@@ -28,6 +28,7 @@ def test_every_command_has_help_and_refuses_a_wrong_option(eddy):
     ("run", 2, "SCRIPT"),
     ("run a.dos b.dos", 2, "b.dos"),
     ("run --format xml a.dos", 2, "xml"),
+    ("run --data= a.dos", 2, "--data needs a folder"),
     ("run missing.dos", 1, "missing.dos"),
     ("sub ticks --count many", 2, "many"),
     ("sub ticks", 1, "ticks"),

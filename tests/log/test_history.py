@@ -124,6 +124,13 @@ def test_load_table_reads_a_persistent_table_up_to_its_last_row(eddy):
     assert "log of stream table 'ticks'" in refused.stderr
 
 
+def test_load_table_finds_a_persistent_table_that_is_not_yet_in_use(eddy):
+    script = """enableTableShareAndPersistence(streamTable(1:0, [`n], [INT]), "ticks")
+        select count(*) from loadTable("dfs://db", "ticks")"""
+    assert eddy.run(script).stdout.split() == ["count", "0"]
+    assert "table ticks: persistent" in eddy("explain", "script.dos").stdout
+
+
 def test_a_query_skips_the_blocks_that_its_times_rule_out(eddy):
     eddy("import", "dfs://db/trades", eddy.write("1.csv", DAY_1))
     eddy("import", "dfs://db/trades", eddy.write("2.csv", HEADER + many_rows(100)))
