@@ -44,6 +44,24 @@ static void past_nulls(void)
     by_symbol(ROWS, true);
 }
 
+EDDY_INLINE void keep_large(size_t rows)
+{
+    for (size_t i = 0, kept = 0; i < rows; i++) {
+        publish(kept, ticks.sym[i], ticks.price[i]);
+        kept += ticks.qty[i] > 500;
+    }
+}
+
+static void all_large(void)
+{
+    keep_large(ROWS);
+}
+
+static void few_large(void)
+{
+    keep_large(FEW);
+}
+
 static void by_number(void)
 {
     struct plain_map map = plain_map_new(4, false);
@@ -190,6 +208,32 @@ static void compare_paths(void)
     workbench_compare(&(struct workload){SYMBOLS ", a tenth NULL", ROWS, plain, "e.append!(ticks)", past_nulls});
 }
 
+/* A script function as handler, in the two ways that people write a filter. It takes the pieces of compare_paths. */
+static void compare_handlers(void)
+{
+    static const struct {
+        const char *name, *body;
+    } handlers[] = {
+        {"query", "out.append!(select sym, price from msg where qty > 500)"},
+        {"mask", "kept = msg.qty > 500; out.append!(table(msg.sym[kept] as sym, msg.price[kept] as price))"},
+    };
+    feed_ring("largeTicks", "`sym`price, [SYMBOL, DOUBLE]");
+    for (size_t i = 0; i < EDDY_COUNT(handlers); i++) {
+        const char *name = handlers[i].name;
+        feed_ring(name, "names, types");
+        workbench_run("subscribeTable(tableName=`%s, handler=def(mutable out, msg){ %s }{largeTicks}, msgAsTable=true)",
+                      name, handlers[i].body);
+        for (int is_single = 0; is_single < 2; is_single++) {
+            char title[96], timed[64];
+            snprintf(title, sizeof title, "handler that filters by a %s and appends, messages of %s", name,
+                     is_single ? "1" : "10,000");
+            snprintf(timed, sizeof timed, "for (t in %s) %s.append!(t)", is_single ? "single" : "large", name);
+            workbench_compare(
+                &(struct workload){title, is_single ? FEW : ROWS, NULL, timed, is_single ? few_large : all_large});
+        }
+    }
+}
+
 int main(void)
 {
     workbench_open();
@@ -197,6 +241,7 @@ int main(void)
     workbench_run("n = size(ticks)");
     compare_keys();
     compare_paths();
+    compare_handlers();
     workbench_close();
     return 0;
 }
