@@ -57,8 +57,9 @@ void eddy_schema_free(struct eddy_schema *schema)
 
 const struct eddy_field *eddy_schema_find(const struct eddy_schema *schema, const char *name)
 {
+    /* Most names differ in their first letter by more than its case, which spares the call. */
     for (size_t i = 0; i < schema->count; i++)
-        if (strcasecmp(schema->fields[i].name, name) == 0)
+        if ((*schema->fields[i].name | 32) == (*name | 32) && strcasecmp(schema->fields[i].name, name) == 0)
             return &schema->fields[i];
     return NULL;
 }

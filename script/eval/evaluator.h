@@ -61,7 +61,7 @@ static inline uint32_t eddy_node_hash(const struct eddy_ast *node)
     return node->hash ? node->hash : eddy_name_hash(node->name);
 }
 
-static inline struct eddy_entry *eddy_find_variable(const struct eddy_eval *eval, const struct eddy_ast *name)
+EDDY_INLINE struct eddy_entry *eddy_find_variable(const struct eddy_eval *eval, const struct eddy_ast *name)
 {
     return name->module ? NULL : eddy_names_find(&eval->frame->variables, name->name, eddy_node_hash(name));
 }
@@ -115,7 +115,7 @@ static inline bool eddy_is_number_type(eddy_type type)
     return eddy_type_lane(type) <= EDDY_LANE_FLOAT && type != EDDY_VOID && type != EDDY_SYMBOL && type != EDDY_ANY;
 }
 
-static inline bool eddy_read_number(const struct eddy_value *value, struct eddy_operand *number)
+EDDY_INLINE bool eddy_read_number(const struct eddy_value *value, struct eddy_operand *number)
 {
     if (value->form != EDDY_SCALAR || !eddy_is_number_type(value->type))
         return false;

@@ -29,35 +29,6 @@ struct eddy_value *eddy_box_read(struct eddy_box *box)
     return value;
 }
 
-static bool is_defined(const struct eddy_entry *entry)
-{
-    return entry->value || entry->box;
-}
-
-/* Names are too short to repay a call of strcmp. */
-static bool same_name(const char *a, const char *b)
-{
-    for (; *a == *b; a++, b++)
-        if (!*a)
-            return true;
-    return false;
-}
-
-static inline struct eddy_entry *probe(const struct eddy_names *names, const char *name, uint32_t hash)
-{
-    for (size_t at = hash;; at++) {
-        struct eddy_entry *entry = &names->entries[at & (names->size - 1)];
-        if (!entry->name || (entry->hash == hash && same_name(entry->name, name)))
-            return entry;
-    }
-}
-
-struct eddy_entry *eddy_names_find(const struct eddy_names *names, const char *name, uint32_t hash)
-{
-    struct eddy_entry *entry = names->size ? probe(names, name, hash) : NULL;
-    return entry && is_defined(entry) ? entry : NULL;
-}
-
 static void forget_name(struct eddy_entry *entry)
 {
     if (entry->owns_name)
@@ -71,12 +42,12 @@ static void rebuild(struct eddy_names *names)
     size_t old_size = names->size;
     names->used = 0;
     for (size_t i = 0; i < old_size; i++)
-        names->used += is_defined(&old[i]);
+        names->used += eddy_entry_is_defined(&old[i]);
     names->size *= 4 * names->used > old_size ? 4 : 1;
     names->entries = eddy_alloc(names->size, sizeof *old);
     for (size_t i = 0; i < old_size; i++) {
-        if (is_defined(&old[i]))
-            *probe(names, old[i].name, old[i].hash) = old[i];
+        if (eddy_entry_is_defined(&old[i]))
+            *eddy_names_probe(names, old[i].name, old[i].hash) = old[i];
         else
             forget_name(&old[i]);
     }
@@ -90,12 +61,12 @@ struct eddy_entry *eddy_names_enter(struct eddy_names *names, const char *name, 
         names->entries = names->few;
         names->size = EDDY_COUNT(names->few);
     }
-    struct eddy_entry *entry = probe(names, name, hash);
+    struct eddy_entry *entry = eddy_names_probe(names, name, hash);
     if (entry->name)
         return entry;
     if (4 * names->used >= 3 * names->size) {
         rebuild(names);
-        entry = probe(names, name, hash);
+        entry = eddy_names_probe(names, name, hash);
     }
     names->used++;
     *entry = (struct eddy_entry){
@@ -135,7 +106,7 @@ void eddy_names_release(struct eddy_names *names)
 void eddy_names_list(const struct eddy_names *names, struct eddy_value *list)
 {
     for (const struct eddy_entry *entry = names->entries; names->size && entry < names->entries + names->size; entry++)
-        if (is_defined(entry))
+        if (eddy_entry_is_defined(entry))
             eddy_vector_push(list, (eddy_cell){.s = {entry->name, strlen(entry->name)}});
 }
 

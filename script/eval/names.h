@@ -34,8 +34,39 @@ struct eddy_names {
     struct eddy_entry few[8];
 };
 
+static inline bool eddy_entry_is_defined(const struct eddy_entry *entry)
+{
+    return entry->value || entry->box;
+}
+
+/* Names are too short to repay a call of strcmp, and those of operators are often the same literal. */
+static inline bool eddy_is_same_name(const char *a, const char *b)
+{
+    if (a == b)
+        return true;
+    for (; *a == *b; a++, b++)
+        if (!*a)
+            return true;
+    return false;
+}
+
+/* The name's entry, or the free one that it would get. `names` has entries. */
+EDDY_INLINE struct eddy_entry *eddy_names_probe(const struct eddy_names *names, const char *name, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        struct eddy_entry *entry = &names->entries[at & (names->size - 1)];
+        if (!entry->name || (entry->hash == hash && eddy_is_same_name(entry->name, name)))
+            return entry;
+    }
+}
+
 /* NULL if the name is not defined. */
-struct eddy_entry *eddy_names_find(const struct eddy_names *names, const char *name, uint32_t hash);
+EDDY_INLINE struct eddy_entry *eddy_names_find(const struct eddy_names *names, const char *name, uint32_t hash)
+{
+    struct eddy_entry *entry = names->size ? eddy_names_probe(names, name, hash) : NULL;
+    return entry && eddy_entry_is_defined(entry) ? entry : NULL;
+}
+
 /* Finds or adds. A name that is not `copied` must outlive the table. */
 struct eddy_entry *eddy_names_enter(struct eddy_names *names, const char *name, uint32_t hash, bool copied);
 /* Borrowed; NULL if the name is not defined. Not for variables, which may be boxed. */

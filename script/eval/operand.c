@@ -13,14 +13,39 @@ static int from_value(struct eddy_operand *operand, struct eddy_value *value, st
     return 0;
 }
 
+/* Reads a common literal, or a number in a variable that no other thread can change. */
+EDDY_INLINE bool read_leaf(const struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result)
+{
+    if (node->kind == EDDY_AST_NAME) {
+        const struct eddy_entry *entry = eval->scope ? NULL : eddy_find_variable(eval, node);
+        return entry && entry->value && eddy_read_number(entry->value, result);
+    }
+    if (node->kind != EDDY_AST_LITERAL || (node->type != EDDY_INT && node->type != EDDY_DOUBLE))
+        return false;
+    eddy_cell stored;
+    eddy_cell_store(node->type, &stored, node->cell);
+    *result = (struct eddy_operand){NULL, node->type, eddy_cell_load(node->type, &stored).i};
+    return true;
+}
+
+static int evaluate_branch(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                           struct eddy_error *err);
+
+/* Half of all nodes are leaves, for which a call would cost more than the work. */
+EDDY_INLINE int evaluate(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                         struct eddy_error *err)
+{
+    return read_leaf(eval, node, result) ? 0 : evaluate_branch(eval, node, result, err);
+}
+
 static int evaluate_operator(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_value *function,
                              struct eddy_operand *result, struct eddy_error *err)
 {
     struct eddy_operand args[2];
     size_t count = node->count - 1;
     EDDY_TRY(eddy_stack_check(err));
-    EDDY_TRY(eddy_evaluate_operand(eval, node->children[1], &args[0], err));
-    if (count == 2 && eddy_evaluate_operand(eval, node->children[2], &args[1], err) < 0) {
+    EDDY_TRY(evaluate(eval, node->children[1], &args[0], err));
+    if (count == 2 && evaluate(eval, node->children[2], &args[1], err) < 0) {
         eddy_unref(args[0].value);
         return -err->code;
     }
@@ -44,14 +69,6 @@ static struct eddy_value *operator_of(const struct eddy_eval *eval, const struct
     return entry && !entry->value->function->builtin ? entry->value : NULL;
 }
 
-/* The value of a NAME that is surely a variable, and that no other thread can change. Borrowed. */
-static const struct eddy_value *plain_variable(const struct eddy_eval *eval, const struct eddy_ast *node)
-{
-    const struct eddy_entry *entry =
-        node->kind == EDDY_AST_NAME && !eval->scope ? eddy_find_variable(eval, node) : NULL;
-    return entry ? entry->value : NULL;
-}
-
 static int evaluate_element(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
                             struct eddy_error *err)
 {
@@ -60,7 +77,7 @@ static int evaluate_element(struct eddy_eval *eval, const struct eddy_ast *node,
     if (!whole)
         return -err->code;
     struct eddy_operand index;
-    EDDY_TRY(eddy_evaluate_operand(eval, node->children[1], &index, err));
+    EDDY_TRY(evaluate(eval, node->children[1], &index, err));
     if (whole->form == EDDY_VECTOR && !index.value && (index.type == EDDY_INT || index.type == EDDY_LONG) &&
         (uint64_t)index.bits < whole->count && !eddy_type_is_array(whole->type)) {
         if (!eddy_is_number_type(whole->type))
@@ -81,18 +98,9 @@ static bool is_element(const struct eddy_ast *node)
     return whole->source->text[whole->end] != ' ';
 }
 
-int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
-                          struct eddy_error *err)
+static int evaluate_branch(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                           struct eddy_error *err)
 {
-    const struct eddy_value *variable = plain_variable(eval, node);
-    if (variable && eddy_read_number(variable, result))
-        return 0;
-    if (node->kind == EDDY_AST_LITERAL && (node->type == EDDY_INT || node->type == EDDY_DOUBLE)) {
-        eddy_cell stored;
-        eddy_cell_store(node->type, &stored, node->cell);
-        *result = (struct eddy_operand){NULL, node->type, eddy_cell_load(node->type, &stored).i};
-        return 0;
-    }
     struct eddy_value *function = node->kind == EDDY_AST_CALL ? operator_of(eval, node) : NULL;
     int status;
     if (function)
@@ -102,6 +110,12 @@ int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, s
     else
         return from_value(result, eddy_evaluate_plainly(eval, node, err), err);
     return status < 0 ? eddy_ast_blame(node, err) : 0;
+}
+
+int eddy_evaluate_operand(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result,
+                          struct eddy_error *err)
+{
+    return evaluate(eval, node, result, err);
 }
 
 void eddy_bind_operand(struct eddy_eval *eval, const struct eddy_ast *name, const struct eddy_operand *operand)

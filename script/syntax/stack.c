@@ -6,7 +6,9 @@
 /* For the calls that do not recurse: built-ins, kernels, the C library. */
 enum { RESERVE_BYTES = 512 << 10 };
 
-static __attribute__((noinline)) uintptr_t find_floor(void)
+_Thread_local uintptr_t eddy_stack_floor = UINTPTR_MAX;
+
+static uintptr_t find_floor(void)
 {
     pthread_attr_t attributes;
     void *lowest;
@@ -18,12 +20,11 @@ static __attribute__((noinline)) uintptr_t find_floor(void)
     return (uintptr_t)lowest + MIN(RESERVE_BYTES, size / 2);
 }
 
-int eddy_stack_check(struct eddy_error *err)
+int eddy_stack_check_slowly(struct eddy_error *err)
 {
-    static _Thread_local uintptr_t stack_floor;
-    if (stack_floor == 0)
-        stack_floor = find_floor();
-    if ((uintptr_t)__builtin_frame_address(0) > stack_floor)
+    if (eddy_stack_floor == UINTPTR_MAX)
+        eddy_stack_floor = find_floor();
+    if ((uintptr_t)__builtin_frame_address(0) > eddy_stack_floor)
         return 0;
     return eddy_fail(err, EINVAL, "recursion or nesting is too deep for the stack");
 }
