@@ -17,6 +17,7 @@ struct arguments {
     struct eddy_box **boxes;
     struct eddy_value **place; /* where the first one is kept, if it may be changed there */
     bool any_named;
+    bool are_spare; /* the values are counted, and a frame may take them over */
     void *few[4 * FEW_ARGUMENTS];
 };
 
@@ -31,7 +32,7 @@ static void arguments_init(struct arguments *args, size_t count)
     args->names = (const char **)room + 2 * count;
     args->boxes = (struct eddy_box **)room + 3 * count;
     args->place = NULL;
-    args->any_named = false;
+    args->any_named = args->are_spare = false;
     if (count <= 2)
         memset(args->few, 0, 8 * sizeof *room);
     else
@@ -158,9 +159,13 @@ static int fill_frame(struct eddy_eval *eval, struct eddy_value *value, const st
         eddy_bind_variable(eval, definition, eddy_ref(value));
     for (size_t i = 0; i < function->signature.count; i++) {
         const struct eddy_ast *parameter = definition->children[i + 1];
-        struct eddy_value *argument = args->boxes[i] ? NULL : eddy_ref(args->values[i]);
+        struct eddy_value *argument = args->boxes[i] ? NULL : args->values[i];
         if (!args->values[i] && !(argument = eddy_evaluate(eval, parameter->children[0], err)))
             return -err->code;
+        if (args->are_spare && !args->boxes[i])
+            args->values[i] = NULL;
+        else if (args->values[i])
+            eddy_ref(argument);
         struct eddy_entry *entry = eddy_names_enter(variables, parameter->name, parameter->hash, false);
         eddy_entry_bind(entry, argument);
         entry->box = eddy_box_ref(args->boxes[i]);
@@ -352,13 +357,18 @@ static int evaluate_arguments(struct eddy_eval *eval, const struct eddy_ast *cal
     return 0;
 }
 
-/* d[key].append!(x), and x.append!(a).append!(b) */
-static bool changes_a_place(const struct eddy_ast *call, const struct eddy_function *function)
+/* d[key].append!(x), x.append!(a).append!(b), and a variable's list, which then needs no box. */
+static bool changes_a_place(const struct eddy_eval *eval, const struct eddy_ast *call,
+                            const struct eddy_function *function)
 {
     if (call->kind != EDDY_AST_CALL || call->count < 2 || !function->builtin ||
         !is_mutable(&function->signature, NULL, 0))
         return false;
     enum eddy_ast_kind kind = call->children[1]->kind;
+    const struct eddy_entry *entry =
+        kind == EDDY_AST_NAME && !eval->scope ? eddy_find_variable(eval, call->children[1]) : NULL;
+    if (entry)
+        return entry->value && eddy_value_is_list(entry->value) && !entry->read_only;
     return kind == EDDY_AST_INDEX || kind == EDDY_AST_MEMBER || kind == EDDY_AST_CALL;
 }
 
@@ -372,11 +382,17 @@ static __attribute__((noinline)) struct eddy_value *invoke_on_place(struct eddy_
     args->values[0] = &boxed;
     args->nodes[0] = node;
     args->place = place.slot;
-    EDDY_HELD struct eddy_value *result = invoke(eval, function, args, err);
-    return eddy_place_close(eval, node, &place, result ? 0 : -err->code, err) < 0 ? NULL : eddy_ref(result);
+    struct eddy_value *result = invoke(eval, function, args, err);
+    if (eddy_place_close(eval, node, &place, result ? 0 : -err->code, err) == 0)
+        return result;
+    eddy_unref(result);
+    return NULL;
 }
 
-static struct eddy_value *evaluate_callee(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
+/* Borrowed, from `held` unless it is a built-in: that lasts as long as the runtime, and threads would fight over its
+ * count. */
+static struct eddy_value *evaluate_callee(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_value **held,
+                                          struct eddy_error *err)
 {
     struct eddy_value *value;
     if (node->kind == EDDY_AST_NAME) {
@@ -387,13 +403,15 @@ static struct eddy_value *evaluate_callee(struct eddy_eval *eval, const struct e
             value && value->form == EDDY_FUNCTION ? NULL : eddy_find_function(eval, node, err);
         if (function || !value) {
             eddy_unref(value);
-            return function ? eddy_ref(function) : eddy_eval_function(eval, node, err);
+            if (function && function->function->builtin)
+                return function;
+            return *held = function ? eddy_ref(function) : eddy_eval_function(eval, node, err);
         }
     } else {
         value = eddy_evaluate(eval, node, err);
     }
     if (!value || value->form == EDDY_FUNCTION)
-        return value;
+        return *held = value;
     eddy_fail(err, EINVAL, "'%.*s' is %s, not a function", (int)MIN(node->end - node->start, 60),
               node->source->text + node->start, eddy_describe(value).text);
     eddy_unref(value);
@@ -402,12 +420,14 @@ static struct eddy_value *evaluate_callee(struct eddy_eval *eval, const struct e
 
 struct eddy_value *eddy_evaluate_call(struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *function = evaluate_callee(eval, node->children[0], err);
+    EDDY_HELD struct eddy_value *held = NULL;
+    struct eddy_value *function = evaluate_callee(eval, node->children[0], &held, err);
     if (!function)
         return NULL;
     struct arguments args;
     arguments_init(&args, node->count - 1);
-    bool on_place = changes_a_place(node, function->function);
+    args.are_spare = true;
+    bool on_place = changes_a_place(eval, node, function->function);
     struct eddy_value *result = NULL;
     if (evaluate_arguments(eval, node, function->function, &args, on_place, err) == 0) {
         if (node->kind == EDDY_AST_PARTIAL)

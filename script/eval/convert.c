@@ -103,10 +103,10 @@ static struct eddy_value *convert_text(const struct eddy_value *value, eddy_type
 {
     EDDY_HELD struct eddy_value *converted = eddy_vector_new(type, value->count);
     if (type == EDDY_SYMBOL)
-        return intern_all(value->cells, converted->cells, value->count, err) < 0 ? NULL : eddy_ref(converted);
+        return intern_all(value->cells, converted->cells, value->count, err) < 0 ? NULL : eddy_hand_over(&converted);
     for (size_t i = 0; i < value->count; i++)
         eddy_vector_set(converted, i, (eddy_cell){.s = eddy_value_text(value, i)});
-    return eddy_ref(converted);
+    return eddy_hand_over(&converted);
 }
 
 static struct eddy_value *refuse(const struct eddy_value *value, eddy_type type, struct eddy_error *err)
@@ -153,7 +153,7 @@ static struct eddy_value *store_items(const struct eddy_value *tuple, eddy_type 
             return NULL;
         eddy_vector_set(vector, i, eddy_value_cell(stored, 0));
     }
-    return eddy_ref(vector);
+    return eddy_hand_over(&vector);
 }
 
 struct eddy_value *eddy_value_store_as(struct eddy_value *value, eddy_type type, struct eddy_error *err)

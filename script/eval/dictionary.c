@@ -77,16 +77,16 @@ static void compact(struct eddy_dictionary *self)
         add(self, eddy_value_cell(self->keys, i), i);
 }
 
-/* Keys in a form that key_cell reads. */
+/* Keys in a form that key_cell reads. Borrowed, perhaps from `made`. */
 static struct eddy_value *convert_keys(const struct eddy_dictionary *self, struct eddy_value *key,
-                                       struct eddy_error *err)
+                                       struct eddy_value **made, struct eddy_error *err)
 {
     if (self->key_type == EDDY_STRING && key->type == EDDY_SYMBOL)
-        return eddy_ref(key);
+        return key;
     /* Rounding would find the entry of another key. */
     bool rounds = eddy_type_family(self->key_type) == EDDY_FAMILY_INTEGER && eddy_value_has_cells(key) &&
                   eddy_type_family(key->type) == EDDY_FAMILY_FLOATING;
-    struct eddy_value *keys = rounds ? NULL : eddy_value_store_as(key, self->key_type, err);
+    struct eddy_value *keys = rounds ? NULL : eddy_borrow_as(key, self->key_type, made, err);
     if (!keys)
         eddy_fail(err, EINVAL, "%s cannot be a key of a dictionary whose keys are %s", eddy_describe(key).text,
                   eddy_type_name(self->key_type).text);
@@ -131,11 +131,13 @@ int eddy_dictionary_set(struct eddy_value *dictionary, struct eddy_value *key, s
     struct eddy_dictionary *self = dictionary->dictionary;
     if (value == dictionary)
         return eddy_fail(err, EINVAL, "a dictionary cannot hold itself");
-    EDDY_HELD struct eddy_value *keys = convert_keys(self, key, err);
+    EDDY_HELD struct eddy_value *made = NULL;
+    struct eddy_value *keys = convert_keys(self, key, &made, err);
     if (!keys)
         return -err->code;
     bool any = self->value_type == EDDY_ANY;
-    EDDY_HELD struct eddy_value *values = any ? eddy_ref(value) : eddy_value_store_as(value, self->value_type, err);
+    EDDY_HELD struct eddy_value *converted = NULL;
+    struct eddy_value *values = any ? value : eddy_borrow_as(value, self->value_type, &converted, err);
     if (!values)
         return eddy_error_prefix(err, "the dictionary's values");
     bool whole = !eddy_value_is_list(values) || (any && keys->form == EDDY_SCALAR);
@@ -202,7 +204,8 @@ static struct eddy_value *look_up(struct eddy_dictionary *self, struct eddy_valu
                                   struct eddy_value *(*answer)(const struct eddy_dictionary *, struct eddy_value *),
                                   struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *keys = convert_keys(self, key, err);
+    EDDY_HELD struct eddy_value *made = NULL;
+    struct eddy_value *keys = convert_keys(self, key, &made, err);
     if (!keys)
         return NULL;
     pthread_mutex_lock(&self->lock);
@@ -237,7 +240,8 @@ struct eddy_value **eddy_dictionary_slot(struct eddy_value *dictionary, struct e
 {
     struct eddy_dictionary *self = dictionary->dictionary;
     struct eddy_error unfit;
-    EDDY_HELD struct eddy_value *keys = key->form == EDDY_SCALAR ? convert_keys(self, key, &unfit) : NULL;
+    EDDY_HELD struct eddy_value *made = NULL;
+    struct eddy_value *keys = key->form == EDDY_SCALAR ? convert_keys(self, key, &made, &unfit) : NULL;
     uint32_t position = keys && self->value_type == EDDY_ANY ? find(self, key_cell(keys, 0)) : EDDY_ABSENT;
     return position == EDDY_ABSENT ? NULL : &eddy_value_own(&self->values)->items[position];
 }
@@ -245,7 +249,8 @@ struct eddy_value **eddy_dictionary_slot(struct eddy_value *dictionary, struct e
 int eddy_dictionary_erase(struct eddy_value *dictionary, struct eddy_value *key, struct eddy_error *err)
 {
     struct eddy_dictionary *self = dictionary->dictionary;
-    EDDY_HELD struct eddy_value *keys = convert_keys(self, key, err);
+    EDDY_HELD struct eddy_value *made = NULL;
+    struct eddy_value *keys = convert_keys(self, key, &made, err);
     if (!keys)
         return -err->code;
     pthread_mutex_lock(&self->lock);

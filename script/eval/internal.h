@@ -13,6 +13,13 @@ void *eddy_handle_new(enum eddy_form form, size_t bytes);
 struct eddy_value *eddy_stored_scalar_new(eddy_type type, eddy_cell cell);
 /* As eddy_value_store_as, but a plain vector gives an array cell for each of its elements. */
 struct eddy_value *eddy_store_each(struct eddy_value *value, eddy_type type, struct eddy_error *err);
+/* As eddy_value_store_as, but borrowed: from `made` if it had to be converted. Counting is dear beside one cell. */
+static inline struct eddy_value *eddy_borrow_as(struct eddy_value *value, eddy_type type, struct eddy_value **made,
+                                                struct eddy_error *err)
+{
+    return eddy_value_has_cells(value) && value->type == type ? value : (*made = eddy_value_store_as(value, type, err));
+}
+
 void eddy_recursive_mutex_init(pthread_mutex_t *mutex);
 
 /* Each releases what its form holds beside the value's own block. */

@@ -169,7 +169,7 @@ static struct eddy_value *evaluate_row(struct eddy_eval *eval, const struct eddy
 {
     EDDY_HELD struct eddy_value *values = eddy_evaluate_items(eval, row, err);
     if (!values || columns->count == 0)
-        return eddy_ref(values);
+        return eddy_hand_over(&values);
     if (values->count != columns->count) {
         eddy_fail(err, EINVAL, "the columns named number %zu but the values %zu", columns->count, values->count);
         return NULL;
@@ -204,7 +204,8 @@ static int execute_insert(struct eddy_eval *eval, const struct eddy_ast *node, s
     const struct eddy_ast *target = node->children[0];
     struct eddy_place_of_value place;
     EDDY_TRY(eddy_place_open(eval, target, &place, err));
-    EDDY_HELD struct eddy_value *table = eddy_ref(*place.slot);
+    bool is_handle = (*place.slot)->form > EDDY_TUPLE; /* which the place holds alone */
+    EDDY_HELD struct eddy_value *table = is_handle ? eddy_hand_over(place.slot) : eddy_ref(*place.slot);
     EDDY_TRY(eddy_place_close(eval, target, &place, 0, err));
     int status = insert_rows(eval, node, table, err);
     eval->may_have_appended |= table->form == EDDY_OBJECT;

@@ -52,6 +52,14 @@ static inline void eddy_unref_local(struct eddy_value **local)
     eddy_unref(*local);
 }
 
+/* Gives away such a local's count, which spares two atomic operations. */
+static inline struct eddy_value *eddy_hand_over(struct eddy_value **local)
+{
+    struct eddy_value *value = *local;
+    *local = NULL;
+    return value;
+}
+
 /* An array cell gives a vector of its elements, and a SYMBOL a STRING. */
 struct eddy_value *eddy_scalar_new(eddy_type type, eddy_cell cell);
 struct eddy_value *eddy_void_new(void);

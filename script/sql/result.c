@@ -1,4 +1,5 @@
 /* From computed items to the result of a query. */
+#include "script/eval/evaluator.h"
 #include "script/sql/select.h"
 
 #include <stdlib.h>
@@ -21,11 +22,10 @@ static int add_column(struct eddy_select *select, struct columns *columns, const
                          select->rows);
     if (value->form != EDDY_VECTOR && value->form != EDDY_SCALAR)
         return eddy_fail(err, EINVAL, "'%s' is %s, which no column holds", name, eddy_describe(value).text);
-    EDDY_HELD struct eddy_value *parts = eddy_tuple_new(1);
-    parts->items[0] = eddy_ref(value);
+    struct eddy_value parts = {.form = EDDY_TUPLE, .type = EDDY_ANY, .count = 1, .items = &value};
     struct eddy_value *vector = value->form == EDDY_VECTOR && value->type != EDDY_VOID
                                     ? eddy_ref(value)
-                                    : eddy_join_results(parts, (const uint32_t[]){0, (uint32_t)select->rows}, err);
+                                    : eddy_join_results(&parts, (const uint32_t[]){0, (uint32_t)select->rows}, err);
     if (!vector)
         return -err->code;
     eddy_buffer_append(&columns->vectors, &vector, sizeof vector);
@@ -158,7 +158,7 @@ static struct eddy_value *arrange(struct eddy_select *select, struct eddy_view *
         names[k] = view->scope.columns->fields[k].name;
         vectors[k] = eddy_view_column(view, k);
     }
-    return eddy_table_of(names, vectors, shown, query->err);
+    return eddy_table_like(&query->eval->recent_layout, names, vectors, shown, query->err);
 }
 
 struct eddy_value *eddy_select_finish(struct eddy_select *select, bool exec)
@@ -172,7 +172,7 @@ struct eddy_value *eddy_select_finish(struct eddy_select *select, bool exec)
         eddy_view_init(&view, &columns.schema);
         view.rows = select->rows;
         for (size_t k = 0; k < columns.schema.count; k++)
-            view.whole[k] = eddy_ref(vectors[k]);
+            view.whole[k] = eddy_hand_over(&vectors[k]);
         result = arrange(select, &view, columns.shown, exec);
         eddy_view_free(&view);
     }

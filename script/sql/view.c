@@ -65,8 +65,8 @@ struct eddy_value *eddy_view_column(struct eddy_view *view, size_t column)
 void eddy_view_pick(struct eddy_view *view, struct eddy_value *positions)
 {
     EDDY_HELD struct eddy_value *before = view->positions, *given = positions;
-    view->positions = before ? eddy_vector_gather(before, given->cells, given->count) : eddy_ref(given);
     view->rows = given->count;
+    view->positions = before ? eddy_vector_gather(before, given->cells, given->count) : eddy_hand_over(&given);
     for (size_t k = 0; k < view->scope.columns->count; k++) {
         eddy_unref(view->gathered[k]);
         view->gathered[k] = NULL;
@@ -104,7 +104,7 @@ int eddy_view_filter(struct eddy_view *view, struct eddy_value *truth, struct ed
     }
     EDDY_HELD struct eddy_value *kept = eddy_positions_where(cells, view->rows, true);
     if (kept->count < view->rows)
-        eddy_view_pick(view, eddy_ref(kept));
+        eddy_view_pick(view, eddy_hand_over(&kept));
     return 0;
 }
 

@@ -165,7 +165,9 @@ static struct eddy_value *call_cut(struct eddy_call *call)
 
 static int append_to_vector(struct eddy_value *vector, struct eddy_value *value, struct eddy_error *err)
 {
-    EDDY_HELD struct eddy_value *stored = eddy_store_each(value, vector->type, err);
+    EDDY_HELD struct eddy_value *made = NULL;
+    struct eddy_value *stored = eddy_type_is_array(vector->type) ? made = eddy_store_each(value, vector->type, err)
+                                                                 : eddy_borrow_as(value, vector->type, &made, err);
     if (!stored)
         return -err->code;
     EDDY_TRY(eddy_vector_check_size(vector->type, vector->count + stored->count, err));
