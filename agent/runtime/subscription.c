@@ -178,11 +178,26 @@ static int call_handler(struct eddy_subscription *subscription, struct eddy_valu
     return result ? 0 : -err->code;
 }
 
+static struct eddy_value *empty_message(struct eddy_subscription *subscription)
+{
+    struct eddy_value *spare = eddy_hand_over(&subscription->spare);
+    return spare ? spare : eddy_table_new(eddy_ring_schema(subscription->ring));
+}
+
+/* Takes the count on `rows` if they can serve again. A filter's function may have given them other columns. */
+static void recycle(struct eddy_subscription *subscription, struct eddy_value **rows)
+{
+    if (subscription->filter.function || subscription->spare)
+        return;
+    eddy_table_recycle(*rows);
+    subscription->spare = eddy_hand_over(rows);
+}
+
 /* Sends what has been gathered as one message, even if that is nothing. */
 static void send_gathered(struct eddy_subscription *subscription)
 {
     struct eddy_value *gathered = subscription->gathered;
-    EDDY_HELD struct eddy_value *rows = gathered ? gathered : eddy_table_new(eddy_ring_schema(subscription->ring));
+    EDDY_HELD struct eddy_value *rows = gathered ? gathered : empty_message(subscription);
     subscription->gathered = NULL;
     uint64_t end = eddy_ring_reader_offset(subscription->reader);
     struct eddy_entry *entry =
@@ -194,6 +209,8 @@ static void send_gathered(struct eddy_subscription *subscription)
     eddy_counter_add(&subscription->counters->rows_in, eddy_table_rows(rows));
     if (!is_needless(subscription) && call_handler(subscription, rows, &err) < 0)
         fail_message(subscription, rows, &lost, &err);
+    else
+        recycle(subscription, &rows);
     if (subscription->batch_size)
         subscription->last_message_at = eddy_pipeline_steady(subscription->driver.pipeline);
     if (entry)
@@ -220,8 +237,7 @@ static int apply_filter(struct eddy_subscription *subscription, struct eddy_valu
 static void gather_batch(struct eddy_subscription *subscription, struct eddy_delivery *delivery)
 {
     bool joins = subscription->gathered && !subscription->filter.function;
-    EDDY_HELD struct eddy_value *rows =
-        joins ? eddy_ref(subscription->gathered) : eddy_table_new(eddy_ring_schema(subscription->ring));
+    EDDY_HELD struct eddy_value *rows = joins ? eddy_ref(subscription->gathered) : empty_message(subscription);
     struct eddy_error err, lost;
     struct eddy_sink *sink = eddy_table_sink(rows, &err);
     int status = sink ? pass_batch(subscription, delivery, sink, &(size_t){0}, &err) : -err.code;
@@ -236,7 +252,9 @@ static void gather_batch(struct eddy_subscription *subscription, struct eddy_del
     if (status < 0)
         fail_message(subscription, rows, &lost, &err);
     else if (!subscription->gathered && eddy_table_rows(rows) > 0)
-        subscription->gathered = eddy_ref(rows);
+        subscription->gathered = eddy_hand_over(&rows);
+    else if (!subscription->gathered)
+        recycle(subscription, &rows);
 }
 
 static bool is_due(struct eddy_subscription *subscription)

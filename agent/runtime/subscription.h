@@ -24,6 +24,7 @@ struct eddy_subscription {
     struct eddy_value *handler; /* a function, or what `target` leads to */
     struct eddy_eval *eval;
     struct eddy_value *gathered; /* NULL while there are no rows */
+    struct eddy_value *spare;    /* an emptied `gathered`, or NULL */
     int64_t last_message_at;     /* monotonic */
     int64_t taken_at;            /* monotonic: when it took the batch that it is timing; else 0 */
     struct eddy_value *rejects;

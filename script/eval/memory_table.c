@@ -25,7 +25,7 @@ void eddy_layout_unref(struct eddy_layout *layout)
     }
 }
 
-/* One block holds the fields and their names too, as a subscription makes a table for each message. */
+/* One block holds the fields and their names too, as a handler may make tables for each message. */
 static struct eddy_layout *layout_new(const struct eddy_schema *schema)
 {
     size_t bytes = sizeof(struct eddy_layout) + schema->count * sizeof *schema->fields;
@@ -148,7 +148,7 @@ static struct eddy_value *make_column(const char *name, struct eddy_value *value
     else if (column->count != rows)
         eddy_fail(err, EINVAL, "column '%s' has a length of %zu, and the others of %zu", name, column->count, rows);
     else
-        return eddy_ref(column);
+        return eddy_hand_over(&column);
     return NULL;
 }
 
@@ -295,6 +295,23 @@ void eddy_memory_clear(struct eddy_value *table)
     if (self->keys)
         eddy_index_free(&self->keys->index);
     eddy_table_unlock(table);
+}
+
+void eddy_table_recycle(struct eddy_value *table)
+{
+    struct eddy_table *self = table->table;
+    for (size_t i = 0; i < self->layout->schema.count; i++) {
+        struct eddy_value *old = self->columns[i];
+        /* Whoever keeps a later, short column must not keep a long one's room with it. */
+        if (eddy_is_sole_holder(old) && !eddy_owns_block_of_cells((struct storage *)old) &&
+            !eddy_type_is_span(old->type)) {
+            old->count = 0;
+            continue;
+        }
+        self->columns[i] = empty_column(old->type);
+        eddy_unref(old);
+    }
+    self->rows = 0;
 }
 
 void eddy_memory_reserve(struct eddy_value *table, size_t rows)

@@ -65,6 +65,8 @@ void eddy_table_unlock(struct eddy_value *table);
 /* Gives a memory table the columns and rows of `contents`, a memory table that nobody else changes. Refuses to change
  * the layout under an open sink, to lose a key column and to repeat a key. */
 int eddy_table_replace(struct eddy_value *table, struct eddy_value *contents, struct eddy_error *err);
+/* Empties a table from eddy_table_new that nobody else holds, more cheaply than a new one is made. */
+void eddy_table_recycle(struct eddy_value *table);
 /* Sets a column of a memory table, or adds it. A scalar is repeated. */
 int eddy_table_set_column(struct eddy_value *table, const char *name, struct eddy_value *column,
                           struct eddy_error *err);
