@@ -23,8 +23,10 @@ static struct eddy_pipeline *pipeline_of(struct eddy_engine_host *host)
 static struct eddy_strand *enter(struct eddy_pipeline *pipeline, struct eddy_engine *engine,
                                  struct eddy_member **member)
 {
-    for (struct eddy_strand *strand, *still;;) {
+    struct eddy_strand *strand = pipeline->strands;
+    if (pipeline->strand_count > 1)
         eddy_member_of(pipeline, engine, &strand);
+    for (struct eddy_strand *still;; strand = still) {
         eddy_strand_enter(strand);
         *member = eddy_member_of(pipeline, engine, &still);
         if (strand == still)

@@ -100,7 +100,8 @@ struct eddy_pipeline {
     struct eddy_strand *strands;
     size_t strand_count;
     struct eddy_group *groups;
-    atomic_bool has_changed; /* engines or subscriptions have come or gone since it was arranged */
+    atomic_bool has_changed;    /* engines or subscriptions have come or gone since it was arranged */
+    atomic_bool has_subscribed; /* ever */
     atomic_bool has_threads;
     atomic_bool is_stopping;
     atomic_bool is_cancelled;

@@ -93,6 +93,7 @@ void eddy_subscription_free(struct eddy_subscription *subscription)
     eddy_eval_free(subscription->eval);
     eddy_unref(subscription->handler);
     eddy_unref(subscription->gathered);
+    eddy_unref(subscription->spare);
     eddy_unref(subscription->rejects);
     eddy_unref(subscription->table);
     free(subscription->action);
@@ -284,6 +285,7 @@ static int enlist(struct eddy_subscription *subscription, struct eddy_error *err
     eddy_counter_set(&counters->processed, subscription->driver.position);
     subscription->last_message_at = eddy_pipeline_steady(pipeline);
     pthread_mutex_lock(&pipeline->lists);
+    pipeline->has_subscribed = true;
     eddy_buffer_append(&pipeline->subscriptions, &subscription, sizeof subscription);
     pthread_mutex_unlock(&pipeline->lists);
     eddy_pipeline_change(pipeline);

@@ -105,6 +105,17 @@ static uint64_t count_lag(struct eddy_pipeline *pipeline, uint64_t *read)
     return lag;
 }
 
+/* Returns whether there may be more to do. */
+static bool take_rounds(struct eddy_pipeline *pipeline)
+{
+    bool has_worked = true;
+    eddy_strand_enter(pipeline->strands);
+    for (unsigned round = 0; round < ROUNDS_UNTIMED && has_worked; round++)
+        has_worked = !pipeline->has_threads && !pipeline->is_stopping && take_turns(pipeline->strands, 0);
+    eddy_strand_leave(pipeline->strands);
+    return has_worked;
+}
+
 int eddy_pipeline_deliver(struct eddy_pipeline *pipeline, struct eddy_error *err)
 {
     if (eddy_activity.strands_held > 0 || pipeline->has_threads)
@@ -115,14 +126,10 @@ int eddy_pipeline_deliver(struct eddy_pipeline *pipeline, struct eddy_error *err
         return 0;
     /* Other processes may keep a worker's script here for ever. */
     int64_t deadline = eddy_deadline(pipeline->recovery ? EDDY_NS_PER_SECOND : EDDY_NEVER);
-    struct eddy_strand *strand = pipeline->strands;
     int status;
     while ((status = get_ready(pipeline, err)) > 0) {
-        bool has_worked = true;
-        eddy_strand_enter(strand);
-        for (unsigned round = 0; round < ROUNDS_UNTIMED && has_worked; round++)
-            has_worked = !pipeline->has_threads && !pipeline->is_stopping && take_turns(strand, 0);
-        eddy_strand_leave(strand);
+        /* Taking the strand costs more than an engine's row does. */
+        bool has_worked = pipeline->has_subscribed && take_rounds(pipeline);
         if ((!has_worked && !pipeline->has_changed) || eddy_monotonic_ns() > deadline)
             return 0;
     }
