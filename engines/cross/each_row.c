@@ -2,6 +2,8 @@
  * then become output rows together. */
 #include "engines/cross/cross.h"
 
+#include <string.h>
+
 enum { LOOKAHEAD = 8 };
 
 void eddy_cross_prepare_each_row(struct eddy_cross *cross)
@@ -19,35 +21,53 @@ void eddy_cross_prepare_each_row(struct eddy_cross *cross)
         eddy_buffer_room(&lifted->results, EDDY_ENGINE_CHUNK * lifted->result.row_size);
 }
 
-static void store_and_total(struct eddy_cross *cross, const struct eddy_rows *rows, char **totals,
-                            struct eddy_error *err)
+/* The way that serves any section. */
+static const char *total_anew(struct eddy_cross *cross, struct eddy_section *section, size_t position,
+                              struct eddy_error *err)
 {
-    struct eddy_formula *metrics = &cross->metrics;
-    struct eddy_tallying *tallying = &metrics->tallying;
-    size_t size = metrics->levels->aggregates->state_size, parts = tallying->part_count;
-    uint32_t keys[EDDY_ENGINE_CHUNK];
-    eddy_keymap_search_rows(&cross->latest, &cross->keys, rows, true, keys);
-    const union eddy_term_part *terms = parts ? eddy_tallying_terms(tallying, rows, metrics->streams) : NULL;
-    for (size_t i = 0; i < rows->count; i++) {
-        const union eddy_term_part *term = terms ? terms + i * parts : NULL;
+    eddy_section_note(section, position);
+    return eddy_formula_total(&cross->metrics, 0, section, err);
+}
+
+static void store_and_tally(struct eddy_cross *cross, const struct eddy_rows *rows, const uint32_t *keys,
+                            char *const *totals, struct eddy_error *err)
+{
+    struct eddy_tallying *tallying = &cross->metrics.tallying;
+    size_t size = tallying->kernel->state_size, parts = tallying->part_count;
+    const union eddy_term_part *term = eddy_tallying_terms(tallying, rows, cross->metrics.streams);
+    for (size_t i = 0; i < rows->count; i++, term += parts) {
         if (i + LOOKAHEAD < rows->count)
             __builtin_prefetch(
                 (void *)((uintptr_t)cross->whole.tally.terms.data + keys[i + LOOKAHEAD] * parts * sizeof *term));
         size_t position;
         struct eddy_section *section = eddy_cross_place(cross, keys[i], eddy_row_at(rows, i), &position);
-        const char *total = section->tally.total;
         bool followed = section->tally.follows && !section->all_changed;
         if (followed)
             eddy_tally_set(&section->tally, tallying, position, term);
-        if (!followed || !section->tally.follows) {
-            eddy_section_note(section, position);
-            total = eddy_formula_total(metrics, 0, section, err);
-        }
-        totals[i] = cross->totals + i * size;
-        /* Not in wider loads, which would wait for the words that were just stored to reach the cache. */
-        for (size_t at = 0; at < size; at += sizeof(uint64_t))
-            *(uint64_t *)(totals[i] + at) = *(const volatile uint64_t *)(total + at);
+        followed &= section->tally.follows;
+        eddy_copy_state(totals[i], followed ? section->tally.total : total_anew(cross, section, position, err), size);
     }
+}
+
+static void store_and_merge(struct eddy_cross *cross, const struct eddy_rows *rows, const uint32_t *keys,
+                            char *const *totals, struct eddy_error *err)
+{
+    struct eddy_kernel *kernel = cross->metrics.levels->aggregates;
+    struct eddy_climb climbs[EDDY_ENGINE_CHUNK];
+    size_t count = 0;
+    memset(cross->totals, 0, rows->count * kernel->state_size);
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t position;
+        struct eddy_section *section = eddy_cross_place(cross, keys[i], eddy_row_at(rows, i), &position);
+        if (eddy_climb_begin(&climbs[count], section, kernel, cross->metrics.streams, position, totals[i])) {
+            count++;
+            continue;
+        }
+        eddy_climbs_finish(climbs, count, kernel);
+        count = 0;
+        eddy_copy_state(totals[i], total_anew(cross, section, position, err), kernel->state_size);
+    }
+    eddy_climbs_finish(climbs, count, kernel);
 }
 
 /* Points the aggregates' streams at row `first` of their results. */
@@ -65,7 +85,11 @@ int eddy_cross_take_each_row(struct eddy_cross *cross, const struct eddy_rows *r
     struct eddy_formula *metrics = &cross->metrics;
     struct eddy_stream *streams = metrics->streams;
     char *totals[EDDY_ENGINE_CHUNK];
-    store_and_total(cross, rows, totals, err);
+    for (size_t i = 0, size = metrics->levels->aggregates->state_size; i < rows->count; i++)
+        totals[i] = cross->totals + i * size;
+    uint32_t keys[EDDY_ENGINE_CHUNK];
+    eddy_keymap_search_rows(&cross->latest, &cross->keys, rows, true, keys);
+    (metrics->tallying.kernel ? store_and_tally : store_and_merge)(cross, rows, keys, totals, err);
     seek_results(metrics, 0);
     metrics->levels->aggregates->emit(metrics->levels->aggregates, totals, streams, rows->count, err);
     int64_t now = eddy_cross_clock(cross);

@@ -64,6 +64,32 @@ static inline bool eddy_merges_in_tree(const struct eddy_kernel *kernel)
 /* The state of all its rows, for such a kernel that reads stream 0 alone. NULL after a failure. */
 char *eddy_section_merge(struct eddy_section *section, struct eddy_kernel *kernel, struct eddy_stream *streams,
                          struct eddy_error *err);
+
+/* A change on its way from a leaf to the root, where `state` ends as that of all the rows. */
+struct eddy_climb {
+    char *tree, *state;
+    size_t node; /* whose new state it carries; 0 once it changes nothing more */
+};
+
+/* In place of eddy_section_note and eddy_section_merge, for a kernel that cannot fail. `state` is zeroed. It does
+ * nothing, and gives false, unless the tree is up to date but for climbs. Those must finish before the next merge. */
+bool eddy_climb_begin(struct eddy_climb *climb, const struct eddy_section *section, struct eddy_kernel *kernel,
+                      struct eddy_stream *streams, size_t position, char *state);
+/* Up to EDDY_ENGINE_CHUNK of them, in the order in which they began. */
+void eddy_climbs_finish(struct eddy_climb *climbs, size_t count, const struct eddy_kernel *kernel);
+
+/* Tells whether `to` has changed. Wider loads would wait for the words that were just stored to reach the cache. */
+static inline bool eddy_copy_state(char *to, const char *from, size_t size)
+{
+    uint64_t difference = 0;
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = *(const volatile uint64_t *)(from + at);
+        difference |= word ^ *(uint64_t *)(to + at);
+        *(uint64_t *)(to + at) = word;
+    }
+    return difference != 0;
+}
+
 /* Ranks `values`, a LONG or a DOUBLE for each row. Only those that differ from the last call's are sorted. */
 void eddy_section_rank(struct eddy_section *section, size_t index, const struct eddy_ranking *ranking, eddy_type type,
                        const void *values, void *ranks);

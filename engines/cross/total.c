@@ -1,6 +1,8 @@
 /* The state of a section's aggregates, from what has changed since the last one. */
 #include "engines/cross/section.h"
 
+#include "engines/core/engine.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -88,4 +90,48 @@ char *eddy_section_merge(struct eddy_section *section, struct eddy_kernel *kerne
     if (status < 0)
         section->leaves = 0;
     return status < 0 ? NULL : section->tree.data + kernel->state_size;
+}
+
+bool eddy_climb_begin(struct eddy_climb *climb, const struct eddy_section *section, struct eddy_kernel *kernel,
+                      struct eddy_stream *streams, size_t position, char *state)
+{
+    if (section->all_changed || section->changed.length > 0 || section->leaves * LEAF_ROWS < section->rows.count)
+        return false;
+    size_t first = position - position % LEAF_ROWS;
+    char *states[LEAF_ROWS];
+    for (size_t i = 0; i < LEAF_ROWS; i++)
+        states[i] = state;
+    streams[0] = (struct eddy_stream){eddy_row_at(&section->rows, first), section->rows.stride};
+    kernel->step(kernel, states, streams, MIN(section->rows.count - first, LEAF_ROWS), NULL);
+    *climb = (struct eddy_climb){section->tree.data, state, section->leaves + position / LEAF_ROWS};
+    return true;
+}
+
+/* All take one level before any takes the next, so no merge waits for the one before it. Each still finds its sibling
+ * as the climbs before it left it. */
+void eddy_climbs_finish(struct eddy_climb *climbs, size_t count, const struct eddy_kernel *kernel)
+{
+    struct eddy_climb *going[EDDY_ENGINE_CHUNK];
+    size_t size = kernel->state_size, left = 0;
+    for (size_t i = 0; i < count; i++) {
+        going[left] = &climbs[i];
+        left += climbs[i].node > 1;
+    }
+    while (left > 0) {
+        size_t before = left;
+        left = 0;
+        for (size_t i = 0; i < before; i++) {
+            struct eddy_climb *climb = going[left] = going[i];
+            size_t node = climb->node;
+            bool differs = eddy_copy_state(climb->tree + node * size, climb->state, size);
+            size_t next = climb->node = node / 2 & -(size_t)differs; /* a branch here cannot be predicted */
+            left += next > 1;
+            const char *pair = climb->tree + (node - node % 2) * size;
+            kernel->merge(kernel, climb->state, pair, pair + size);
+        }
+    }
+    for (struct eddy_climb *climb = climbs; climb < climbs + count; climb++) {
+        char *root = climb->tree + size;
+        eddy_copy_state(climb->node ? root : climb->state, climb->node ? climb->state : root, size);
+    }
 }

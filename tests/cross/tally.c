@@ -81,6 +81,44 @@ TEST(merged_aggregates_depend_on_the_table_alone)
     check_each_way("std(x), max(x), first(w), sum(x)");
 }
 
+/* A batch's rows climb the tree together under perRow, and alone under perBatch. */
+static void check_every_row(const char *metrics, bool groups, uint64_t seed)
+{
+    struct rig *rig = rig_new();
+    rig_run(rig,
+            "ticks = table(1:0, `time`key`grp`x`w, [SECOND, INT, INT, DOUBLE, LONG])\n"
+            "def make(name, ticks){\n"
+            "    out = table(1:0, %s join `a`b, %s join take(DOUBLE, 2))\n"
+            "    createCrossSectionalEngine(name, <[%s]>, ticks, out, `key, name, , false, `time%s); return out }\n"
+            "together = make(`perRow, ticks); alone = make(`perBatch, ticks)",
+            groups ? "`time`grp" : "[`time]", groups ? "[SECOND, INT]" : "[SECOND]", metrics,
+            groups ? ", contextByColumn=`grp, updatedContextGroupsOnly=true" : "");
+    uint64_t keys = 1 + draw(&seed, draw(&seed, 2) ? 20 : 400);
+    for (unsigned round = 0; round < ROUNDS / 4; round++) {
+        struct tick ticks[MOST_ROWS];
+        size_t count = 1 + draw(&seed, MOST_ROWS);
+        for (size_t i = 0; i < count; i++) {
+            int32_t key = (int32_t)draw(&seed, keys), group = __builtin_ctz(key | 4) + (draw(&seed, 100) == 0);
+            ticks[i] = (struct tick){0, key, group, draw_value(&seed, round % 2), (int64_t)draw(&seed, 1000)};
+            rig_feed(rig, "perBatch", 0, &ticks[i], 1);
+        }
+        rig_feed(rig, "perRow", 0, ticks, count);
+    }
+    char *together = eddy_format("%s", rig_rows(rig, "together"));
+    assert_true(strlen(together) > MOST_ROWS);
+    assert_string_equal(together, rig_rows(rig, "alone"));
+    free(together);
+    rig_free(rig);
+}
+
+TEST(each_row_of_a_batch_gives_what_it_would_alone)
+{
+    for (uint64_t seed = 0; seed < 32; seed++) {
+        setenv("EDDY_EXECUTOR", seed < 4 ? "compiled" : "interpreted", 1);
+        check_every_row(seed & 1 ? "max(x), min(w)" : "std(x), last(w)", seed & 2, seed + 1);
+    }
+}
+
 TEST(a_followed_sum_is_exact)
 {
     struct rig *rig = rig_new();
@@ -113,6 +151,7 @@ int main(void)
         cmocka_unit_test(sums_depend_on_the_table_alone),
         cmocka_unit_test(percentiles_depend_on_the_table_alone),
         cmocka_unit_test(merged_aggregates_depend_on_the_table_alone),
+        cmocka_unit_test(each_row_of_a_batch_gives_what_it_would_alone),
         cmocka_unit_test(a_followed_sum_is_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
