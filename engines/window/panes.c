@@ -180,13 +180,19 @@ void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, in
 void eddy_panes_keep_current(struct eddy_window *window, const struct eddy_rows *rows, char *const *states)
 {
     for (size_t i = 0; i < rows->count; i++) {
-        if (i + EDDY_GATE_LOOKAHEAD < rows->count) {
-            const struct eddy_buffer *later =
-                &eddy_kept_rows(window, eddy_window_key_before(states[i + EDDY_GATE_LOOKAHEAD]))->rows;
-            fetch(later->data, later->length, window->kept_schema.row_size);
-        }
         struct eddy_window_key *key = eddy_window_key_before(states[i]);
         keep(window, key, key->current, eddy_row_at(rows, i));
+    }
+}
+
+void eddy_panes_fetch_room(const struct eddy_window *window, const struct eddy_gated_rows *chunk)
+{
+    for (size_t i = 0; i < chunk->count; i++) {
+        const struct eddy_window_key *key = eddy_window_key_before(chunk->states[i]);
+        if (key != &window->no_key) {
+            const struct eddy_buffer *rows = &eddy_kept_rows(window, key)->rows;
+            fetch(rows->data, rows->length, window->kept_schema.row_size);
+        }
     }
 }
 
@@ -199,12 +205,20 @@ void eddy_panes_fetch(const struct eddy_window *window, const struct eddy_gated_
         count +=
             (*(const int64_t *)(chunk->times.first + i * chunk->times.stride) >= key->limit) & (key != &window->no_key);
     }
+    size_t start = window->kept_at ? window->kept_at : window->panes_at;
     for (size_t i = 0; i < count; i++)
-        fetch((const char *)keys[i], window->panes_at, end - window->panes_at);
+        fetch((const char *)keys[i], start, end - start);
     for (size_t i = 0; i < count; i++) {
         const struct eddy_panes *panes = eddy_panes_of(window, keys[i]);
         fetch(panes->list.data, panes->dropped, size + sizeof(struct eddy_pane));
         fetch(panes->list.data, panes->list.length - size, 2 * size);
+    }
+    /* A window runs over the oldest kept rows, and by arrival over the newest too. */
+    for (size_t i = 0; window->kept_at && i < count; i++) {
+        const struct eddy_deque *kept = eddy_kept_rows(window, keys[i]);
+        fetch(kept->rows.data, kept->head, MOST_FETCHED);
+        fetch(kept->rows.data, kept->head + MOST_FETCHED, MOST_FETCHED);
+        fetch(kept->rows.data, kept->rows.length - MOST_FETCHED / 2, MOST_FETCHED / 2);
     }
 }
 

@@ -198,6 +198,8 @@ static int take_chunk(struct eddy_window *window, struct eddy_gated_rows *chunk,
     chunk->states = window->states;
     chunk->times = eddy_window_read_times(window, chunk);
     find_keys(window, chunk, 0);
+    if (window->kept_at)
+        eddy_panes_fetch_room(window, chunk);
     bool fetches = window->longest > FEW_STEPS;
     for (size_t index = 0; index < chunk->count;) {
         if (gated)

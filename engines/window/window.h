@@ -265,6 +265,8 @@ char *eddy_panes_open(struct eddy_window *window, struct eddy_window_key *key, i
 void eddy_panes_keep(struct eddy_window *window, struct eddy_window_key *key, int64_t step, const char *row);
 /* The same for rows of the current steps of the keys that have these states. */
 void eddy_panes_keep_current(struct eddy_window *window, const struct eddy_rows *rows, char *const *states);
+/* Starts fetching where the chunk's rows will be kept. */
+void eddy_panes_fetch_room(const struct eddy_window *window, const struct eddy_gated_rows *chunk);
 /* Starts fetching the panes that rows from `first` on will need, to close their keys' windows. */
 void eddy_panes_fetch(const struct eddy_window *window, const struct eddy_gated_rows *chunk, size_t first);
 void eddy_panes_drop_before(struct eddy_window *window, struct eddy_window_key *key, int64_t step);
