@@ -11,6 +11,8 @@ enum {
     /* An index of up to this many slots stays in the second-level cache. There the branches of a probe cost most, so
      * it is kept a quarter full, behind a table of guesses. A larger one is half full, and is fetched ahead. */
     NEAR_SLOTS = 1 << 15,
+    /* Transient keys cannot be guessed, so each one probes, and their index stays that sparse for longer. */
+    NEAR_TRANSIENT_SLOTS = 1 << 17,
     GUESSES_PER_SLOT = 2,
     TAG_WORDS_AT_ONCE = 512,
 };
@@ -111,7 +113,8 @@ EDDY_INLINE uint32_t probe(struct eddy_keymap *map, const struct search *search,
     memcpy(tag_of(map, key), tag, words * sizeof *tag);
     if (map->schema.span_count)
         keep_texts(map, key, search->fields, eddy_row_at(&search->rows, index));
-    if ((map->slot_mask + 1 < NEAR_SLOTS ? 4 : 2) * (size_t)map->count > map->slot_mask + 1)
+    size_t slots = map->slot_mask + 1, near = map->is_transient ? NEAR_TRANSIENT_SLOTS : NEAR_SLOTS;
+    if ((slots < near ? 4 : 2) * (size_t)map->count > slots)
         double_slots(map);
     return key;
 }
