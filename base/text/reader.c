@@ -48,10 +48,19 @@ struct copy {
     struct eddy_piece_store store;
 };
 
+/* Whether the cell that an error starts with is this name. */
+static bool quotes_name(const struct eddy_error *err, const char *name)
+{
+    const char *at = err->message, *end = at + strlen(at);
+    return eddy_skip(&at, end, "'") && eddy_skip(&at, end, name) && eddy_skip(&at, end, "' ");
+}
+
 static int fail_at(const struct eddy_reader *reader, uint64_t line, size_t column, struct eddy_error *err)
 {
     if (err->code == EILSEQ)
         eddy_error_help(err, "save the file as UTF-8, or tell pub or import its --encoding: GB18030, UTF-16, CP1252");
+    if (column != NO_COLUMN && quotes_name(err, reader->records.columns.fields[column].name))
+        eddy_error_help(err, "this line repeats the header, as in files that were joined: remove it");
     if (column != NO_COLUMN)
         return eddy_error_prefix(err, "%.120s: line %" PRIu64 ", column %zu (%.60s)", reader->name, line, column + 1,
                                  reader->records.columns.fields[column].name);

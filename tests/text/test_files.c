@@ -152,6 +152,8 @@ TEST(what_is_bad_or_ambiguous_is_refused_with_its_place)
     static const char *const cases[][3] = {
         {HEADER FIRST "\r\nA,2024-03-01,#DIV/0!,1\n" SECOND, TRADES, "line 4, column 3 (price): '#DIV/0!'"},
         {HEADER FIRST "A,2024-03-01,ca. 5,1\n" SECOND, NULL, "line 3, column 3 (price): 'ca. 5' is not a valid DOUBLE"},
+        {HEADER FIRST HEADER SECOND, TRADES, "this line repeats the header"},
+        {HEADER FIRST HEADER SECOND, NULL, "this line repeats the header"},
         {HEADER ",,$,\n" FIRST SECOND, NULL, "line 2, column 3"},
         {HEADER FIRST SECOND "Total,,1735.75,2600\n", TRADES, "line 4: 'Total' starts what looks like a row of totals"},
         {HEADER FIRST "A,2024-03-01,10,5,1\n", TRADES, "line 3: 'A' starts a row of 5 cells, but the header has 4"},
