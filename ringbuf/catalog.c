@@ -171,6 +171,9 @@ static struct eddy_ring *make(struct eddy_namespace *space, const char *name, co
 {
     char log_path[PATH_MAX];
     eddy_log_path(space, name, log_path);
+    if (given && given->settings.kind == EDDY_RING_PERSISTENT &&
+        eddy_log_check_may_persist(space, name, log_path, err) < 0)
+        return NULL;
     struct eddy_log_info info;
     int logged = check_name_is_free(space, name, err) < 0 ? -1 : eddy_find_persistent_log(log_path, &info, err);
     struct eddy_ring *ring = NULL;

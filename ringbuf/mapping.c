@@ -35,11 +35,6 @@ void eddy_table_file_remove(const struct eddy_namespace *space, const char *tabl
     unlinkat(eddy_namespace_fd(space), file.path + file.name_at, 0);
 }
 
-void eddy_log_path(const struct eddy_namespace *space, const char *table, char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "%s/tables/%s", eddy_namespace_data(space), table);
-}
-
 static struct eddy_ring *new_ring(struct eddy_namespace *space, const char *name, bool writable, struct eddy_error *err)
 {
     struct eddy_ring *ring = malloc(sizeof *ring);

@@ -3,6 +3,7 @@
 #define EDDY_RINGBUF_MAPPING_H
 
 #include "ringbuf/layout.h"
+#include "ringbuf/log_path.h"
 
 struct eddy_log_info;
 
@@ -26,7 +27,6 @@ struct eddy_ring *eddy_ring_map(struct eddy_namespace *space, const char *name, 
                                 struct eddy_error *err);
 void eddy_ring_unmap(struct eddy_ring *ring);
 
-void eddy_log_path(const struct eddy_namespace *space, const char *table, char path[PATH_MAX]);
 /* 1 if there is a persistent log at `path`, with `info` to free; else 0, having removed any scratch log there. */
 int eddy_find_persistent_log(const char *path, struct eddy_log_info *info, struct eddy_error *err);
 /* Loads the end of the log into a ring that has just been built, so that it carries on after the last whole batch. */

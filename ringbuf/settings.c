@@ -88,10 +88,8 @@ static void begin_log(struct eddy_ring *ring)
     log->written = log->durable = log->oldest = log->first = first;
 }
 
-static int give_log(struct eddy_ring *ring, struct eddy_error *err)
+static int give_log(struct eddy_ring *ring, const char *path, struct eddy_error *err)
 {
-    char path[PATH_MAX];
-    eddy_log_path(ring->space, ring->name, path);
     struct eddy_log_info info;
     int found = eddy_find_persistent_log(path, &info, err);
     if (found > 0) {
@@ -143,8 +141,15 @@ static int replace_settings(struct eddy_ring *ring, struct eddy_ring_settings ne
     struct eddy_ring_settings old = eddy_ring_settings(ring);
     EDDY_TRY(merge(ring, &old, &next, err));
     EDDY_TRY(eddy_settings_check(&next, &ring->schema, ring->name, err));
-    if (old.kind == EDDY_RING_ONLY && next.kind != EDDY_RING_ONLY)
-        EDDY_TRY(give_log(ring, err));
+    char new_path[PATH_MAX];
+    bool gets_log = old.kind == EDDY_RING_ONLY && next.kind != EDDY_RING_ONLY;
+    if (gets_log)
+        eddy_log_path(ring->space, ring->name, new_path);
+    if (next.kind == EDDY_RING_PERSISTENT)
+        EDDY_TRY(
+            eddy_log_check_may_persist(ring->space, ring->name, gets_log ? new_path : ring->header->log_path, err));
+    if (gets_log)
+        EDDY_TRY(give_log(ring, new_path, err));
     ring->header->settings[(ring->header->generation + 1) % 2] = next;
     ring->header->generation++;
     eddy_ring_announce(ring);

@@ -5,6 +5,7 @@
 #include "agent/persister/scribe.h"
 #include "base/memory.h"
 #include "ringbuf/log/log.h"
+#include "ringbuf/log_path.h"
 #include "shm/guard.h"
 
 #include <dirent.h>
@@ -178,15 +179,25 @@ static int restore(struct eddy_namespace *space, const char *path, const char *n
     return scratch && err->code == ENOENT ? eddy_log_remove(path, err) : -err->code;
 }
 
+static void report_unrestored(const char *name, struct eddy_error *err)
+{
+    if (strstr(err->message, "cannot restore") != err->message)
+        eddy_error_prefix(err, "cannot restore table '%s'", name);
+    eddy_error_print(err, stderr);
+}
+
 void eddy_persister_restore(struct eddy_namespace *space)
 {
+    struct eddy_error err;
+    if (eddy_logs_claim(space, &err) < 0)
+        eddy_error_print(&err, stderr);
     char *folder = eddy_format("%s/tables", eddy_namespace_data(space));
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        struct eddy_error err;
         char *path = eddy_format("%s/%s", folder, entry->d_name);
-        if (entry->d_name[0] != '.' && restore(space, path, entry->d_name, &err) < 0)
-            fprintf(stderr, "error: cannot restore table '%s': %s\n", entry->d_name, err.message);
+        if (entry->d_name[0] != '.' && !eddy_log_is_foreign(space, entry->d_name) &&
+            restore(space, path, entry->d_name, &err) < 0)
+            report_unrestored(entry->d_name, &err);
         free(path);
     }
     if (listing)

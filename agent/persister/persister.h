@@ -14,7 +14,8 @@ struct eddy_persister *eddy_persister_start(struct eddy_namespace *space, uint64
 int eddy_persister_stop(struct eddy_persister *persister, struct eddy_error *err);
 
 /* For after a reboot: makes every table that has a persistent log but is not in the namespace, and removes scratch logs
- * whose tables are gone. One that cannot be made is reported, and does not stop the others. */
+ * whose tables are gone. One that cannot be made is reported, and does not stop the others. From then on the
+ * logs of the namespace's tables are safe from other namespaces. */
 void eddy_persister_restore(struct eddy_namespace *space);
 
 #endif

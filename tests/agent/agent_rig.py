@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -22,6 +23,12 @@ def wait_for(condition, seconds=30):
 
 def parse(text):
     return list(csv.reader(io.StringIO(text)))[1:]
+
+
+def wipe(folder):
+    """As a reboot does to a namespace."""
+    for path in folder.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 class Agents:

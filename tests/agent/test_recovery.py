@@ -6,14 +6,13 @@ EDDY_KILLS=1000 makes the chaos test long.
 import itertools
 import os
 import random
-import shutil
 import signal
 import threading
 import time
 from pathlib import Path
 
 import pytest
-from agent_rig import SUMS, agents_fixture, assert_counted, count_up, parse, stream_in, wait_for  # noqa: F401
+from agent_rig import SUMS, agents_fixture, assert_counted, count_up, parse, stream_in, wait_for, wipe  # noqa: F401
 
 PERSISTENT_SUMS = SUMS + "enableTablePersistence(ticks)\nenableTablePersistence(totals)\n"
 
@@ -201,11 +200,6 @@ def test_a_handler_is_not_called_again_for_messages_that_it_finished(agents):
     agents.kill("worker")
     agents.publish("ticks", "n", [(3,)])
     assert agents.query("select * from orders") == [["0"], ["1"], ["2"], ["3"]]
-
-
-def wipe(folder):
-    for path in folder.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def test_a_pipeline_resumes_after_a_restart_and_after_a_reboot(eddy, agents):

@@ -281,3 +281,21 @@ def test_deleted_files_are_reported_and_the_pipeline_goes_on(eddy, agents):
     feed.stdin.write("A,1\n")
     assert follower.stdout.readline() == "A,2\n"
     assert "already running" in eddy("agent", status=1).stderr
+
+
+def test_a_run_in_the_same_data_folder_leaves_the_agents_logs_alone(eddy, agents):
+    def run(script, **options):
+        return eddy("run", "--data", "data", "--format", "csv", "-", input=script, **options)
+
+    shared = "share streamTable(1:0, [`n], [INT]) as ticks\n"
+    persistent = 'enableTableShareAndPersistence(streamTable(1:0, [`n], [INT]), "kept")\n'
+    agents.run(shared + persistent + "ticks.append!(table(1..200000 as n)); insert into kept values(7)")
+    assert "300000" in run(shared + "ticks.append!(table(1..300000 as n))\nselect count(n) from ticks").stdout
+    assert "there is no table 'kept'" in run('dropStreamTable("kept", true)', status=1).stderr
+    assert run('select * from loadTable("dfs://any", "kept")').stdout.split() == ["n", "7"]
+    agents.drain()
+    for script in (persistent, shared + "insert into ticks values(1)\nenableTablePersistence(ticks)"):
+        assert "belongs to another namespace" in run(script, status=1).stderr
+    agents.start("pipeline.dos")
+    assert agents.query("select count(n), min(n) from ticks") == [["200000", "1"]]
+    assert sorted(path.name for path in (eddy.folder / "data/tables").iterdir()) == ["kept", "ticks"]

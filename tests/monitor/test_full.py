@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from agent_rig import SUMS, agents_fixture, assert_counted, count_up, wait_for  # noqa: F401
+from agent_rig import SUMS, agents_fixture, assert_counted, count_up, wait_for, wipe  # noqa: F401
 
 LOGGED = SUMS.replace("share streamTable(1:0, `sym`n, [SYMBOL, LONG]) as ticks",
                       'enableTableShareAndPersistence(streamTable(1:0, `sym`n, [SYMBOL, LONG]), "ticks")')
@@ -62,7 +62,7 @@ def test_a_full_disk_is_named_loses_no_row_and_is_written_once_mended(eddy, agen
     filler.unlink()
     wait_for(lambda: agents.status("log", name="ticks", state="running", position=len(rows), lag=0))
     agents.drain()
-    eddy.env["EDDY_DIR"] = str(eddy.namespace / "rebooted")
+    wipe(eddy.namespace)
     agents.start("pipeline.dos")
     assert agents.read("ticks", len(rows)) == rows
 
