@@ -93,8 +93,9 @@ EDDY_INLINE bool unpack_fields(enum eddy_log_scalar scalar, bool deltas, size_t 
                 return false;
         }
         four /= scale;
+        size_t divided = divides_four ? together : 0; /* at -O0, gcc cannot annotate a loop with && in its test */
 #pragma GCC unroll 4
-        for (size_t k = 0; divides_four && k < together; k++)
+        for (size_t k = 0; k < divided; k++)
             *(double *)(cell + k * cells.stride) = four[k];
         cell += together * cells.stride;
     }
