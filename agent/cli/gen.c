@@ -5,18 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of C and C++, and the lowercase macros that a program is likely to have; between spaces. */
+/* Of C and C++, and the macros that a column is likely to be named as; between spaces. */
 static const char reserved[] =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t char8_t class compl"
-    " concept const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype default "
-    "delete"
-    " do double dynamic_cast else enum errno explicit export extern false float for friend goto if inline int linux "
-    "long"
-    " mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
-    " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast stderr stdin "
-    "stdout"
-    " struct switch template this thread_local throw true try typedef typeid typename typeof union unix unsigned using"
-    " virtual void volatile wchar_t while xor xor_eq NULL EOF int8_t int16_t int32_t int64_t eddy_span eddy_symbol ";
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t char8_t class"
+    " compl concept const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype"
+    " default delete do double dynamic_cast else enum errno explicit export extern false float for friend goto if"
+    " inline int linux long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected"
+    " public register reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast"
+    " stderr stdin stdout struct switch template this thread_local throw true try typedef typeid typename typeof"
+    " union unix unsigned using virtual void volatile wchar_t while xor xor_eq NULL EOF int8_t int16_t int32_t"
+    " int64_t eddy_span eddy_symbol NAN INFINITY ";
 
 static bool is_taken(const char *taken, const char *name)
 {
