@@ -311,11 +311,18 @@ static int drop_ring(struct eddy_pipeline *pipeline, struct eddy_stream_table *t
     return eddy_ring_drop(pipeline->options.space, name, flags, err);
 }
 
+/* Then it is not a later table than the one that an earlier run dropped. A persistent one may come from its log. */
+static bool began_in_this_run(struct eddy_stream_table *table)
+{
+    return table->is_new && !eddy_is_rehearsal(table->pipeline) &&
+           eddy_stream_settings(table).kind != EDDY_RING_PERSISTENT;
+}
+
 int eddy_stream_drop(struct eddy_pipeline *pipeline, struct eddy_stream_table *table, const char *name, unsigned flags,
                      struct eddy_error *err)
 {
     EDDY_TRY(eddy_subscriptions_refuse_drop(pipeline, name, err));
-    if (eddy_drops_take(pipeline, name, flags))
+    if (eddy_drops_take(pipeline, name, flags) || (table && began_in_this_run(table)))
         EDDY_TRY(drop_ring(pipeline, table, name, flags, err));
     if (table)
         forget(pipeline, table);

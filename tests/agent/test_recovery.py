@@ -165,6 +165,16 @@ def test_a_script_that_clears_up_first_drops_its_table_only_for_other_columns(ed
     assert agents.query("select * from notes") == [["2.5"]]
 
 
+def test_a_table_that_the_script_makes_and_drops_is_gone_after_a_restart(agents):
+    agents.run(NOTES + NOTES.replace("notes", "drafts") + """
+insert into drafts values(1)
+notes.append!(select * from drafts)
+dropStreamTable("drafts")""")
+    agents.kill("worker")
+    assert agents.query("select * from notes") == [["1"]]
+    assert agents.query('table(existsStreamTable("drafts") as found)') == [["false"]]
+
+
 def test_a_drop_that_a_revision_adds_takes_no_other_table(eddy, agents):
     script = 'try { dropStreamTable("notes") } catch (error) {}' + NOTES + NOTES.replace("notes", "drafts")
     agents.run(script)
