@@ -21,7 +21,8 @@ static int print_rows(struct eddy_reader *reader, const struct eddy_schema *sche
 /* Inferred types hold every other cell. */
 static bool suits_no_type(const char *message)
 {
-    return strstr(message, "has a time zone") || strstr(message, "not valid UTF-8");
+    return strstr(message, "has a time zone") || strstr(message, "not valid UTF-8") ||
+           strstr(message, "out of the range of NANOTIMESTAMP");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
