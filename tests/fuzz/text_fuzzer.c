@@ -18,11 +18,15 @@ static int print_rows(struct eddy_reader *reader, const struct eddy_schema *sche
     return status;
 }
 
-/* Inferred types hold every other cell. */
+/* Inferred types hold every cell but these. */
 static bool suits_no_type(const char *message)
 {
-    return strstr(message, "has a time zone") || strstr(message, "not valid UTF-8") ||
-           strstr(message, "out of the range of NANOTIMESTAMP");
+    static const char *const causes[] = {"has a time zone", "not valid UTF-8", "out of the range of NANOTIMESTAMP",
+                                         "out of the range of DOUBLE", "where the decimal mark is"};
+    for (size_t i = 0; i < EDDY_COUNT(causes); i++)
+        if (strstr(message, causes[i]))
+            return true;
+    return false;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
