@@ -324,7 +324,7 @@ static bool is_mutable(const struct eddy_signature *signature, const char *name,
 static int pass_mutable(struct eddy_eval *eval, const struct eddy_ast *name, struct arguments *args, size_t index,
                         struct eddy_error *err)
 {
-    struct eddy_entry *entry = eval->scope ? NULL : eddy_find_variable(eval, name);
+    struct eddy_entry *entry = eddy_find_plain_variable(eval, name);
     if (entry && eddy_check_writable(entry, err) < 0)
         return eddy_ast_blame(name, err);
     if (entry && (entry->box || entry->value->form <= EDDY_TUPLE)) {
@@ -365,8 +365,7 @@ static bool changes_a_place(const struct eddy_eval *eval, const struct eddy_ast 
         !is_mutable(&function->signature, NULL, 0))
         return false;
     enum eddy_ast_kind kind = call->children[1]->kind;
-    const struct eddy_entry *entry =
-        kind == EDDY_AST_NAME && !eval->scope ? eddy_find_variable(eval, call->children[1]) : NULL;
+    const struct eddy_entry *entry = kind == EDDY_AST_NAME ? eddy_find_plain_variable(eval, call->children[1]) : NULL;
     if (entry)
         return entry->value && eddy_value_is_list(entry->value) && !entry->read_only;
     return kind == EDDY_AST_INDEX || kind == EDDY_AST_MEMBER || kind == EDDY_AST_CALL;

@@ -66,6 +66,12 @@ EDDY_INLINE struct eddy_entry *eddy_find_variable(const struct eddy_eval *eval, 
     return name->module ? NULL : eddy_names_find(&eval->frame->variables, name->name, eddy_node_hash(name));
 }
 
+/* NULL in a query, where a name may be a column. */
+EDDY_INLINE struct eddy_entry *eddy_find_plain_variable(const struct eddy_eval *eval, const struct eddy_ast *name)
+{
+    return eval->scope ? NULL : eddy_find_variable(eval, name);
+}
+
 static inline int eddy_check_cancelled(const struct eddy_eval *eval, struct eddy_error *err)
 {
     if (!atomic_load_explicit(eval->stop, memory_order_relaxed))

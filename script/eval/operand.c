@@ -17,7 +17,7 @@ static int from_value(struct eddy_operand *operand, struct eddy_value *value, st
 EDDY_INLINE bool read_leaf(const struct eddy_eval *eval, const struct eddy_ast *node, struct eddy_operand *result)
 {
     if (node->kind == EDDY_AST_NAME) {
-        const struct eddy_entry *entry = eval->scope ? NULL : eddy_find_variable(eval, node);
+        const struct eddy_entry *entry = eddy_find_plain_variable(eval, node);
         return entry && entry->value && eddy_read_number(entry->value, result);
     }
     if (node->kind != EDDY_AST_LITERAL || (node->type != EDDY_INT && node->type != EDDY_DOUBLE))

@@ -75,7 +75,7 @@ static int enter_part(struct eddy_place_of_value *place, struct eddy_value *key,
 static int open_variable(struct eddy_eval *eval, const struct eddy_ast *name, struct eddy_place_of_value *place,
                          struct eddy_error *err)
 {
-    struct eddy_entry *entry = eval->scope ? NULL : eddy_find_variable(eval, name);
+    struct eddy_entry *entry = eddy_find_plain_variable(eval, name);
     if (!entry)
         return hold_alone(place, eddy_look_up(eval, name, err), err);
     if (eddy_check_writable(entry, err) < 0)
