@@ -59,6 +59,16 @@ static int64_t *column_of(struct builder *builder, const struct eddy_term *term)
     return *column;
 }
 
+static eddy_action_fn *action_of_step(const struct eddy_node *node)
+{
+    if (node->guard)
+        return eddy_run_step_rows;
+    if (node->step->loop)
+        return node->reset ? eddy_run_step_segments : eddy_run_step_loop;
+    bool is_small = node->input_count >= 1 && node->input_count <= 2 && node->result_count == 1;
+    return is_small && !node->reset ? eddy_run_small_step : eddy_run_step_rows;
+}
+
 static void use_step(struct eddy_instruction *instruction, bool one_state)
 {
     const struct eddy_node *node = instruction->node;
@@ -66,10 +76,7 @@ static void use_step(struct eddy_instruction *instruction, bool one_state)
     instruction->is_simple = eddy_has_only_numbers(node) && (one_state || node->state_size == 0);
     instruction->loop =
         instruction->is_simple && step->vector_loop && EDDY_HAS_VECTORS ? step->vector_loop : step->loop;
-    bool is_small = node->input_count >= 1 && node->input_count <= 2 && node->result_count == 1;
-    instruction->act = step->loop ? eddy_run_step_loop : is_small ? eddy_run_small_step : eddy_run_step_rows;
-    if (node->guard || node->reset)
-        instruction->act = step->loop && !node->guard ? eddy_run_step_segments : eddy_run_step_rows;
+    instruction->act = action_of_step(node);
 }
 
 static int64_t *column_in_body(struct builder *builder, struct eddy_routine *body, const struct eddy_node *user,
